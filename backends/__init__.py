@@ -1,0 +1,1 @@
+"""All that runs something: the worker, its transports, the toolchains and the emulator."""

@@ -1,0 +1,1 @@
+"""The real compilers: where they are, and how to call them."""

@@ -1,0 +1,10 @@
+"""Keeps JAX and libtpu on the CPU and off the network. Without these they query the cloud metadata server."""
+
+OFFLINE_JAX = {
+    "JAX_PLATFORMS": "cpu",
+    "TPU_SKIP_MDS_QUERY": "1",
+    "TPU_WORKER_HOSTNAMES": "localhost",
+    "TPU_WORKER_ID": "0",
+    "TPU_ACCELERATOR_TYPE": "v5litepod-4",
+    "ALLOW_MULTIPLE_LIBTPU_LOAD": "1",
+}

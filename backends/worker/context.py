@@ -1,0 +1,14 @@
+"""What a running job may use."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Context:
+    scratch: Path
+    """The job's own folder, removed when it ends."""
+    cache: Path
+    """Kept between jobs and shared by concurrent ones, so write entries under another name and rename them."""
+    progress: Callable[[str], None]

@@ -1,0 +1,19 @@
+"""The ways in which work stops short. Each message gives the cause and the remedy, and is shown as it is."""
+
+from lanewise.findings import Finding
+
+
+class CannotRun(Exception):
+    """The request cannot be carried out as it was given."""
+
+
+class Unavailable(CannotRun):
+    """A tool, a library or an emulator feature is missing. The check that needed it is skipped."""
+
+
+class Faulted(Exception):
+    """The user's code raised, crashed, hung or was refused by a compiler. The findings say where."""
+
+    def __init__(self, *findings: Finding) -> None:
+        super().__init__(findings[0].message)
+        self.findings = findings

@@ -1,0 +1,93 @@
+"""Source files as text, and what it takes to write them back as they were saved."""
+
+import codecs
+import re
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from lanewise.errors import CannotRun
+from lanewise.spans import Span
+
+Language = Literal["cuda", "hip", "python"]
+
+_CPP_SUFFIXES = frozenset({".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx", ".inl", ".inc", ".cu", ".cuh"})
+_HIP_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]hip/', re.MULTILINE)
+_CUDA_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]cuda', re.MULTILINE)
+_CUDA_SYNTAX = re.compile(r"\b__(?:global|device)__\b|<<<")
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF8, "utf-8-sig"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file's text, with `\\n` for every line end. `path` is absolute."""
+
+    path: Path
+    text: str
+    newline: str = "\n"
+
+    @classmethod
+    def from_text(cls, path: Path, text: str) -> "Source":
+        first_end = re.search(r"\r\n?|\n", text)
+        plain = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        return cls(path, plain, first_end.group() if first_end else "\n")
+
+    @classmethod
+    def from_bytes(cls, path: Path, data: bytes) -> "Source":
+        encoding = next((name for mark, name in _BYTE_ORDER_MARKS if data.startswith(mark)), "utf-8")
+        try:
+            text = data.decode(encoding)
+        except UnicodeDecodeError:
+            text = data.decode("latin-1")
+        if "\0" in text:
+            raise CannotRun(f"{path} is a binary file. Name a CUDA, HIP or Python source.")
+        return cls.from_text(path, text)
+
+    @property
+    def saved_text(self) -> str:
+        """The text with the file's own line ends."""
+        return self.text.replace("\n", self.newline)
+
+    @cached_property
+    def language(self) -> Language | None:
+        """What the file is written in, or None for plain C++ and all else that holds no kernel work."""
+        suffix = self.path.suffix.lower()
+        if suffix == ".py":
+            return "python"
+        if suffix == ".hip":
+            return "hip"
+        if suffix not in _CPP_SUFFIXES:
+            return None
+        includes_cuda = _CUDA_INCLUDE.search(self.text)
+        if _HIP_INCLUDE.search(self.text) and not includes_cuda:
+            return "hip"
+        return "cuda" if suffix in (".cu", ".cuh") or includes_cuda or _CUDA_SYNTAX.search(self.text) else None
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(match.end() for match in re.finditer("\n", self.text))]
+
+    def line(self, number: int) -> str:
+        """The text of a line without its end; empty past the end of the file."""
+        if not 1 <= number <= len(self._line_starts):
+            return ""
+        start = self._line_starts[number - 1]
+        end = self.text.find("\n", start)
+        return self.text[start : end if end >= 0 else None]
+
+    def offset(self, line: int, column: int) -> int:
+        return self._line_starts[line - 1] + column - 1
+
+    def span(self, start: int, end: int) -> Span:
+        """The span between two offsets into `text`."""
+        return Span(self.path, *self._position(start), *self._position(end))
+
+    def _position(self, offset: int) -> tuple[int, int]:
+        line = bisect_right(self._line_starts, offset)
+        return line, offset - self._line_starts[line - 1] + 1

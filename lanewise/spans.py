@@ -1,0 +1,25 @@
+"""Places in source files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True, order=True)
+class Span:
+    """A stretch of a file. Lines and columns count from 1, columns count code points, and the end is exclusive.
+
+    A span with no end stands for the rest of its line, which is all that many compilers tell.
+    """
+
+    path: Path
+    line: int = 1
+    column: int = 1
+    end_line: int = 0
+    end_column: int = 0
+
+    @property
+    def has_end(self) -> bool:
+        return self.end_line > 0
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}:{self.column}"

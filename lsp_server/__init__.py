@@ -1,0 +1,1 @@
+"""The ways in: the language server and the command line."""

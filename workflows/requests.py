@@ -1,0 +1,31 @@
+"""What a user asks for, whichever way they came in."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Options:
+    """The choices that `port`, `verify` and `run` share."""
+
+    target: str | None = None
+    entry: str | None = None
+    inputs: str | None = None
+    """Example inputs in the syntax of the `inputs(...)` or `launch` comment."""
+    case: str | None = None
+    """The name of a case in `lanewise.toml`."""
+    args: tuple[str, ...] = ()
+    """The program's own command line."""
+    seed: int | None = None
+    """Repeats an earlier check. Without it the seeds are fresh."""
+    rtol: float | None = None
+    atol: float | None = None
+
+
+@dataclass(frozen=True)
+class PortRequest:
+    path: Path
+    to: Literal["hip", "pallas"]
+    output_dir: Path | None = None
+    options: Options = Options()
