@@ -59,10 +59,12 @@ class CaseFunction:
 
 @dataclass(frozen=True)
 class CaseTest:
-    """A pytest test, whose first call of the entry point is captured."""
+    """A pytest test, whose first call of `callee` is captured."""
 
     module: Module
     name: str
+    callee_module: Module
+    callee: str
 
 
 @dataclass(frozen=True)
@@ -74,9 +76,10 @@ class CaseSignature:
 
 @dataclass(frozen=True)
 class CaseConvention:
-    """The module's own `create_inputs()` (JAXBench) or `get_inputs()` (KernelBench)."""
+    """A module's `create_inputs()` (JAXBench) or `get_inputs()` (KernelBench), which returns the arguments."""
 
-    function: str
+    module: Module
+    name: str
 
 
 Case = CaseFunction | CaseTest | CaseSignature | CaseConvention

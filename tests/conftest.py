@@ -4,13 +4,40 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from backends.toolchains.offline import OFFLINE_JAX
+from backends.toolchains.offline import go_offline
+from backends.worker.client import Workers
+from tests.tools import missing
+from workflows.files import Files
+from workflows.settings import load_settings
+from workflows.workspace import Workspace
 
-os.environ.update(OFFLINE_JAX)
+go_offline()
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers("needs"):
+        for tool in marker.args:
+            if reason := missing(tool):
+                (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(autouse=True)
+def _nobodys_settings(tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
+    monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
 
 
 @pytest.fixture
 def cases():
     return Path(__file__).parent / "cases"
+
+
+@pytest.fixture
+async def workspace(tmp_path):
+    """Default settings, and real workers."""
+    async with Workers() as workers:
+        files = Files()
+        yield Workspace(files, load_settings(tmp_path, files, trusted=True), workers)

@@ -1,5 +1,7 @@
 """Keeps JAX and libtpu on the CPU and off the network. Without these they query the cloud metadata server."""
 
+import os
+
 OFFLINE_JAX = {
     "JAX_PLATFORMS": "cpu",
     "TPU_SKIP_MDS_QUERY": "1",
@@ -8,3 +10,15 @@ OFFLINE_JAX = {
     "TPU_ACCELERATOR_TYPE": "v5litepod-4",
     "ALLOW_MULTIPLE_LIBTPU_LOAD": "1",
 }
+
+_ORIGINAL_ENVIRONMENT = dict(os.environ)
+
+
+def go_offline() -> None:
+    """Must come before JAX is imported."""
+    os.environ.update(OFFLINE_JAX)
+
+
+def device_environment() -> dict[str, str]:
+    """The environment for a program that is to use this machine's real device."""
+    return dict(_ORIGINAL_ENVIRONMENT)

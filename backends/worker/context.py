@@ -7,6 +7,8 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Context:
+    tree: Path
+    """The user's files are staged under this folder, and nothing else is."""
     scratch: Path
     """The job's own folder, removed when it ends."""
     cache: Path

@@ -5,7 +5,7 @@ from typing import Literal
 from lanewise.chips.gpus import GPUS, Gpu
 from lanewise.chips.tpus import TPUS, Tpu
 
-__all__ = ["CHIPS", "Chip", "Dialect", "Gpu", "Tpu"]
+__all__ = ["CHIPS", "GPUS", "TPUS", "Chip", "Dialect", "Gpu", "Tpu"]
 
 Chip = Gpu | Tpu
 

@@ -19,12 +19,14 @@ class Tpu:
     mxu_size: int
     hbm_bytes_per_second: float
     bf16_flops: float
+    pci_device: str
+    """As in JAX's `hardware_utils.py`."""
     dialect: Literal["pallas"] = "pallas"
 
 
 TPUS = (
-    Tpu("tpu-v5e", "v5e", "v5e:2x2", 128 * MIB, 16 * MIB, 128, 820e9, 197e12),
-    Tpu("tpu-v5p", "v5p", "v5p:2x2x1", 64 * MIB, 16 * MIB, 128, 1230e9, 229.5e12),
-    Tpu("tpu-v6e", "v6e", "v6e:2x2", 128 * MIB, 32 * MIB, 256, 1640e9, 920e12),
-    Tpu("tpu-7x", "7x", "tpu7x:2x2x1", 64 * MIB, 32 * MIB, 256, 3700e9, 1155e12),
+    Tpu("tpu-v5e", "v5e", "v5e:2x2", 128 * MIB, 16 * MIB, 128, 820e9, 197e12, pci_device="0x0063"),
+    Tpu("tpu-v5p", "v5p", "v5p:2x2x1", 64 * MIB, 16 * MIB, 128, 1230e9, 229.5e12, pci_device="0x0062"),
+    Tpu("tpu-v6e", "v6e", "v6e:2x2", 128 * MIB, 32 * MIB, 256, 1640e9, 920e12, pci_device="0x006f"),
+    Tpu("tpu-7x", "7x", "tpu7x:2x2x1", 64 * MIB, 32 * MIB, 256, 3700e9, 1155e12, pci_device="0x0076"),
 )

@@ -1,18 +1,21 @@
 """Work for a worker, and its results, as plain data.
 
-A job is a frozen dataclass that names its result type: `class Probe(Job[Machine])`. Its fields may be scalars, literals,
-`bytes`, `Path`s, tuples, string-keyed dicts, dataclasses and unions of these. A `Path` is written as the user's machine
-knows it: the job sees the staged copy, and paths in results, findings and output are mapped back.
+A job is a frozen dataclass that names its result type: `class Probe(Job[Machine])`. Jobs and results are made of
+scalars, `bytes`, `Path`s, tuples, dicts and this package's dataclasses.
+
+Every `Source` in a job is staged as a file where the job runs. Paths are written as the user's machine knows them: the
+job sees the staged copies, and paths in its result, findings and output are mapped back.
 """
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from typing import ClassVar, Generic, TypeVar
 
 R = TypeVar("R")
 
 
 class Job(Generic[R]):
-    pass
+    in_users_python: ClassVar[bool] = False
+    """Whether the job needs the user's packages, and so runs in the Python that they chose."""
 
 
 @dataclass(frozen=True)

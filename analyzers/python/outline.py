@@ -1,0 +1,136 @@
+"""A Python file's functions, imports and `# lanewise: inputs(...)` comments."""
+
+import ast
+import io
+import re
+import tokenize
+import warnings
+from dataclasses import dataclass
+from functools import lru_cache
+
+from lanewise.sources import Source
+from lanewise.spans import Span
+
+_DIRECTIVE = re.compile(r"#\s*lanewise:\s*inputs\((.*)")
+
+
+@dataclass(frozen=True)
+class InputsComment:
+    span: Span
+    text: str
+    """What stands between the brackets."""
+
+
+@dataclass(frozen=True)
+class Definition:
+    """A function or class at the top level."""
+
+    name: str
+    first_line: int
+    """Decorators included."""
+    last_line: int
+    parameters: tuple[str, ...]
+    """Those with no default."""
+    is_class: bool
+    inputs: InputsComment | None
+
+
+@dataclass(frozen=True)
+class Import:
+    module: str
+    level: int
+    """How many dots come before `module`."""
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Outline:
+    definitions: tuple[Definition, ...] = ()
+    bound_names: frozenset[str] = frozenset()
+    """All that the top level defines, assigns or imports."""
+    imports: tuple[Import, ...] = ()
+    is_script: bool = False
+    """Whether it has a `__main__` block."""
+    syntax_error: tuple[Span, str] | None = None
+
+    def definition(self, name: str) -> Definition | None:
+        return next((found for found in reversed(self.definitions) if found.name == name), None)
+
+    def imports_from(self, package: str) -> bool:
+        return any(found.module.partition(".")[0] == package and not found.level for found in self.imports)
+
+
+@lru_cache(maxsize=64)
+def outline(source: Source) -> Outline:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source.text)
+    except SyntaxError as error:
+        return Outline(syntax_error=(Span(source.path, error.lineno or 1, max(error.offset or 1, 1)), error.msg))
+    except (ValueError, RecursionError, MemoryError) as error:
+        return Outline(syntax_error=(Span(source.path), str(error) or "it is nested too deeply"))
+    return Outline(
+        definitions=_definitions(tree, _inputs_comments(source)),
+        bound_names=frozenset(name for node in tree.body for name in _bound_by(node)),
+        imports=tuple(found for node in ast.walk(tree) for found in _imports(node)),
+        is_script=any(isinstance(node, ast.If) and "__main__" in ast.dump(node.test) for node in tree.body),
+    )
+
+
+def _definitions(tree: ast.Module, comments: list[InputsComment]) -> tuple[Definition, ...]:
+    """A comment belongs to the definition that it stands in, or else to the next one, or else to the last."""
+    nodes = [node for node in tree.body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
+    owned: dict[ast.stmt, InputsComment] = {}
+    for comment in comments if nodes else ():
+        owner = next((node for node in nodes if (node.end_lineno or 0) >= comment.span.line), nodes[-1])
+        owned.setdefault(owner, comment)
+    return tuple(
+        Definition(
+            node.name,
+            min(part.lineno for part in (node, *node.decorator_list)),
+            node.end_lineno or node.lineno,
+            _required_parameters(node.args) if isinstance(node, ast.FunctionDef) else (),
+            isinstance(node, ast.ClassDef),
+            owned.get(node),
+        )
+        for node in nodes
+    )
+
+
+def _required_parameters(args: ast.arguments) -> tuple[str, ...]:
+    positional = [*args.posonlyargs, *args.args]
+    named = [arg for arg, default in zip(args.kwonlyargs, args.kw_defaults, strict=True) if default is None]
+    return tuple(arg.arg for arg in (*positional[: len(positional) - len(args.defaults)], *named))
+
+
+def _inputs_comments(source: Source) -> list[InputsComment]:
+    if "lanewise:" not in source.text:
+        return []
+    tokens = tokenize.generate_tokens(io.StringIO(source.text).readline)
+    comments = {token.start[0]: token for token in tokens if token.type == tokenize.COMMENT}
+    found = []
+    for line, token in comments.items():
+        if directive := _DIRECTIVE.match(token.string):
+            text, last = directive[1], line
+            while text.count("(") >= text.count(")") and last + 1 in comments:
+                last += 1
+                text += " " + comments[last].string.lstrip("# ")
+            inside = text[: text.rindex(")")] if ")" in text else text
+            found.append(InputsComment(Span(source.path, line, token.start[1] + 1), inside))
+    return found
+
+
+def _bound_by(node: ast.stmt) -> list[str]:
+    if isinstance(node, ast.FunctionDef | ast.ClassDef):
+        return [node.name]
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        return [alias.asname or alias.name for alias in node.names]
+    return [name.id for name in ast.walk(node) if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store)]
+
+
+def _imports(node: ast.AST) -> list[Import]:
+    if isinstance(node, ast.Import):
+        return [Import(alias.name, 0, ()) for alias in node.names]
+    if isinstance(node, ast.ImportFrom):
+        return [Import(node.module or "", node.level, tuple(alias.name for alias in node.names))]
+    return []

@@ -1,0 +1,75 @@
+"""The process that runs one job. Its answer goes down a pipe of its own, so nothing that it prints is an answer."""
+
+import faulthandler
+import importlib
+import os
+import re
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Callable
+from pathlib import Path
+
+from backends.toolchains.offline import go_offline
+from backends.worker.codec import JobDecoder, ResultEncoder
+from backends.worker.context import Context
+from backends.worker.frames import Frame, read_frame
+from lanewise.errors import CannotRun, Faulted, Unavailable
+
+
+def _die_with_supervisor(lifeline: int) -> None:
+    os.read(lifeline, 1)
+    os.killpg(0, signal.SIGKILL)
+
+
+def _run(job: object, context: Context) -> object:
+    name = re.sub(r"(?<!^)(?=[A-Z])", "_", type(job).__name__).lower()
+    try:
+        handler = importlib.import_module(f".jobs.{name}", __package__)
+    except ModuleNotFoundError as error:
+        raise Unavailable(
+            f"{sys.executable} has no `{error.name}`. Install it there, or name another Python with `python` in "
+            "lanewise.toml."
+        ) from None
+    return handler.run(job, context)
+
+
+def _answer(work: Callable[[], object], tree: Path) -> Frame:
+    encoder = ResultEncoder(tree)
+    try:
+        return Frame("result", 0, encoder.encode(work()), encoder.attachments)
+    except Faulted as fault:
+        return Frame("faulted", body=encoder.encode(fault.findings))
+    except CannotRun as error:
+        return Frame("unavailable" if isinstance(error, Unavailable) else "cannot-run", body=encoder.text(str(error)))
+    except Exception:
+        return Frame("bug", body=encoder.text(traceback.format_exc()))
+
+
+def main(folder: Path, cache: Path, replies: int) -> None:
+    with (folder / "stack").open("w") as stack, os.fdopen(replies, "wb") as out:
+        faulthandler.enable(stack)
+        faulthandler.register(signal.SIGUSR1, stack, chain=True)
+        os.set_inheritable(replies, False)
+        lifeline = os.dup(0)
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        order = read_frame(lambda size: os.read(lifeline, size))
+        threading.Thread(target=_die_with_supervisor, args=[lifeline], daemon=True).start()
+
+        def send(frame: Frame) -> None:
+            out.writelines(frame.pieces())
+            out.flush()
+
+        tree = folder / "tree"
+        context = Context(tree, folder / "scratch", cache, lambda text: send(Frame("progress", body=text)))
+        os.chdir(context.scratch)
+        # What a killed compiler leaves behind goes with the job's folder.
+        os.environ["TMPDIR"] = str(context.scratch)
+        go_offline()
+        send(_answer(lambda: _run(JobDecoder(order.attachments, tree).decode(order.body), context), tree))
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), Path(sys.argv[2]), int(sys.argv[3]))

@@ -1,0 +1,50 @@
+"""A job's family of processes: what it uses, and how it ends."""
+
+import contextlib
+import os
+import signal
+import subprocess
+from collections.abc import Iterator
+from typing import NamedTuple
+
+
+class _Process(NamedTuple):
+    pid: int
+    parent: int
+    group: int
+    resident_bytes: int
+
+
+def resident_mb(leader: int) -> int:
+    """Resident memory, because sanitizers and JAX reserve far more address space than they use."""
+    return sum(process.resident_bytes for process in _family(leader)) >> 20
+
+
+def kill_family(leader: int) -> None:
+    for pid in (-leader, *(process.pid for process in _family(leader))):
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.kill(pid, signal.SIGKILL)
+
+
+def _family(leader: int) -> list[_Process]:
+    """The leader's process group, and any descendants that have left it."""
+    everyone = list(_from_proc() if os.path.exists("/proc/self/stat") else _from_ps())
+    family = [process for process in everyone if process.group == leader]
+    for member in family:
+        family.extend(other for other in everyone if other.parent == member.pid and other.group != leader)
+    return family
+
+
+def _from_proc() -> Iterator[_Process]:
+    page = os.sysconf("SC_PAGE_SIZE")
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as stat:
+            fields = stat.read().rpartition(b")")[2].split()
+            yield _Process(int(name), int(fields[1]), int(fields[2]), int(fields[21]) * page)
+
+
+def _from_ps() -> Iterator[_Process]:
+    table = subprocess.run(["ps", "-A", "-o", "pid=,ppid=,pgid=,rss="], capture_output=True, text=True).stdout
+    for line in table.splitlines():
+        pid, parent, group, kib = map(int, line.split())
+        yield _Process(pid, parent, group, kib << 10)

@@ -1,0 +1,1 @@
+"""What jobs need in order to run the user's Python."""

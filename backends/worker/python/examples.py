@@ -1,0 +1,134 @@
+"""An entry point with its example inputs, from whichever of the forms they were given in."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from backends.worker.python.capturing import capture_call
+from backends.worker.python.loading import attribute, import_module
+from lanewise.errors import CannotRun
+from lanewise.programs import CaseConvention, CaseFunction, CaseSignature, CaseTest, Entry
+from lanewise.signatures import ArrayExample, parse_signature
+
+Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+
+
+def is_array(leaf: object) -> bool:
+    return isinstance(leaf, jax.Array | np.ndarray | np.generic | jax.ShapeDtypeStruct)
+
+
+@dataclass(frozen=True)
+class Example:
+    """The arrays in the arguments are the inputs. Every other value is static."""
+
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    keywords: dict[str, Any]
+
+    @property
+    def arrays(self) -> list[Any]:
+        return [leaf for leaf in jax.tree.leaves((self.args, self.keywords)) if is_array(leaf)]
+
+    @property
+    def shapes(self) -> list[jax.ShapeDtypeStruct]:
+        """The arrays as JAX will see them: a float64 NumPy array is float32 unless 64-bit types are on."""
+        return [jax.ShapeDtypeStruct(x.shape, jax.dtypes.canonicalize_dtype(x.dtype, True)) for x in self.arrays]
+
+    def arguments(self, arrays: Sequence[Any]) -> Arguments:
+        """The example's arguments with other arrays in place of its own."""
+        supply = iter(arrays)
+        swapped: Arguments = jax.tree.map(lambda x: next(supply) if is_array(x) else x, (self.args, self.keywords))
+        return swapped
+
+    def call(self, *arrays: Any) -> Any:
+        args, keywords = self.arguments(arrays)
+        return self.function(*args, **keywords)
+
+
+def load_example(entry: Entry, *, shapes_only: bool = False) -> Example:
+    """With `shapes_only`, arrays are `jax.ShapeDtypeStruct`s wherever that saves making them."""
+    make = _maker(entry)
+    args, keywords = _without_making_arrays(make) if shapes_only and not isinstance(entry.case, CaseTest) else make()
+    return Example(load_function(entry), args, keywords)
+
+
+def load_function(entry: Entry) -> Callable[..., Any]:
+    found = attribute(entry.module, entry.name)
+    if isinstance(found, type):
+        # KernelBench builds its `Model` from `get_init_inputs()`, which a candidate need not repeat.
+        home = entry.case.module if isinstance(entry.case, CaseConvention) else entry.module
+        owner = next((m for m in (entry.module, home) if hasattr(import_module(m), "get_init_inputs")), None)
+        instance = found(*(attribute(owner, "get_init_inputs")() if owner else ()))
+        found = instance if callable(instance) else getattr(instance, "forward", instance)
+    if not callable(found):
+        raise CannotRun(f"`{entry.name}` in {entry.module.path} cannot be called. Name a function with --entry.")
+    function: Callable[..., Any] = found
+    return function
+
+
+def _maker(entry: Entry) -> Callable[[], Arguments]:
+    """Imports what the case needs, and returns what makes its arguments."""
+    match case := entry.case:
+        case CaseSignature():
+            return lambda: _from_signature(case.text)
+        case CaseTest():
+            return lambda: capture_call(case)
+        case CaseFunction():
+            function = attribute(case.module, case.name)
+            return lambda: _arguments_and_keywords(function())
+        case CaseConvention():
+            function = attribute(case.module, case.name)
+            return lambda: (_positional(function()), {})
+
+
+def _positional(returned: Any) -> tuple[Any, ...]:
+    return tuple(returned) if isinstance(returned, tuple | list) else (returned,)
+
+
+def _arguments_and_keywords(returned: Any) -> Arguments:
+    match returned:
+        case (tuple(args) | list(args), dict(keywords)):
+            return tuple(args), keywords
+        case dict(keywords):
+            return (), keywords
+    return _positional(returned), {}
+
+
+def _from_signature(text: str) -> Arguments:
+    signature = parse_signature(text)
+    keys = (jax.random.key(number) for number in range(1 << 30))
+
+    def make(value: object) -> object:
+        if not isinstance(value, ArrayExample):
+            return value
+        key, dtype = next(keys), jax.dtypes.canonicalize_dtype(jnp.dtype(value.dtype))
+        if dtype == jnp.bool_:
+            return jax.random.bernoulli(key, shape=value.shape)
+        if jnp.issubdtype(dtype, jnp.integer):
+            return jax.random.randint(key, value.shape, 0, int(value.below or _DEFAULT_INTEGER_BOUND)).astype(dtype)
+        if value.below is not None:
+            return jax.random.uniform(key, value.shape, dtype, maxval=value.below)
+        return jax.random.normal(key, value.shape, dtype)
+
+    made: Arguments = jax.tree.map(make, (signature.args, signature.keywords))
+    return made
+
+
+_DEFAULT_INTEGER_BOUND = 100
+
+
+def _without_making_arrays(make: Callable[[], Arguments]) -> Arguments:
+    made: list[Arguments] = []
+
+    def trace() -> None:
+        made.append(jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype) if is_array(x) else x, make()))
+
+    try:
+        jax.eval_shape(trace)
+    except Exception:
+        return make()  # It looks at the values that it makes, or it has a fault that this will show plainly.
+    return made[0]

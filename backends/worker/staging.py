@@ -1,0 +1,34 @@
+"""Lays a job's sources out as they lie on the user's machine, under a folder of the job's own."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+
+def stage(tree: Path, files: Mapping[str, bytes], *, borrow_neighbours: bool) -> None:
+    """`files` are keyed by absolute path.
+
+    On the user's own machine, `borrow_neighbours` links in everything else, so that a job finds data files and modules
+    that no analysis could have known of, and still sees unsaved text in place of what is on disk.
+    """
+    tree.mkdir()
+    folders: set[Path] = set()
+    for name, data in files.items():
+        path = Path(os.path.normpath("/" + name.lstrip("/")))
+        copy = Path(f"{tree}{path}")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        copy.write_bytes(data)
+        folders.update(path.parents)
+    if borrow_neighbours:
+        for folder in folders:
+            _link_neighbours(folder, Path(f"{tree}{folder}"))
+
+
+def _link_neighbours(real: Path, staged: Path) -> None:
+    try:
+        names = set(os.listdir(real))
+    except OSError:
+        return  # A port's folder may not exist yet.
+    # Bytecode is left out because it belongs to the saved text.
+    for name in names - {"__pycache__", *os.listdir(staged)}:
+        os.symlink(real / name, staged / name)

@@ -1,0 +1,164 @@
+"""One job, from the supervisor's side: stage it, start its child, relay what it says, and hold it to its limits."""
+
+import contextlib
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import IO
+
+from backends.worker.frames import BadFrame, Frame, read_frame
+from backends.worker.processes import kill_family, resident_mb
+from backends.worker.staging import stage
+
+_POLL_SECONDS = 0.2
+_LAST_WORDS_BYTES = 2000
+_STACK_FRAME = re.compile(r'^  File "(.*)", line (\d+)', re.MULTILINE)
+
+
+class Supervision(threading.Thread):
+    def __init__(
+        self,
+        order: Frame,
+        files: dict[str, bytes],
+        folder: Path,
+        home: Path,
+        cache: Path,
+        send: Callable[[Frame], None],
+    ) -> None:
+        super().__init__(daemon=True)
+        self._order = order
+        self._files = files
+        self._folder = folder
+        self._tree = folder / "tree"
+        self._home = home
+        self._cache = cache
+        self._send = send
+        self._cancelled = False
+        self._over = threading.Event()
+        self._answer: Frame | None = None
+        self._last_words = b""
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        self._over.set()
+
+    def run(self) -> None:
+        try:
+            answer = self._supervise()
+        except OSError as error:
+            answer = Frame("cannot-run", body=f"The worker could not start a job: {error}.")
+        self._send(replace(answer, job=self._order.job))
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _supervise(self) -> Frame:
+        (self._folder / "scratch").mkdir(parents=True)
+        stage(self._tree, self._files, borrow_neighbours=self._order.body["local"])
+        replies, replies_end = os.pipe()
+        with os.fdopen(replies, "rb", buffering=0) as reader, self._spawn(replies_end) as child:
+            relays = [
+                _in_background(self._hand_over, child.stdin),
+                _in_background(self._relay_replies, reader),
+                _in_background(self._relay_output, "stdout", child.stdout),
+                _in_background(self._relay_output, "stderr", child.stderr),
+            ]
+            exceeded = self._watch(child)
+            if exceeded:
+                _ask_for_stack(child)
+            kill_family(child.pid)
+            for relay in relays:
+                relay.join(5)
+        return self._answer or self._stopped(exceeded or "crash", child.returncode)
+
+    def _spawn(self, replies_end: int) -> subprocess.Popen[bytes]:
+        python = os.path.expanduser(self._order.body["python"]) or sys.executable
+        try:
+            return subprocess.Popen(
+                [python, "-uB", "-m", f"{__package__}.child", self._folder, self._cache, str(replies_end)],
+                cwd=self._home,
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                pass_fds=[replies_end],
+                start_new_session=True,
+            )
+        finally:
+            os.close(replies_end)
+
+    def _watch(self, child: subprocess.Popen[bytes]) -> str | None:
+        """Waits for the job to be over, and names the limit if that is what ended it."""
+        deadline = time.monotonic() + self._order.body["seconds"]
+        while not self._over.wait(_POLL_SECONDS) and child.poll() is None:
+            if time.monotonic() > deadline:
+                return "timeout"
+            if resident_mb(child.pid) > self._order.body["memory_mb"]:
+                return "memory-limit"
+        if self._answer is None and not self._cancelled:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                child.wait(1)  # It is dying, and its own exit status says how.
+        return None
+
+    def _hand_over(self, pipe: IO[bytes]) -> None:
+        with contextlib.suppress(OSError, ValueError), open(pipe.fileno(), "wb", closefd=False) as buffered:
+            buffered.writelines(Frame("job", 0, self._order.body["job"], self._order.attachments).pieces())
+
+    def _relay_replies(self, pipe: IO[bytes]) -> None:
+        with contextlib.suppress(EOFError, BadFrame):
+            while (frame := read_frame(pipe.read)).kind == "progress":
+                self._send(replace(frame, job=self._order.job))
+            self._answer = frame
+        self._over.set()
+
+    def _relay_output(self, stream: str, pipe: IO[bytes]) -> None:
+        prefix, held = os.fsencode(self._tree), b""
+        while chunk := pipe.read(1 << 16):
+            data = (held + chunk).replace(prefix, b"")
+            # A staged path may be cut in two by a read, so what could start one waits for the next.
+            keep = next((n for n in range(len(prefix) - 1, 0, -1) if data.endswith(prefix[:n])), 0)
+            held = data[len(data) - keep :]
+            self._pass_on(stream, data[: len(data) - keep])
+        self._pass_on(stream, held)
+
+    def _pass_on(self, stream: str, data: bytes) -> None:
+        if stream == "stderr":
+            self._last_words = (self._last_words + data)[-_LAST_WORDS_BYTES:]
+        if data and self._order.body["relay_output"]:
+            self._send(Frame(stream, self._order.job, attachments=[data]))
+
+    def _stopped(self, reason: str, status: int) -> Frame:
+        details = {
+            "reason": reason,
+            "status": status,
+            "line": self._users_line(),
+            "last_words": self._last_words.decode(errors="replace"),
+        }
+        return Frame("stopped", body=details)
+
+    def _users_line(self) -> tuple[str, int] | None:
+        """The innermost of the user's own lines in the stack that the child left behind."""
+        stack = self._folder / "stack"
+        # faulthandler escapes what is not ASCII.
+        dump = stack.read_bytes().decode("unicode_escape", errors="replace") if stack.exists() else ""
+        prefix = str(self._tree)
+        frames = _STACK_FRAME.findall(dump)
+        return next(((path.removeprefix(prefix), int(line)) for path, line in frames if path.startswith(prefix)), None)
+
+
+def _in_background(work: Callable[..., None], *arguments: object) -> threading.Thread:
+    thread = threading.Thread(target=work, args=arguments, daemon=True)
+    thread.start()
+    return thread
+
+
+def _ask_for_stack(child: subprocess.Popen[bytes]) -> None:
+    child.send_signal(signal.SIGUSR1)
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        child.wait(1)

@@ -1,0 +1,107 @@
+"""The little language of example inputs: `x=bf16[4096, 8192], ids=i32[512] < 4096, causal=True`."""
+
+import ast
+from dataclasses import dataclass
+
+from lanewise.errors import CannotRun
+
+DTYPES = {
+    "bool": "bool",
+    "bf16": "bfloat16",
+    **{f"f{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+}
+
+
+@dataclass(frozen=True)
+class ArrayExample:
+    dtype: str
+    """NumPy's name for it."""
+    shape: tuple[int, ...]
+    below: float | None = None
+    """When given, the values lie in [0, below)."""
+
+
+@dataclass(frozen=True)
+class Signature:
+    """Each value is an `ArrayExample`, a Python literal, or a tuple, list or dict of these."""
+
+    args: tuple[object, ...]
+    keywords: dict[str, object]
+
+
+def parse_signature(text: str) -> Signature:
+    """Sizes may be arithmetic on numbers that were named earlier: `n=1000, x=f32[2 * n]`."""
+    try:
+        # An empty subscript, as in the scalar `f32[]`, is not Python.
+        call = ast.parse(f"inputs({text.replace('[]', '[()]')}\n)", mode="eval").body
+        if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name):
+            raise ValueError("the brackets do not match")
+        keywords: dict[str, object] = {}
+        for keyword in call.keywords:
+            if keyword.arg is None:
+                raise ValueError("`**` has no meaning here")
+            keywords[keyword.arg] = _value(keyword.value, keywords)
+        return Signature(tuple(_value(node, keywords) for node in call.args), keywords)
+    except (SyntaxError, ValueError, TypeError, ArithmeticError, RecursionError) as error:
+        cause = error.msg if isinstance(error, SyntaxError) else error
+        raise CannotRun(
+            f"Cannot read the example inputs `{text}`: {cause}. Write them as `x=f32[8, 128], ids=i32[8] < 100, n=3`."
+        ) from None
+
+
+def _value(node: ast.expr, named: dict[str, object]) -> object:
+    match node:
+        case ast.Compare(left=ast.Subscript() as array, ops=[ast.Lt()], comparators=[bound]):
+            return _array(array, named, _number(bound, named))
+        case ast.Subscript():
+            return _array(node, named, None)
+        case ast.Tuple(elts=items):
+            return tuple(_value(item, named) for item in items)
+        case ast.List(elts=items):
+            return [_value(item, named) for item in items]
+        case ast.Dict(keys=keys, values=items):
+            return {key and ast.literal_eval(key): _value(item, named) for key, item in zip(keys, items, strict=True)}
+        case ast.Constant(value=constant):
+            return constant
+    return _number(node, named)
+
+
+def _array(node: ast.Subscript, named: dict[str, object], below: float | None) -> ArrayExample:
+    name = ast.unparse(node.value)
+    if name not in DTYPES and name not in DTYPES.values():
+        raise ValueError(f"`{name}` is not one of {', '.join(DTYPES)}")
+    sizes = [_number(size, named) for size in (node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice])]
+    if not all(isinstance(size, int) and size >= 0 for size in sizes):
+        raise ValueError(f"the sizes in `{ast.unparse(node)}` must be whole numbers")
+    if below is not None and below <= 0:
+        raise ValueError(f"the bound of `{ast.unparse(node)}` must be positive")
+    return ArrayExample(DTYPES.get(name, name), tuple(map(int, sizes)), below)
+
+
+def _number(node: ast.expr, named: dict[str, object]) -> float:
+    match node:
+        case ast.Constant(value=int(number) | float(number)):
+            return number
+        case ast.Name(id=name) if isinstance(known := named.get(name), int | float):
+            return known
+        case ast.UnaryOp(op=ast.USub(), operand=operand):
+            return -_number(operand, named)
+        case ast.BinOp(
+            left=left, op=ast.Add() | ast.Sub() | ast.Mult() | ast.Div() | ast.FloorDiv() as op, right=right
+        ):
+            return _arithmetic(op, _number(left, named), _number(right, named))
+    raise ValueError(f"`{ast.unparse(node)}` is not a number, or a name that was given one earlier")
+
+
+def _arithmetic(op: ast.operator, a: float, b: float) -> float:
+    match op:
+        case ast.Add():
+            return a + b
+        case ast.Sub():
+            return a - b
+        case ast.Mult():
+            return a * b
+    # Whole numbers divide as they do in C.
+    return a // b if isinstance(a, int) and isinstance(b, int) else a / b

@@ -1,0 +1,30 @@
+"""The outside tools that tests may declare with `@pytest.mark.needs(...)`."""
+
+import importlib
+import importlib.util
+import shutil
+from functools import cache
+
+from backends.toolchains.places import find_tool
+from lanewise.errors import Unavailable
+
+_TOOLCHAINS = {
+    "nvcc": "backends.toolchains.nvcc",
+    "hip": "backends.toolchains.hip",
+    "c++": "backends.toolchains.host",
+}
+
+
+@cache
+def missing(tool):
+    """Why `tool` cannot be used, or None. It is a toolchain, a Python module, a program, or a path among the tools."""
+    if tool in _TOOLCHAINS:
+        try:
+            importlib.import_module(_TOOLCHAINS[tool]).find()
+        except Unavailable as error:
+            return str(error)
+        return None
+    is_module = tool.isidentifier() and importlib.util.find_spec(tool)
+    if is_module or shutil.which(tool) or find_tool(tool):
+        return None
+    return f"{tool} is not installed. Run scripts/setup-tools --tests."

@@ -1,0 +1,1 @@
+"""The steps of each workflow for CUDA and HIP."""

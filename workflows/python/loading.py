@@ -1,0 +1,124 @@
+"""Settles which function of a Python file is meant, and where its example inputs come from."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from analyzers.python.outline import Outline, outline
+from lanewise.errors import CannotRun
+from lanewise.programs import Case, CaseConvention, CaseFunction, CaseSignature, CaseTest, Entry, PythonProgram
+from lanewise.signatures import parse_signature
+from lanewise.sources import Source
+from workflows.files import absolute
+from workflows.python.modules import import_closure, module_of
+from workflows.requests import Options
+from workflows.settings.model import CaseSettings
+from workflows.workspace import Workspace
+
+# Each benchmark's function for inputs, and the names that it gives its entry point.
+CONVENTIONS = {"create_inputs": ("workload",), "get_inputs": ("computation", "Model")}
+CONVENTIONAL_HELPERS = frozenset({*CONVENTIONS, "get_init_inputs"})
+
+
+class NoInputs(CannotRun):
+    pass
+
+
+def load_program(source: Source, options: Options, workspace: Workspace) -> PythonProgram:
+    """Raises `NoInputs` when nothing says what to call the function with."""
+    shape = parsed(source)
+    cases = _named_cases(source.path, options, workspace)
+    name = options.entry or next((case.entry for case in cases if case.entry), None) or _only_entry(source, shape)
+    if name.partition(".")[0] not in shape.bound_names:
+        names = ", ".join(found.name for found in shape.definitions) or "no function"
+        raise CannotRun(f"{source.path} has no `{name}`. It defines {names}.")
+    named = next((case for case in cases if case.entry in ("", name)), None)
+    case = _case(source, name, options.inputs, named, workspace)
+    return _program(Entry(module_of(source.path, workspace.files), name, case), [source], workspace)
+
+
+def load_candidate(original: PythonProgram, files: tuple[Source, ...], workspace: Workspace) -> PythonProgram:
+    """The original's entry point and inputs, in another file. `files` has that one first, and need not be on disk."""
+    names = parsed(files[0]).bound_names
+    name = original.entry.name
+    if name == "Model" and "ModelNew" in names:
+        name = "ModelNew"
+    if name.partition(".")[0] not in names:
+        raise CannotRun(f"{files[0].path} has no `{name}`. A candidate keeps the name of the original's entry point.")
+    module = module_of(files[0].path, workspace.files.with_unsaved(files))
+    return _program(replace(original.entry, module=module, name=name), list(files), workspace)
+
+
+def parsed(source: Source) -> Outline:
+    shape = outline(source)
+    if shape.syntax_error:
+        span, cause = shape.syntax_error
+        raise CannotRun(f"{span}: this is not valid Python: {cause}. Mend it and try again.")
+    return shape
+
+
+def inputs_comment(parameters: tuple[str, ...]) -> str:
+    """A comment for the user to finish."""
+    return f"# lanewise: inputs({', '.join(f'{name}=f32[1024, 1024]' for name in parameters)})"
+
+
+def _program(entry: Entry, sources: list[Source], workspace: Workspace) -> PythonProgram:
+    modules = [entry.module]
+    if not isinstance(entry.case, CaseSignature):
+        modules.append(entry.case.module)
+    paths = [module.path for module in modules]
+    if isinstance(entry.case, CaseTest):
+        modules.append(entry.case.callee_module)
+        fixtures = (folder / "conftest.py" for folder in entry.case.module.path.parents)
+        paths += [entry.case.callee_module.path, *filter(workspace.files.exists, fixtures)]
+    given = {source.path for source in sources}
+    sources += [workspace.files.read(path) for path in dict.fromkeys(paths) if path not in given]
+    return PythonProgram(entry, import_closure(sources, [module.root for module in modules], workspace.files))
+
+
+def _named_cases(path: Path, options: Options, workspace: Workspace) -> list[CaseSettings]:
+    settings = workspace.settings
+    cases = {
+        name: case for name, case in settings.values.cases.items() if absolute(settings.folder / case.file) == path
+    }
+    if options.case is None:
+        return list(cases.values())
+    if options.case not in cases:
+        untrusted = " Its cases need --trust." if f"cases.{options.case}" in settings.withheld else ""
+        raise CannotRun(f"lanewise.toml has no case `{options.case}` for {path.name}.{untrusted}")
+    return [cases[options.case]]
+
+
+def _only_entry(source: Source, shape: Outline) -> str:
+    commented = [found.name for found in shape.definitions if found.inputs]
+    conventional = [name for names in CONVENTIONS.values() for name in names if name in shape.bound_names]
+    functions = [found.name for found in shape.definitions if found.name not in CONVENTIONAL_HELPERS]
+    public = [name for name in functions if not name.startswith("_")]
+    choices = commented or conventional[:1] or public or functions
+    if not choices:
+        raise NoInputs(f"{source.path} defines no function, so there is nothing to work on.")
+    if len(choices) > 1:
+        raise NoInputs(f"{source.path} has several functions. Choose from {', '.join(choices)} with --entry.")
+    return choices[0]
+
+
+def _case(source: Source, name: str, inputs: str | None, named: CaseSettings | None, workspace: Workspace) -> Case:
+    shape, module = outline(source), module_of(source.path, workspace.files)
+    if named and inputs is None:
+        file, _, function = (named.test or named.function).partition("::")
+        if not function:
+            return CaseFunction(module, file)
+        home = module_of(absolute(workspace.settings.folder / file), workspace.files)
+        return CaseTest(home, function, module, name) if named.test else CaseFunction(home, function)
+    definition = shape.definition(name)
+    if inputs is None and definition and definition.inputs:
+        inputs = definition.inputs.text
+    if inputs is not None:
+        parse_signature(inputs)
+        return CaseSignature(inputs)
+    if helper := next((helper for helper in CONVENTIONS if helper in shape.bound_names), None):
+        return CaseConvention(module, helper)
+    comment = inputs_comment(definition.parameters if definition else ("x",))
+    raise NoInputs(
+        f"`{name}` in {source.path} has no example inputs. Put `{comment}` above it with the real shapes, or pass "
+        "--inputs."
+    )

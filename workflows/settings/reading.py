@@ -1,0 +1,63 @@
+"""Reads one settings file, and reports a mistake with its file and key."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import platformdirs
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from lanewise.errors import CannotRun
+from lanewise.sources import Source
+from lanewise.spans import Span
+from workflows.files import Files
+from workflows.settings.model import SettingsFile
+
+FILE_NAME = "lanewise.toml"
+
+
+class BadSettings(CannotRun):
+    def __init__(self, span: Span, problem: str) -> None:
+        super().__init__(f"{span.path}:{span.line}: {problem}")
+        self.span = span
+        self.problem = problem
+
+
+def users_own_path() -> Path:
+    return platformdirs.user_config_path("lanewise") / FILE_NAME
+
+
+def nearest_path(folder: Path, files: Files) -> Path | None:
+    return next((place / FILE_NAME for place in (folder, *folder.parents) if files.exists(place / FILE_NAME)), None)
+
+
+def read_settings(source: Source) -> SettingsFile:
+    try:
+        return SettingsFile.model_validate(tomllib.loads(source.text))
+    except tomllib.TOMLDecodeError as error:
+        line = re.search(r"at line (\d+)", str(error))
+        span = Span(source.path, int(line[1]) if line else source.text.count("\n") + 1)
+        raise BadSettings(span, f"This is not valid TOML: {error}.") from None
+    except ValidationError as error:
+        mistakes = error.errors()
+        raise BadSettings(span_of_key(source, mistakes[0]["loc"]), " ".join(map(_describe, mistakes))) from None
+
+
+def _describe(mistake: ErrorDetails) -> str:
+    key = ".".join(map(str, mistake["loc"]))
+    if mistake["type"] == "extra_forbidden":
+        return f"`{key}` is not a setting."
+    if mistake["type"] == "missing":
+        return f"`{key}` is missing."
+    return f"`{key}`: {mistake['msg'].removeprefix('Value error, ')}."
+
+
+def span_of_key(source: Source, key: tuple[int | str, ...]) -> Span:
+    """The line of the deepest part of a dotted key that is written down. tomllib keeps no positions."""
+    offset = 0
+    for part in key:
+        written = re.compile(rf"^[^#\n]*?(?<![\w-])({re.escape(str(part))})[\"']?\s*[]=.]", re.MULTILINE)
+        if found := written.search(source.text, offset):
+            offset = found.start()
+    return Span(source.path, source.text.count("\n", 0, offset) + 1)

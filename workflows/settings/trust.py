@@ -1,0 +1,68 @@
+"""Which settings need the user's approval, and the record of what they have approved."""
+
+import hashlib
+import json
+import os
+import tempfile
+from pathlib import Path
+
+import platformdirs
+
+from lanewise.errors import CannotRun
+from workflows.settings.model import BuildSettings, SettingsFile, TargetSettings
+
+FORMAT_VERSION = 1
+
+
+def _is_guarded(target: TargetSettings) -> bool:
+    return target.transport != "local" or bool(target.python)
+
+
+def guarded_settings(file: SettingsFile) -> dict[str, object]:
+    """The settings that name programs, flags or hosts, by key."""
+    found: dict[str, object] = {
+        "python": file.python,
+        "build": file.build.model_dump(exclude_defaults=True),
+        **{f"cases.{name}": case.model_dump(exclude_defaults=True) for name, case in file.cases.items()},
+        **{
+            f"targets.{name}": target.model_dump(exclude_defaults=True)
+            for name, target in file.targets.items()
+            if _is_guarded(target)
+        },
+    }
+    return {key: value for key, value in found.items() if value}
+
+
+def without_guarded(file: SettingsFile) -> SettingsFile:
+    harmless = {name: target for name, target in file.targets.items() if not _is_guarded(target)}
+    return file.model_copy(update={"python": "", "build": BuildSettings(), "cases": {}, "targets": harmless})
+
+
+def approval_path(settings_path: Path) -> Path:
+    """One record for each settings file, so that two approvals never write the same file."""
+    name = hashlib.sha256(os.fsencode(settings_path.parent.resolve())).hexdigest()
+    return platformdirs.user_state_path("lanewise") / "approvals" / f"{name}.json"
+
+
+def is_approved(path: Path, file: SettingsFile) -> bool:
+    """An approval lapses when any guarded setting changes."""
+    try:
+        record = json.loads(approval_path(path).read_bytes())
+        return bool(record["version"] == FORMAT_VERSION and record["settings"] == guarded_settings(file))
+    except (OSError, ValueError, LookupError, TypeError):
+        return False
+
+
+def approve(path: Path, file: SettingsFile) -> None:
+    record = approval_path(path)
+    try:
+        record.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=record.parent, delete=False) as draft:
+            json.dump({"version": FORMAT_VERSION, "path": str(path), "settings": guarded_settings(file)}, draft)
+        os.replace(draft.name, record)
+    except OSError as error:
+        raise CannotRun(f"Cannot record the approval in {record.parent}: {error.strerror}.") from None
+
+
+def revoke(path: Path) -> None:
+    approval_path(path).unlink(missing_ok=True)
