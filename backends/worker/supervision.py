@@ -81,7 +81,7 @@ class Supervision(threading.Thread):
         python = os.path.expanduser(self._order.body["python"]) or sys.executable
         try:
             return subprocess.Popen(
-                [python, "-uB", "-m", f"{__package__}.child", self._folder, self._cache, str(replies_end)],
+                [python, "-u", "-m", f"{__package__}.child", self._folder, self._cache, str(replies_end)],
                 cwd=self._home,
                 bufsize=0,
                 stdin=subprocess.PIPE,

@@ -21,6 +21,7 @@ _MESSAGE_CHARACTERS = 600
 
 def import_module(module: Module) -> ModuleType:
     """Imports by name from the module's own package root, so relative imports work and the edited copy runs."""
+    sys.dont_write_bytecode = True
     if str(module.root) not in sys.path:
         sys.path.insert(0, str(module.root))
     for loaded in list(sys.modules.values()):
