@@ -5,6 +5,10 @@ from typing import Literal
 
 MIB = 1024 * 1024
 
+# A vector register of 32-bit elements, on every chip here.
+SUBLANES = 8
+LANES = 128
+
 
 @dataclass(frozen=True)
 class Tpu:
@@ -13,20 +17,94 @@ class Tpu:
     """What `pltpu.ChipVersion` calls it."""
     topology: str
     """A slice of such chips that libtpu can compile for."""
+    device_kind: str
+    """What a JAX device calls it."""
+    cores: int
+    """The TensorCores behind one JAX device. They share a kernel's parallel grid axes."""
     vmem: int
     scoped_vmem: int
     """The part of VMEM that a kernel may use unless it asks for more."""
     mxu_size: int
+    mxus: int
     hbm_bytes_per_second: float
     bf16_flops: float
+    int8_ops: float
+    """Zero where the MXU has no integer mode."""
     pci_device: str
     """As in JAX's `hardware_utils.py`."""
     dialect: Literal["pallas"] = "pallas"
+    macs_per_cell: int = 1
+    """Multiply-adds that each cell of an MXU does in a cycle, in bf16."""
+
+    @property
+    def cycles_per_second(self) -> float:
+        """The clock that the peak rate implies."""
+        return self.bf16_flops / (2 * self.mxus * self.mxu_size**2 * self.macs_per_cell)
 
 
 TPUS = (
-    Tpu("tpu-v5e", "v5e", "v5e:2x2", 128 * MIB, 16 * MIB, 128, 820e9, 197e12, pci_device="0x0063"),
-    Tpu("tpu-v5p", "v5p", "v5p:2x2x1", 64 * MIB, 16 * MIB, 128, 1230e9, 229.5e12, pci_device="0x0062"),
-    Tpu("tpu-v6e", "v6e", "v6e:2x2", 128 * MIB, 32 * MIB, 256, 1640e9, 920e12, pci_device="0x006f"),
-    Tpu("tpu-7x", "7x", "tpu7x:2x2x1", 64 * MIB, 32 * MIB, 256, 3700e9, 1155e12, pci_device="0x0076"),
+    Tpu(
+        name="tpu-v5e",
+        arch="v5e",
+        topology="v5e:2x2",
+        device_kind="TPU v5 lite",
+        cores=1,
+        vmem=128 * MIB,
+        scoped_vmem=16 * MIB,
+        mxu_size=128,
+        mxus=4,
+        hbm_bytes_per_second=820e9,
+        bf16_flops=197e12,
+        int8_ops=394e12,
+        pci_device="0x0063",
+        macs_per_cell=1,
+    ),
+    Tpu(
+        name="tpu-v5p",
+        arch="v5p",
+        topology="v5p:2x2x1",
+        device_kind="TPU v5",
+        cores=2,
+        vmem=64 * MIB,
+        scoped_vmem=16 * MIB,
+        mxu_size=128,
+        mxus=4,
+        hbm_bytes_per_second=1230e9,
+        bf16_flops=229.5e12,
+        int8_ops=459e12,
+        pci_device="0x0062",
+        macs_per_cell=1,
+    ),
+    Tpu(
+        name="tpu-v6e",
+        arch="v6e",
+        topology="v6e:2x2",
+        device_kind="TPU v6 lite",
+        cores=1,
+        vmem=128 * MIB,
+        scoped_vmem=32 * MIB,
+        mxu_size=256,
+        mxus=2,
+        hbm_bytes_per_second=1640e9,
+        bf16_flops=920e12,
+        int8_ops=1840e12,
+        pci_device="0x006f",
+        macs_per_cell=2,
+    ),
+    Tpu(
+        name="tpu-7x",
+        arch="7x",
+        topology="tpu7x:2x2x1",
+        device_kind="TPU7x",
+        cores=1,
+        vmem=64 * MIB,
+        scoped_vmem=32 * MIB,
+        mxu_size=256,
+        mxus=2,
+        hbm_bytes_per_second=3700e9,
+        bf16_flops=1155e12,
+        int8_ops=0,
+        pci_device="0x0076",
+        macs_per_cell=2,
+    ),
 )
