@@ -1,0 +1,53 @@
+"""C's integer literals and operators."""
+
+import operator
+import re
+from collections.abc import Callable
+
+_INTEGER = re.compile(r"(0[xX][\da-fA-F]+|0[bB][01]+|0[0-7]*|[1-9]\d{0,19})[uUlLzZ]*")
+_ESCAPES = {"n": 10, "t": 9, "r": 13, "0": 0}
+
+
+def integer_literal(text: str) -> int | None:
+    if character := re.fullmatch(r"'(\\?)(.)'", text):
+        return _ESCAPES.get(character[2], ord(character[2])) if character[1] else ord(character[2])
+    if not (found := _INTEGER.fullmatch(text.replace("'", ""))):
+        return None
+    return int(found[1], 8 if re.match(r"0\d", found[1]) else 0)
+
+
+def _divide(a: int, b: int) -> int:
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+def _shift_left(a: int, b: int) -> int:
+    if b > 64:
+        raise OverflowError
+    return a << b
+
+
+UNARY: dict[str, Callable[[int], int]] = {"-": operator.neg, "+": operator.pos, "~": operator.inv, "!": operator.not_}
+
+# From the loosest binding to the tightest.
+BINARY_LEVELS: tuple[dict[str, Callable[[int, int], int]], ...] = (
+    {"||": lambda a, b: bool(a or b)},
+    {"&&": lambda a, b: bool(a and b)},
+    {"|": operator.or_},
+    {"^": operator.xor},
+    {"&": operator.and_},
+    {"==": operator.eq, "!=": operator.ne},
+    {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge},
+    {"<<": _shift_left, ">>": operator.rshift},
+    {"+": operator.add, "-": operator.sub},
+    {"*": operator.mul, "/": _divide, "%": lambda a, b: a - _divide(a, b) * b},
+)
+BINARY = {name: function for level in BINARY_LEVELS for name, function in level.items()}
+
+
+def calculate(name: str, a: int, b: int) -> int | None:
+    """None where C gives no result, or where it would not fit in 64 bits."""
+    try:
+        result = int(BINARY[name](a, b))
+    except (ArithmeticError, ValueError):
+        return None
+    return result if result.bit_length() <= 64 else None

@@ -1,0 +1,134 @@
+"""A translation unit as its functions and launches. This is the way in for rules, harnesses and porters."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from tree_sitter import Node
+
+from analyzers.cuda.names import Declaration, Names, signature
+from analyzers.cuda.predefined import cuda_arch, cuda_macros, hip_macros
+from analyzers.cuda.syntax import Syntax, ancestors, field, find, last_name, parts, template_arguments, unwrapped
+from lanewise.chips import Gpu
+from lanewise.programs import NativeProgram
+from lanewise.sources import Source
+
+_SCOPES = ("namespace_definition", "struct_specifier", "class_specifier")
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """A definition. `syntax.text` and `syntax.span` give any node's text and place."""
+
+    name: str
+    qualified_name: str
+    is_kernel: bool
+    template_parameters: tuple[Declaration, ...]
+    parameters: tuple[Declaration, ...]
+    node: Node
+    name_node: Node
+    body: Node
+
+
+@dataclass(frozen=True, eq=False)
+class Launch:
+    """`kernel<template_arguments><<<configuration>>>(arguments)`, or the same through `hipLaunchKernelGGL`."""
+
+    kernel: str
+    """Its name without namespace or template arguments."""
+    callee: Node
+    template_arguments: tuple[Node, ...]
+    configuration: tuple[Node, ...]
+    """The grid and the block, then any bytes of shared memory and stream."""
+    arguments: tuple[Node, ...]
+    enclosing: Function | None
+    node: Node
+
+
+class Unit:
+    def __init__(self, program: NativeProgram, chip: Gpu, source: Source | None = None) -> None:
+        """Reads `source`, or the main file, as the device pass of its own language's compiler does."""
+        is_hip = program.main.language == "hip" and chip.dialect == "hip"
+        predefined = hip_macros(chip) if is_hip else cuda_macros(cuda_arch(chip))
+        self.syntax = Syntax(program, source or program.main, (*predefined, "HIP_KERNEL_NAME(...)=__VA_ARGS__"))
+        self.names = Names(self.syntax)
+        self._calls: dict[Function, list[Node]] = {}
+
+    @cached_property
+    def functions(self) -> list[Function]:
+        return list(filter(None, map(self._function, find(self.syntax.root, "function_definition"))))
+
+    @property
+    def kernels(self) -> list[Function]:
+        return [function for function in self.functions if function.is_kernel]
+
+    @property
+    def has_main(self) -> bool:
+        return any(function.qualified_name == "main" for function in self.functions)
+
+    @cached_property
+    def launches(self) -> list[Launch]:
+        return list(filter(None, map(self._launch, find(self.syntax.root, "call_expression"))))
+
+    def calls_in(self, function: Function) -> list[Node]:
+        if function not in self._calls:
+            self._calls[function] = find(function.body, "call_expression")
+        return self._calls[function]
+
+    def callee_name(self, call: Node) -> str:
+        return self.syntax.text(last_name(field(call, "function")))
+
+    def callee(self, call: Node) -> Function | None:
+        """The definition that a call reaches, unless overloads leave that in doubt."""
+        count = len(parts(field(call, "arguments")))
+        fitting = [
+            function
+            for function in self._by_name.get(self.callee_name(call), [])
+            if sum(each.value is None for each in function.parameters) <= count <= len(function.parameters)
+        ]
+        return fitting[0] if len(fitting) == 1 else None
+
+    def enclosing(self, node: Node) -> Function | None:
+        return next(filter(None, map(self._by_node.get, ancestors(node))), None)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[Function]]:
+        by_name: dict[str, list[Function]] = {}
+        for function in self.functions:
+            by_name.setdefault(function.name, []).append(function)
+        return by_name
+
+    @cached_property
+    def _by_node(self) -> dict[Node, Function]:
+        return {function.node: function for function in self.functions}
+
+    def _function(self, node: Node) -> Function | None:
+        declarator, body, text = signature(node), field(node, "body"), self.syntax.text
+        written = field(declarator, "declarator")
+        if not body or not (name := last_name(written)):
+            return None
+        scopes = [text(field(scope, "name")) for scope in ancestors(node) if scope.type in _SCOPES]
+        template = node.parent if node.parent and node.parent.type == "template_declaration" else None
+        return Function(
+            text(name),
+            "::".join(filter(None, [*reversed(scopes), text(written)])),
+            is_kernel="__global__" in self.syntax.expansion.text[node.start_byte : name.start_byte],
+            template_parameters=self._declarations(field(template, "parameters")),
+            parameters=self._declarations(field(declarator, "parameters")),
+            node=node,
+            name_node=name,
+            body=body,
+        )
+
+    def _declarations(self, parameter_list: Node | None) -> tuple[Declaration, ...]:
+        return tuple(each for parameter in parts(parameter_list) for each in self.names.declared_by(parameter))
+
+    def _launch(self, call: Node) -> Launch | None:
+        callee, arguments = field(call, "function"), parts(field(call, "arguments"))
+        configuration = parts(next((child for child in call.children if child.type == "kernel_call_syntax"), None))
+        if self.syntax.text(callee) == "hipLaunchKernelGGL" and len(arguments) >= 5:
+            callee, configuration, arguments = arguments[0], arguments[1:5], arguments[5:]
+        if not callee or len(configuration) < 2:
+            return None
+        callee = unwrapped(callee)
+        name, given = self.syntax.text(last_name(callee)), tuple(template_arguments(callee))
+        return Launch(name, callee, given, tuple(configuration), tuple(arguments), self.enclosing(call), call)

@@ -1,0 +1,74 @@
+"""Shuffles and lane numbers: what a kernel says, in so many words, about the width of its warp."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from tree_sitter import Node
+
+from analyzers.cuda.evaluation import Evaluator, Frame
+from analyzers.cuda.expressions import LANE, THREAD, WARP_SIZE, Expression, substitute, symbols
+from analyzers.cuda.syntax import field, find, parts
+from analyzers.cuda.unit import Function, Unit
+
+_SHUFFLE = re.compile(r"__shfl(?:_(up|down|xor))?(_sync)?")
+
+
+@dataclass(frozen=True)
+class Shuffle:
+    call: Node
+    direction: str
+    """`up`, `down`, `xor`, or empty for one that names its lane."""
+    offset: Expression
+    offsets: tuple[int, ...] | None
+    """All that `offset` goes through on this chip, where that is known."""
+    follows_warp_size: bool
+    """Whether they were worked out from `warpSize`."""
+    width: Expression
+
+
+@dataclass(frozen=True)
+class Numbering:
+    """A lane's or a warp's number, such as `threadIdx.x % 32`."""
+
+    node: Node
+    lanes: int
+    follows_warp_size: bool
+
+
+def shuffles(unit: Unit, evaluator: Evaluator, function: Function, frame: Frame, lanes: int) -> Iterator[Shuffle]:
+    for call in unit.calls_in(function):
+        name = _SHUFFLE.fullmatch(unit.callee_name(call))
+        arguments = parts(field(call, "arguments"))[bool(name and name[2]) :]
+        if not name or len(arguments) < 2 or call.has_error:
+            continue
+        offset = evaluator.expression(arguments[1], frame)
+        width = evaluator.expression(arguments[2], frame) if len(arguments) > 2 else WARP_SIZE
+        offsets = _values(evaluator, offset, frame, lanes)
+        follows_warp_size = offsets != _values(evaluator, offset, frame, lanes // 2)
+        yield Shuffle(call, name[1] or "", offset, offsets, follows_warp_size, width)
+
+
+def _values(evaluator: Evaluator, offset: Expression, frame: Frame, lanes: int) -> tuple[int, ...] | None:
+    offset = substitute(offset, {WARP_SIZE: lanes})
+    if isinstance(offset, int):
+        return (offset,)
+    counter, *others = symbols(offset) or [LANE]
+    if others or counter.declaration is None:
+        return None
+    counts = evaluator.counter_values(counter.declaration, frame, {WARP_SIZE: lanes}) or []
+    values = tuple(value for count in counts if isinstance(value := substitute(offset, {counter: count}), int))
+    return values if counts and len(values) == len(counts) else None
+
+
+def numberings(unit: Unit, evaluator: Evaluator, function: Function, frame: Frame, lanes: int) -> Iterator[Numbering]:
+    for node in find(function.body, "binary_expression"):
+        operator, left, right = unit.syntax.text(field(node, "operator")), field(node, "left"), field(node, "right")
+        if operator not in ("%", "/", "&", ">>") or not left or not right:
+            continue
+        divisor = evaluator.expression(right, frame)
+        value = substitute(divisor, {WARP_SIZE: lanes})
+        if isinstance(value, int) and not symbols(evaluator.expression(left, frame)).isdisjoint(THREAD):
+            size = {"&": value + 1, ">>": 2 ** min(max(value, 0), 16)}.get(operator, value)
+            if size in (32, 64):
+                yield Numbering(node, size, WARP_SIZE in symbols(divisor))

@@ -1,0 +1,1 @@
+"""What compilers print, read into findings and figures."""

@@ -1,0 +1,172 @@
+"""`wavefront-width`: code that is right on 32 lanes and wrong on 64.
+
+A 32 is no fault in itself: a reduction that uses 32 throughout works on each half of a wavefront. The faults are a
+kernel that mixes 32 with the wavefront's own width, and a set of lanes that is kept in 32 bits.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from analyzers.cuda.evaluation import Evaluator, Frame
+from analyzers.cuda.expressions import LANE, THREAD, WARP_SIZE, across_warp, symbols
+from analyzers.cuda.scalars import integer_type
+from analyzers.cuda.syntax import ancestors, field, find, parts, template_arguments, unwrapped
+from analyzers.cuda.unit import Function, Unit
+from analyzers.cuda.warps import Numbering, Shuffle, numberings, shuffles
+from lanewise.chips import Gpu
+from lanewise.findings import Finding
+from lanewise.programs import NativeProgram
+
+CODE = "wavefront-width"
+
+_SIGNS = re.compile(r"__(?:shfl|ballot|activemask|match_a|lane_id)|warpSize")
+_LANE_SETS = frozenset({"__ballot", "__ballot_sync", "__activemask", "__match_any_sync", "__match_any"})
+_NARROW_BIT_FUNCTIONS = frozenset({"__popc", "__clz", "__brev", "__ffs"})
+_BRANCHES = ("if_statement", "conditional_expression")
+
+
+def could_apply(program: NativeProgram, chip: Gpu) -> bool:
+    return chip.lanes == 64 and any(_SIGNS.search(source.text) for source in program.sources)
+
+
+def check(unit: Unit, chip: Gpu) -> Iterator[Finding]:
+    evaluator = Evaluator(unit)
+    called = {unit.callee(call) for function in unit.functions for call in unit.calls_in(function)}
+    for root in (function for function in unit.functions if function.is_kernel or function not in called):
+        if not root.is_kernel and "__device__" not in unit.syntax.text(root.node).partition("{")[0]:
+            continue
+        launches = [launch for launch in unit.launches if launch.kernel == root.name]
+        shapes = [evaluator.block_shape(launch) for launch in launches]
+        if shapes and all(shape and math.prod(shape) <= 32 for shape in shapes):
+            continue  # The upper half of each wavefront is empty.
+        frame = evaluator.enter(root, launches[0].callee if launches else None, [], {})
+        for node, message in _faults(unit, evaluator, list(evaluator.reach(root, frame)), chip):
+            if not _asks_for_width(unit, evaluator, node):
+                yield Finding(unit.syntax.span(node), CODE, "warning", "analysis", message)
+
+
+def _faults(
+    unit: Unit, evaluator: Evaluator, reached: list[tuple[Function, Frame]], chip: Gpu
+) -> Iterator[tuple[Node, str]]:
+    moves = [each for function, frame in reached for each in shuffles(unit, evaluator, function, frame, chip.lanes)]
+    if moves:
+        numbered = [each for at in reached for each in numberings(unit, evaluator, *at, chip.lanes)]
+        yield from _mixed_widths(unit, moves, numbered, chip)
+    for function, frame in reached:
+        yield from _narrow_lane_sets(unit, function, chip)
+        yield from _narrow_lane_bits(unit, evaluator, function, frame, chip)
+
+
+def _mixed_widths(unit: Unit, moves: list[Shuffle], numbered: list[Numbering], chip: Gpu) -> Iterator[tuple[Node, str]]:
+    if len({numbering.lanes for numbering in numbered}) != 1:
+        return  # Either nothing to disagree with, or a kernel that knows of both widths.
+    numbering = numbered[0]
+    steps = [move for move in moves if move.direction]
+    widest = max((offset for move in steps for offset in move.offsets or (64,)), default=0)
+    for move in moves:
+        other = f"`{_as_written(unit, numbering.node)}` on {_line(unit, numbering.node, move.call)}"
+        if numbering.follows_warp_size and move.direction and widest == 16 and 16 in (move.offsets or ()):
+            if not move.follows_warp_size:
+                yield (
+                    move.call,
+                    (
+                        f"These shuffles span 32 lanes, but {other} counts all 64 of {chip.name}, so half of each "
+                        "wavefront is left out. Take the offsets up to `warpSize / 2`, or use 32 in both places."
+                    ),
+                )
+        elif numbering.lanes == 32 and not numbering.follows_warp_size and move.width == WARP_SIZE:
+            if move.direction in ("down", "xor") and move.follows_warp_size and 32 in (move.offsets or ()):
+                yield (
+                    move.call,
+                    (
+                        f"These shuffles span all 64 lanes of {chip.name}, but {other} counts 32, so two warps are "
+                        "mixed. Use `warpSize` in both places, or 32 in both."
+                    ),
+                )
+            elif not move.direction and move.offsets and max(move.offsets) < 32:
+                yield (
+                    move.call,
+                    (
+                        f"On {chip.name} lanes 32 to 63 read from the wavefront's lower half here, but {other} makes "
+                        "them a warp of their own. Pass 32 as the shuffle's width."
+                    ),
+                )
+
+
+def _narrow_lane_sets(unit: Unit, function: Function, chip: Gpu) -> Iterator[tuple[Node, str]]:
+    for call in unit.calls_in(function):
+        name, arguments = unit.callee_name(call), parts(field(call, "arguments"))
+        if name in _NARROW_BIT_FUNCTIONS and len(arguments) == 1 and _holds_lane_set(unit, arguments[0]):
+            # HIP declares `__ffs` for 32 bits alone, as it does the others.
+            yield call, f"`{name}` reads 32 bits, but a set of lanes has 64 on {chip.name}. Use `{name}ll`."
+        elif name in _LANE_SETS and not call.has_error and (kept_in := _narrow_destination(unit, call, function)):
+            yield (
+                call,
+                (
+                    f"`{name}` gives 64 bits on {chip.name}, and `{kept_in}` keeps only lanes 0 to 31. Use "
+                    "`unsigned long long`, with `__popcll` and `__ffsll`."
+                ),
+            )
+
+
+def _holds_lane_set(unit: Unit, node: Node) -> bool:
+    """Whether this is a ballot, or a 64-bit variable that was given one, perhaps masked."""
+    node = unwrapped(node)
+    if unit.syntax.text(field(node, "operator")) == "&":
+        masks = [each for each in map(unwrapped, parts(node)) if each.type == "number_literal"]
+        return not masks and any(_holds_lane_set(unit, each) for each in parts(node))
+    declaration = unit.names.resolve(node) if node.type == "identifier" else None
+    if declaration and declaration.kind == "variable" and declaration.value and not unit.names.changes(declaration):
+        is_wide = declaration.base == "auto" or integer_type(unit.names.underlying_base(declaration)) in ("u64", "i64")
+        node = unwrapped(declaration.value) if is_wide else node
+    return node.type == "call_expression" and unit.callee_name(node) in _LANE_SETS
+
+
+def _narrow_destination(unit: Unit, call: Node, function: Function) -> str | None:
+    """The 32-bit type that a call's result goes straight into."""
+    user = next(each for each in ancestors(call) if each.type != "parenthesized_expression")
+    written = ""
+    if user.type in ("init_declarator", "assignment_expression"):
+        target = field(user, "declarator") or field(user, "left")
+        target = field(target, "argument") if target and target.type == "subscript_expression" else target
+        declaration = unit.names.resolve(target) if target and target.type == "identifier" else None
+        written = unit.names.underlying_base(declaration) if declaration else ""
+    elif user.type == "return_statement" and all(each.type != "lambda_expression" for each in ancestors(user)):
+        written = unit.names.underlying(field(function.node, "type"))
+    elif user.type == "cast_expression":
+        written = unit.names.underlying(field(user, "type", "type"))
+    elif user.parent and unit.callee_name(user.parent) == "static_cast":
+        written = "".join(unit.syntax.text(each) for each in template_arguments(field(user.parent, "function")))
+    return written if integer_type(written) in ("u32", "i32") else None
+
+
+def _narrow_lane_bits(
+    unit: Unit, evaluator: Evaluator, function: Function, frame: Frame, chip: Gpu
+) -> Iterator[tuple[Node, str]]:
+    for node in find(function.body, "binary_expression"):
+        one, amount = unit.syntax.text(field(node, "left")), field(node, "right")
+        if one.lower() not in ("1", "1u") or unit.syntax.text(field(node, "operator")) != "<<" or not amount:
+            continue
+        shift = evaluator.expression(amount, frame)
+        is_lane = not symbols(shift).isdisjoint({WARP_SIZE, LANE}) and not symbols(shift).isdisjoint({LANE, *THREAD})
+        if is_lane and across_warp(shift, (64, 1, 1), chip.lanes)[-1] == 63:
+            yield node, f"This shifts a 32-bit `{one}` by a lane number, which reaches 63 on {chip.name}. Use `1ull`."
+
+
+def _asks_for_width(unit: Unit, evaluator: Evaluator, node: Node) -> bool:
+    """Whether the code runs only under a test of the wavefront's size alone, as in `if (warpSize == 32)`."""
+    conditions = (field(each, "condition") for each in ancestors(node) if each.type in _BRANCHES)
+    return any(symbols(evaluator.expression(each)) == {WARP_SIZE} for each in conditions if each)
+
+
+def _as_written(unit: Unit, node: Node) -> str:
+    source, start, end = unit.syntax.expansion.origin(node.start_byte, node.end_byte)
+    return " ".join(source.text[start:end].split())
+
+
+def _line(unit: Unit, node: Node, seen_from: Node) -> str:
+    span = unit.syntax.span(node)
+    return f"line {span.line}" + (f" of {span.path.name}" if span.path != unit.syntax.span(seen_from).path else "")

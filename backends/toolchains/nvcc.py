@@ -1,0 +1,49 @@
+"""NVIDIA's compiler: from PATH, from `CUDA_HOME`, or from NVIDIA's wheels."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from backends.toolchains.compiler import Compiler, answer
+from lanewise.chips import Gpu
+from lanewise.errors import Unavailable
+
+_INSTALL = "Install the CUDA toolkit, or NVIDIA's wheels with `pip install 'lanewise[cuda]'`."
+
+
+def find(chip: Gpu | None = None) -> Compiler:
+    """The first nvcc that knows the chip."""
+    too_old = ""
+    for path in filter(os.path.isfile, _candidates()):
+        release = re.search(r"release [\d.]+, V([\d.]+)", answer(path, "--version") or "")
+        if not release:
+            continue
+        if chip and chip.arch not in (answer(path, "--list-gpu-code") or "").split():
+            too_old = f"nvcc {release[1]} at {path} cannot compile for {chip.arch}."
+            continue
+        return Compiler(
+            "nvcc",
+            str(path),
+            release[1],
+            # The two relaxations only admit more code, and most builds that need them pass them.
+            options=(*([f"-arch={chip.arch}"] if chip else []), "--expt-relaxed-constexpr", "--extended-lambda"),
+            language="cu",
+            report_resources=("-Xptxas=-v",),
+            relocatable="-rdc=true",
+            # The wheels keep their libraries in lib/, and nvcc looks in lib64/.
+            link_options=(f"-L{path.parent.parent / 'lib'}",),
+        )
+    raise Unavailable(f"{too_old or 'nvcc was not found.'} {_INSTALL}")
+
+
+def _candidates() -> Iterator[Path]:
+    if on_path := shutil.which("nvcc"):
+        yield Path(on_path)
+    for home in (os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"):
+        if home:
+            yield Path(home, "bin/nvcc")
+    for folder in filter(None, sys.path):
+        yield from sorted(Path(folder).glob("nvidia/cu*/bin/nvcc"), reverse=True)

@@ -1,0 +1,57 @@
+"""The target's real compiler: the `compile` check, and running a program on the GPU itself."""
+
+from analyzers.cuda.includes import libraries_to_link, library_of
+from analyzers.logs.diagnostics import missing_header, read_diagnostics
+from lanewise.errors import Faulted, Unavailable
+from lanewise.findings import Finding
+from lanewise.jobs.native_builds import Compilation, CompileNative, RunNative
+from lanewise.programs import NativeProgram
+from lanewise.spans import Span
+from lanewise.targets import Target
+from lanewise.verdicts import Evidence
+from workflows.workspace import Workspace
+
+
+async def compile_check(program: NativeProgram, target: Target, workspace: Workspace) -> Evidence:
+    try:
+        compilation = await compile_program(program, target, workspace)
+    except Unavailable as missing:
+        return Evidence.skipped("compile", str(missing))
+    except Faulted as fault:
+        return Evidence.failed("compile", fault.findings[0].message, fault.findings)
+    detail = f"{compilation.compiler} compiled it for {target.gpu.arch}."
+    return Evidence.passed("compile", detail, read_diagnostics(compilation.log, program))
+
+
+async def compile_program(program: NativeProgram, target: Target, workspace: Workspace) -> Compilation:
+    """Raises `Faulted` if the compiler refuses the program, and `Unavailable` if it or a library is missing."""
+    workspace.progress(f"Compiling {program.main.path.name} for {target.gpu.arch}")
+    compilation = await workspace.run(CompileNative(program, target.gpu), target)
+    if not compilation.succeeded:
+        raise _refusal(compilation, program, target)
+    return compilation
+
+
+async def run_on_device(program: NativeProgram, target: Target, args: tuple[str, ...], workspace: Workspace) -> int:
+    """The program's exit status. Raises as `compile_program` does."""
+    workspace.progress(f"Building {program.main.path.name} for {target.gpu.arch}")
+    job = RunNative(program, target.gpu, libraries_to_link(program), tuple(args))
+    result = await workspace.run(job, target, show_output=True)
+    if isinstance(result, Compilation):
+        raise _refusal(result, program, target)
+    return result
+
+
+def _refusal(compilation: Compilation, program: NativeProgram, target: Target) -> Exception:
+    header = missing_header(compilation.log)
+    if header and (library := library_of(header)):
+        return Unavailable(
+            f"{compilation.compiler} on {target.place} does not find <{header}>. Install the headers of "
+            f"{library.name} there, or name their folder in `build.flags`."
+        )
+    findings = sorted(read_diagnostics(compilation.log, program), key=lambda finding: finding.severity != "error")
+    if not findings or findings[0].severity != "error":
+        last_words = " ".join(compilation.log.strip().splitlines()[-3:])
+        message = f"{compilation.compiler} failed: {last_words or 'it printed nothing.'}"
+        findings.insert(0, Finding(Span(program.main.path), "compile-error", "error", "compiler", message))
+    return Faulted(*findings)
