@@ -19,6 +19,8 @@ _MENTION = re.compile(r"(?P<path>/[^:\n()]+)[:(](?P<line>\d+)|at line (?P<at_lin
 _INCLUDED_FROM = re.compile(r"^(?:In file included| +) from (/[^:\n]+):(\d+)", re.MULTILINE)
 _MISSING_HEADER = re.compile(r"^'(.+)' file not found|^(\S+): No such file or directory")
 _SUMMARY = re.compile(r"too many errors emitted|assembly aborted due to errors|command failed with exit code")
+# HIP marks its error codes `nodiscard`, so every unchecked call of the runtime would get a warning.
+_NOISE = re.compile(r"ignoring return value of .* with '?nodiscard")
 # ptxas gives no line, and names a kernel only as the linker does.
 _MANGLED_NAME = re.compile(r"'_ZN?(\w+)'")
 
@@ -32,6 +34,8 @@ def read_diagnostics(log: str, program: NativeProgram) -> list[Finding]:
         message = match["message"].strip()
         severity: Severity = "warning" if match["level"] == "warning" else "error"
         span = _stated_span(match)
+        if severity == "warning" and _NOISE.match(message):
+            continue
         if span is None or span.path not in users:
             if severity == "warning" or _SUMMARY.search(message):
                 continue

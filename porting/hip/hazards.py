@@ -1,0 +1,36 @@
+"""What is ported as it stands, and may not mean on this chip what it meant."""
+
+from bisect import bisect_left
+
+from porting.hip.draft import Draft
+from porting.hip.namespaces import warn_of_blocking_copy
+
+_FP8_WORDS = ("__nv_fp8", "__NV_E4M3", "__NV_E5M2", "CUDA_R_8F_")
+
+
+def flag_hazards(draft: Draft) -> None:
+    for index in draft.find(*(word for word in draft.words if word.startswith(_FP8_WORDS)))[:1]:
+        draft.warn_once(
+            index,
+            "fp8-format",
+            "FP8 keeps CUDA's formats, but the hardware of MI300X has others (FNUZ: E4M3 reaches 240 and not 448, "
+            "with no negative zero), and HIP 6 refuses CUDA's there in device code. To use its hardware, take "
+            "`__hip_fp8_e4m3_fnuz` or `__hip_fp8_e5m2_fnuz`, and convert stored data and scales.",
+        )
+    for index in draft.find("__pipeline_memcpy_async")[:1]:
+        warn_of_blocking_copy(draft, index)
+    _flag_launches_on_device(draft)
+
+
+def _flag_launches_on_device(draft: Draft) -> None:
+    code = draft.code
+    launches = draft.find("<<<")
+    for index in draft.find("__global__") if launches else ():
+        while code.at(index) not in ("", ";", "{", "\n"):
+            index = max(index, code.partners.get(index, index)) + 1
+        body = range(index, code.partners.get(index, index))
+        for launch in launches[bisect_left(launches, body.start) : bisect_left(launches, body.stop)]:
+            draft.report(
+                launch,
+                "AMD GPUs cannot launch a kernel from a kernel. Launch it from the host, or make it `__device__`.",
+            )

@@ -1,0 +1,97 @@
+"""A port's `#include` lines: HIP's headers for NVIDIA's, ported headers for the user's, and its support headers."""
+
+from collections.abc import Callable
+
+from analyzers.cuda.conditions import OPENERS
+from analyzers.cuda.tokens import Code, Directive, tokenize
+from porting.hip.draft import Draft
+from porting.hip.support import FOLDER_NAME, without_included
+from porting.hip.vendor_headers import RUNTIME, hip_header, why_not
+
+# hipBLAS 2 takes CUDA's types for halves, complex numbers and precisions only when asked.
+_HIPBLAS_SWITCHES = ("HIPBLAS_V2", "HIPBLAS_USE_HIP_HALF")
+
+
+def includes(draft: Draft) -> list[Directive]:
+    places = set(draft.find("include"))
+    return [
+        each
+        for each in draft.code.directives
+        if each.first + 1 in places and draft.code.tokens[each.first + 2].kind == "header"
+    ]
+
+
+def port_vendor_includes(draft: Draft, is_users: Callable[[str], bool]) -> None:
+    """Several of NVIDIA's headers come to one of HIP's, which is included once."""
+    code = draft.code
+    outermost = set(_outermost(code))
+    seen = set[str]()
+    for directive in includes(draft):
+        place = directive.first + 2
+        if is_users(code.at(place)):
+            continue
+        header = code.at(place)[1:-1]
+        new = hip_header(header)
+        if new is None:
+            if reason := why_not(header):
+                draft.report(place, reason)
+        elif not new or new in seen:
+            draft.replace(range(directive.first, directive.last + 1), "")
+        elif new.startswith("hipblas"):
+            switches = "".join(f"#define {name}\n" for name in _HIPBLAS_SWITCHES)
+            switches = "" if any(each.startswith("hipblas") for each in seen) else switches
+            draft.replace(range(directive.first, place + 1), f"{switches}#include <{new}>")
+        else:
+            draft.replace(place, f"<{new}>")
+        seen.update([new] if new and directive in outermost else [])
+
+
+def add_includes(draft: Draft, is_users: Callable[[str], bool]) -> None:
+    """nvcc includes CUDA's runtime by itself, and hipcc does not include HIP's."""
+    code, lines = draft.code, [f'#include "{FOLDER_NAME}/{header}"\n' for header in without_included(draft.support)]
+    lines = [line for line in lines if line not in draft.source.text]
+    outermost = _outermost(code)
+    first_code = next((at for at, token in enumerate(code.tokens) if not token.in_directive), len(code.tokens))
+    before_code = [each for each in outermost if each.first < first_code and each.name in ("include", *OPENERS)]
+    for directive in before_code:
+        operand = code.at(directive.first + 2)
+        if operand[1:-1] == RUNTIME or (hip_header(operand[1:-1]) == RUNTIME and not is_users(operand)):
+            if lines:
+                draft.insert(code.tokens[directive.last].end, "\n" * (code.at(directive.last) == "") + "".join(lines))
+            return
+        if directive.name != "include" or is_users(operand):
+            break
+    lines.insert(0, f"#include <{RUNTIME}>\n")
+    if before_code:
+        draft.insert(_line_start(code, before_code[0].first), "".join(lines))
+    else:
+        draft.insert(_before_code(code, first_code), "".join(lines) + "\n")
+
+
+def _outermost(code: Code) -> list[Directive]:
+    """The directives that no `#if` encloses, other than an include guard."""
+    directives = code.directives
+    is_guarded = len(directives) > 2 and (directives[0].name, directives[1].name) == ("ifndef", "define")
+    is_guarded = is_guarded and directives[0].first == 0 and directives[-1].last == len(code.tokens) - 1
+    outermost, depth = [], 0
+    for directive in directives[1:-1] if is_guarded else directives:
+        if depth == 0:
+            outermost.append(directive)
+        depth += (directive.name in OPENERS) - (directive.name == "endif")
+    return outermost
+
+
+def _line_start(code: Code, index: int) -> int:
+    before = code.text[: code.tokens[index].start]
+    return len(before.rstrip(" \t"))
+
+
+def _before_code(code: Code, first_code: int) -> int:
+    """After the file's opening comment and directives, and before the comment on its first declaration."""
+    start = code.tokens[first_code - 1].end if first_code else 0
+    end = code.tokens[first_code].start if first_code < len(code.tokens) else len(code.text)
+    for token in reversed(tokenize(code.text[start:end])):
+        # A directive's line end is the first of the two that make a blank line.
+        if token.kind == "space" and token.text.count("\n") + (token.start == 0) >= 2:
+            return start + token.start + token.text.rindex("\n") + 1
+    return start

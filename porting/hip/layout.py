@@ -1,0 +1,63 @@
+"""Where the files of a port go: beside their originals, or in a folder of their own."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from analyzers.cuda.includes import resolve
+from lanewise.programs import Flags, NativeProgram
+
+_CPP_SUFFIXES = (".cc", ".cpp", ".cxx")
+
+
+def is_port(path: Path) -> bool:
+    return ".hip" in path.suffixes[-2:]
+
+
+@dataclass(frozen=True)
+class Layout:
+    root: Path
+    """The folder that was asked for, or that of the file."""
+    output: Path
+    exists: Callable[[Path], bool]
+
+    @property
+    def is_beside(self) -> bool:
+        return self.output == self.root
+
+    def ported(self, path: Path) -> Path:
+        """`a.cu` and `a.cpp` become `a.hip`, and `a.h` becomes `a.hip.h`."""
+        if is_port(path):
+            name = path.name
+        elif path.suffix in _CPP_SUFFIXES and self.exists(path.with_suffix(".cu")):
+            name = f"{path.name}.hip"
+        else:
+            name = f"{path.stem}.hip" + ("" if path.suffix in (".cu", *_CPP_SUFFIXES) else path.suffix)
+        return self.moved(path.parent) / name
+
+    def moved(self, path: Path) -> Path:
+        """What lies outside the root, such as `../common/a.h`, goes to `common/a.h` in the output."""
+        if self.is_beside:
+            return path
+        return self.output.joinpath(*(part for part in Path(os.path.relpath(path, self.root)).parts if part != ".."))
+
+    def flags(self, program: NativeProgram) -> Flags:
+        """In a folder of its own, a port has copies of its headers, and needs none of the original's folders."""
+        folders = [
+            self.moved(folder) if folder.is_relative_to(self.root) else folder
+            for folder in program.flags.include_dirs
+            if self.is_beside
+            or folder.is_relative_to(self.root)
+            or not any(header.path.is_relative_to(folder) for header in program.headers)
+        ]
+        return replace(program.flags, include_dirs=tuple(folders))
+
+
+def include_name(written: str, header: Path, includer: Path, flags: Flags) -> str:
+    """How a port names a header: as the original did, but for the file's name, if that still finds it."""
+    folder, slash, _ = written[1:-1].rpartition("/")
+    same_way = f"{written[0]}{folder}{slash}{header.name}{written[-1]}"
+    if resolve(same_way, includer, flags, header.__eq__):
+        return same_way
+    return f'"{os.path.relpath(header, includer.parent)}"'

@@ -1,0 +1,78 @@
+"""The rewrite of a program's files, pass by pass, up to the names of their own headers."""
+
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+
+from analyzers.cuda.predefined import cuda_macros
+from analyzers.cuda.preprocessor import Preprocessor
+from lanewise.chips import Gpu
+from lanewise.programs import NativeProgram
+from porting.hip import branches, groups, namespaces, signatures
+from porting.hip.draft import Draft
+from porting.hip.hazards import flag_hazards
+from porting.hip.includes import port_vendor_includes
+from porting.hip.names import hip_names
+from porting.hip.own_names import keep_own_names
+from porting.hip.ptx import port_inline_ptx
+from porting.hip.support import StandIn, stand_ins
+from porting.hip.warp_size import WARP_SIZE_WORDS, keep_warp_size
+from porting.hip.words import rename
+
+_TEXTURE_SUPPORT = ("arrays.h", "textures.h", "surfaces.h")
+
+
+@cache
+def _cuda_words() -> frozenset[str]:
+    return frozenset({*hip_names(), *stand_ins(), *WARP_SIZE_WORDS})
+
+
+@cache
+def _stand_ins(has_textures: bool) -> dict[str, StandIn]:
+    return {name: each for name, each in stand_ins().items() if not (has_textures and each.header in _TEXTURE_SUPPORT)}
+
+
+def rewrite(
+    program: NativeProgram, wanted: Sequence[Draft], chip: Gpu, arch: int, is_users: Callable[[Draft, str], bool]
+) -> None:
+    """Rewrites `wanted`. The program's other files are ported already, and are read only for what they declare."""
+    given = {draft.source.path: draft for draft in wanted}
+    drafts = [given.get(source.path) or Draft(source) for source in program.sources]
+    for draft in drafts:
+        branches.keep_hip_branches(draft)
+    fields = keep_own_names(drafts, _cuda_words())
+    own_groups = groups.needs_own_groups(drafts[: len(program.units)], drafts[len(program.units) :])
+    own_namespaces = set[str]().union(*map(namespaces.declared_namespaces, drafts))
+    for draft in wanted:
+        flag_hazards(draft)
+        keep_warp_size(draft, is_also_a_field="warpSize" in fields)
+        if own_groups:
+            groups.use_own_groups(draft)
+        namespaces.port_namespaces(draft, own_namespaces)
+        branches.port_tests(draft)
+        calls = signatures.calls_to_mend(draft)
+        rename(draft, _stand_ins(chip.arch not in ("gfx942", "gfx950")))
+        signatures.mend_calls(draft, calls)
+        port_inline_ptx(draft)
+        port_vendor_includes(draft, partial(is_users, draft))
+    _judge_by_what_is_compiled(program, wanted, arch)
+
+
+def _judge_by_what_is_compiled(program: NativeProgram, drafts: Sequence[Draft], arch: int) -> None:
+    """What the original never compiles, such as code for Windows, is no reason for a port to fail."""
+    drafts = [draft for draft in drafts if draft.findings or branches.ARCH in draft.words]
+    if not drafts:
+        return
+    on_device, on_host = (_compiled_tokens(program, drafts, each) for each in (arch, None))
+    for draft in drafts:
+        compiled = on_device[draft] | on_host[draft]
+        branches.choose_branches(draft, compiled, on_device[draft], arch)
+        draft.findings = {index: finding for index, finding in draft.findings.items() if index in compiled}
+
+
+def _compiled_tokens(program: NativeProgram, drafts: Sequence[Draft], arch: int | None) -> dict[Draft, set[int]]:
+    by_path = {draft.source.path: set[int]() for draft in drafts}
+    for unit in program.units:
+        for stretch in Preprocessor(program, cuda_macros(arch)).stretches(unit):
+            if stretch.source.path in by_path:
+                by_path[stretch.source.path].update(range(stretch.tokens.start, stretch.end))
+    return {draft: by_path[draft.source.path] for draft in drafts}
