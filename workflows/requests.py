@@ -29,3 +29,5 @@ class PortRequest:
     to: Literal["hip", "pallas"]
     output_dir: Path | None = None
     options: Options = Options()
+    lines: tuple[int, int] | None = None
+    """The first and last line of a selection. A port to Pallas makes kernels of only the work on those lines."""

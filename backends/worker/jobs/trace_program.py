@@ -1,0 +1,66 @@
+import re
+from typing import Any
+
+import jax
+
+from backends.toolchains.tpu import as_chip
+from backends.worker.context import Context
+from backends.worker.python.examples import Example, load_example
+from backends.worker.python.loading import import_module, users_code
+from backends.worker.tracing.activations import with_activations
+from backends.worker.tracing.arguments import Arguments, tree_template
+from backends.worker.tracing.constants import with_constants
+from backends.worker.tracing.flattening import Flattener, rewritten, with_names
+from backends.worker.tracing.generalizing import most_general
+from backends.worker.tracing.origins import Assignments, users_stack
+from backends.worker.tracing.symbols import Symbols
+from lanewise.jobs.tpu import TraceProgram
+from lanewise.spans import Span
+from lanewise.traced import Block, Traced, Value
+
+
+def run(job: TraceProgram, context: Context) -> Traced:
+    module = job.program.entry.module
+    constants: dict[Block, dict[Value, Any]] = {}
+
+    def trace(shapes: list[jax.ShapeDtypeStruct], symbols: Symbols) -> Block:
+        flattener = Flattener(symbols, lambda equation: users_stack(equation, context.tree))
+        block = flattener.block(jax.make_jaxpr(arguments.call)(*shapes), (Span(module.path),))
+        constants[block] = flattener.constants
+        return block
+
+    with as_chip(job.chip), users_code(module, context):
+        arguments, result = _arguments_and_result(load_example(job.program.entry, shapes_only=True))
+        body, symbols = most_general(trace, arguments.shapes)
+
+    namespace, closed_over = vars(import_module(module)), constants[body]
+    body = rewritten(body, lambda block: with_activations(with_constants(block, closed_over, namespace)))
+    body = _named(body, arguments, Assignments(job.program.sources))
+    leaves = list(zip(body.inputs, arguments.inputs, strict=True))
+    return Traced(
+        body,
+        accesses=tuple(leaf.access for leaf in arguments.inputs),
+        numbers=tuple(value for value, leaf in leaves if type(leaf.value) is float),
+        statics=arguments.statics,
+        signature=arguments.signature,
+        arguments=arguments.template,
+        result=tree_template(result, [f"{{{number}}}" for number in range(len(body.outputs))]),
+        symbols=symbols,
+    )
+
+
+def _arguments_and_result(example: Example) -> tuple[Arguments, Any]:
+    """Floats are inputs unless the function needs their values."""
+    try:
+        arguments = Arguments(example, floats=True)
+        return arguments, jax.eval_shape(arguments.call, *arguments.shapes)
+    except Exception:
+        arguments = Arguments(example, floats=False)
+        return arguments, jax.eval_shape(arguments.call, *arguments.shapes)
+
+
+def _named(body: Block, arguments: Arguments, assignments: Assignments) -> Block:
+    body = rewritten(body, lambda block: with_names(block, assignments.names(list(block.operations))))
+    words = (re.findall(r"\w+", leaf.access) for leaf in arguments.inputs)
+    names = [path[-1] if path[-1].isidentifier() else "_".join(path[-2:]) for path in words]
+    return with_names(body, {value.id: name for value, name in zip(body.inputs, names, strict=True)})

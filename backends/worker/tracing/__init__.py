@@ -1,0 +1,1 @@
+"""Turns a JAX function into the plain data of `lanewise.traced`."""

@@ -1,0 +1,134 @@
+"""A JAX function as plain data: what tracing saw, with the source's lines and names.
+
+Calls are inlined, so a block is a flat list of primitives. Only loops and branches hold blocks of their own.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from lanewise.spans import Span
+
+
+@dataclass(frozen=True)
+class Size:
+    """The length of an axis. Two sizes are equal when they are so for all arguments, not only for the example's."""
+
+    value: int
+    """In the example."""
+    generic: int
+    """With a different large prime for each symbol, which tells a coincidence from an identity."""
+    formula: str = field(compare=False)
+    """Python, over the symbols `s0`, `s1` and so on."""
+
+    @classmethod
+    def fixed(cls, value: int) -> "Size":
+        return cls(value, value, str(value))
+
+    @property
+    def is_fixed(self) -> bool:
+        return self.value == self.generic
+
+
+@dataclass(frozen=True)
+class Value:
+    """An array that is an input or the result of an operation."""
+
+    id: int
+    dtype: str = field(compare=False)
+    """NumPy's name for it."""
+    shape: tuple[Size, ...] = field(compare=False)
+    name: str = field(default="", compare=False)
+    """The variable that the source assigned it to, if any."""
+
+
+@dataclass(frozen=True)
+class Scalar:
+    """A number that is known while tracing."""
+
+    dtype: str
+    number: bool | int | float | Size
+
+    @property
+    def shape(self) -> tuple[Size, ...]:
+        return ()
+
+
+Operand = Value | Scalar
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """A parameter of a primitive that plain data cannot hold, such as a callback."""
+
+    kind: str
+
+
+@dataclass(frozen=True, eq=False)
+class Operation:
+    primitive: str
+    """JAX's name for it, or the name of an activation such as `jax.nn.silu`."""
+    operands: tuple[Operand, ...]
+    results: tuple[Value, ...]
+    params: dict[str, Any]
+    """As JAX has them, with names for dtypes and enums, tuples for records, `Size`s and `Block`s."""
+    stack: tuple[Span, ...]
+    """The user's lines that led here, innermost first. Never empty."""
+
+    @property
+    def span(self) -> Span:
+        return self.stack[0]
+
+    @property
+    def result(self) -> Value:
+        return self.results[0]
+
+    @property
+    def blocks(self) -> list["Block"]:
+        nested = (item for param in self.params.values() for item in (param if isinstance(param, tuple) else (param,)))
+        return [item for item in nested if isinstance(item, Block)]
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    inputs: tuple[Value, ...]
+    operations: tuple[Operation, ...]
+    outputs: tuple[Operand, ...]
+
+    def walk(self) -> Iterator[Operation]:
+        """Every operation, also those inside loops and branches."""
+        for operation in self.operations:
+            yield operation
+            for block in operation.blocks:
+                yield from block.walk()
+
+
+@dataclass(frozen=True)
+class Static:
+    """An argument that tracing took as given."""
+
+    access: str
+    """Python that reads it from the entry point's parameters."""
+    test: str
+    """Python that is true while it is as it was, or empty when there is no telling."""
+    shown: str
+
+
+@dataclass(frozen=True)
+class Traced:
+    """Templates are Python with `{0}`, `{1}` and so on in place of the body's inputs or outputs."""
+
+    body: Block
+    accesses: tuple[str, ...]
+    """For each of the body's inputs, Python that reads it from the entry point's parameters: `params["w"]`."""
+    numbers: tuple[Value, ...]
+    """The inputs that are Python numbers and not arrays."""
+    statics: tuple[Static, ...]
+    signature: str
+    """The entry point's parameters, without annotations: `x, scale=1.0`."""
+    arguments: str
+    """A template for the arguments of a call that passes the inputs on."""
+    result: str
+    """A template for what the entry point returns."""
+    symbols: dict[str, int]
+    """Each symbol's value in the example."""

@@ -1,0 +1,46 @@
+"""Turns a traced JAX function into Pallas TPU kernels.
+
+`planning` splits the program into regions (`regions`), each of which is put into index notation (`expanding`) and given
+a schedule (`scheduling`). `printing` writes the result as Python, and `reporting` says what a reader should know of it.
+"""
+
+from dataclasses import dataclass
+
+from lanewise.chips import Tpu
+from lanewise.findings import Finding
+from lanewise.programs import PythonProgram
+from lanewise.traced import Operation, Traced
+from porting.pallas.planning import Plan, make_plan
+from porting.pallas.printing.module import print_port
+from porting.pallas.scheduling import Budget
+
+VMEM_SHARES = (0.75, 0.4, 0.15)
+"""How much of the chip's VMEM to plan for: at first, and each time that the real compiler finds it overflows."""
+
+
+@dataclass(frozen=True)
+class Port:
+    text: str
+    plan: Plan
+    findings: list[Finding]
+    """What could not be written."""
+
+
+def port(
+    program: PythonProgram,
+    traced: Traced,
+    chip: Tpu,
+    *,
+    lines: tuple[int, int] | None = None,
+    vmem_share: float = VMEM_SHARES[0],
+    is_beside: bool = True,
+) -> Port:
+    """With `lines`, only the work of those lines of the source goes into kernels."""
+
+    def is_selected(operation: Operation) -> bool:
+        own = (span for span in operation.stack if span.path == program.main.path)
+        return lines is None or any(span.line <= lines[1] and lines[0] <= max(span.line, span.end_line) for span in own)
+
+    plan = make_plan(traced.body, Budget(chip, int(chip.vmem * vmem_share)), is_selected)
+    text, findings = print_port(program, traced, plan, chip, is_beside=is_beside)
+    return Port(text, plan, findings)

@@ -1,0 +1,176 @@
+"""A kernel's time and VMEM, estimated from the chip's figures. No device was measured for any constant here."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from lanewise.chips.tpus import LANES, SUBLANES, Tpu
+from porting.pallas.axes import flat, size_of
+from porting.pallas.dtypes import bits, stored
+from porting.pallas.loops import Layout, Loop
+from porting.pallas.operators import OPERATORS, REDUCTIONS
+from porting.pallas.placing import Buffer, Placed, Placement, Tile
+from porting.pallas.terms import Term
+
+STEP_SECONDS = 0.35e-6
+"""Starting and awaiting one step's copies."""
+_INSTRUCTIONS_PER_CYCLE = 3
+_UNHIDDEN = 0.1
+"""Of two activities that overlap, the share of the shorter that still shows."""
+_PRECISE_PASSES = 6
+_MOVE = 2
+"""Instructions to load or store a register's worth, or to change its dtype."""
+_SHUFFLE = 8
+"""Instructions to move a register's worth across lanes."""
+
+Blocks = dict[Loop, int]
+"""The block size of each vector loop that is not taken whole."""
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    copy_seconds: float
+    """What XLA spends in the wrapper, to lay arrays out."""
+    vmem: int
+    instructions: float
+    """Mosaic unrolls a whole step, so this governs the time to compile."""
+
+    @property
+    def total(self) -> float:
+        return self.seconds + self.copy_seconds
+
+
+def round_up(size: int, unit: int) -> int:
+    return -(-size // unit) * unit
+
+
+def padded_bytes(shape: Sequence[int], dtype: str) -> int:
+    *leading, rows, columns = (1, 1, *shape)
+    rows = round_up(rows, SUBLANES) if rows > 4 else rows
+    return math.prod(leading) * rows * round_up(columns, LANES) * bits(dtype) // 8
+
+
+class CostModel:
+    """Prices a placement for any block sizes."""
+
+    def __init__(self, placement: Placement, chip: Tpu) -> None:
+        self.placement, self.chip, self.layout = placement, chip, placement.layout
+        self.buffers = [*dict.fromkeys(placement.inputs.values()), *placement.outputs]
+        self.phases = [
+            (self._instructions(phase), self._dots(phase)) for phase in (placement.each_step, placement.at_end)
+        ]
+        self.tiles = {tile for _, tile in (*placement.each_step, *placement.at_end)}
+        copied = sum(_copied_bytes(buffer, self.layout) for buffer in self.buffers)
+        self.copy_seconds = copied / (chip.hbm_bytes_per_second * chip.cores)
+
+    def cost(self, grid: Sequence[Loop], blocks: Blocks, needed: float = 1) -> Cost:
+        sizes = {None: 1} | {loop: blocks.get(loop, loop.extent) for loop in self.layout.vector}
+        counts = {loop: -(-loop.extent // sizes.get(loop, 1)) for loop in grid}
+        steps = math.prod(counts.values())
+        ends = steps // math.prod(counts[loop] for loop in self.placement.stream.loops)
+        (step_cycles, step_work), (end_cycles, end_work) = (self._cycles(*phase, sizes) for phase in self.phases)
+        compute = (step_cycles * steps * needed + end_cycles * ends) / self.chip.cycles_per_second
+
+        block_bytes = [self._block_bytes(buffer, sizes) for buffer in self.buffers]
+        traffic = sum(
+            size * self._fetches(buffer, counts, needed) for buffer, size in zip(self.buffers, block_bytes, strict=True)
+        )
+        seconds = _overlapped(compute + steps * STEP_SECONDS, traffic / self.chip.hbm_bytes_per_second)
+        # Nothing overlaps the first fetch and the last write.
+        seconds = seconds / min(self.chip.cores, ends) + sum(block_bytes) / self.chip.hbm_bytes_per_second
+
+        tiles = [_registers(tile, sizes) for tile in self.tiles]
+        states = sum(_registers(tile, sizes) for _, tile in self.placement.states)
+        vmem = 2 * sum(block_bytes) + (states + sum(tiles) + max(tiles)) * SUBLANES * LANES * 4
+        return Cost(seconds, self.copy_seconds, vmem, step_work + end_work)
+
+    def _fetches(self, buffer: Buffer, counts: dict[Loop, int], needed: float) -> float:
+        """A block stays where it is for as long as the grid does not move off it."""
+        grid, own = list(counts), buffer.loops
+        moving = [n for n, loop in enumerate(grid) if loop in own and counts[loop] > 1]
+        fetches = math.prod(counts[loop] for loop in grid[: max(moving, default=-1) + 1])
+        return fetches * (needed if set(own).intersection(self.placement.stream.loops) else 1)
+
+    def _block_bytes(self, buffer: Buffer, sizes: dict[Loop | None, int]) -> int:
+        shape = [sizes[loop] for loop in buffer.tile]
+        if buffer.window:
+            geometry = buffer.window.geometry
+            for side, loop in enumerate(buffer.tile):
+                if loop and loop.geometry:
+                    shape[side] += round_up(geometry.halo, LANES)
+                elif loop and loop.is_taps:
+                    shape[side] //= math.prod(geometry.taps)
+            shape.insert(0, math.prod(geometry.strides))
+        return padded_bytes(shape, stored(buffer.value.dtype))
+
+    def _cycles(
+        self, instructions: Counter[Tile], dots: list[tuple[Term, Tile, Loop]], sizes: dict[Loop | None, int]
+    ) -> tuple[float, float]:
+        vector = sum(count * _registers(tile, sizes) for tile, count in instructions.items())
+        matrix = sum(self._mxu_cycles(dot, sizes[tile[0]], sizes[over], sizes[tile[1]]) for dot, tile, over in dots)
+        return _overlapped(vector / _INSTRUCTIONS_PER_CYCLE, matrix), vector + matrix * _INSTRUCTIONS_PER_CYCLE
+
+    def _mxu_cycles(self, dot: Term, rows: int, depth: int, columns: int) -> float:
+        """The MXU holds a square of the right operand while the left one's rows stream past it."""
+        chip, matmul = self.chip, dot.detail
+        squares = -(-depth // chip.mxu_size) * -(-columns // chip.mxu_size)
+        passes = _PRECISE_PASSES if matmul.is_precise or matmul.dtype == "int32" else 1
+        speed = chip.int8_ops / chip.bf16_flops if matmul.dtype == "int8" and chip.int8_ops else 1
+        streamed = max(round_up(rows, SUBLANES), chip.mxu_size // 2)
+        return squares * streamed * passes / (chip.mxus * chip.macs_per_cell * speed)
+
+    def _dots(self, phase: dict[Placed, None]) -> list[tuple[Term, Tile, Loop]]:
+        return [(term, tile, self.layout.vectors(term.over)[0]) for term, tile in phase if term.op == "dot"]
+
+    def _instructions(self, phase: dict[Placed, None]) -> Counter[Tile]:
+        """For each tile, the instructions that each of its registers takes."""
+        counts: Counter[Tile] = Counter()
+        for term, tile in phase:
+            operands = self.placement.operands(term, tile)
+            buffer = self.placement.inputs.get((term, tile))
+            if term.is_static:
+                continue
+            if term.op in OPERATORS:
+                counts[tile] += math.ceil(OPERATORS[term.op].cost)
+            elif term.op in REDUCTIONS:
+                is_grouped = any(loop.group for loop in self.layout.loops(term.over) if loop in tile)
+                counts[operands[0][1]] += 2 * _SHUFFLE if is_grouped else 1
+                counts[tile] += _SHUFFLE
+            elif term.op == "dot":
+                counts[tile] += 1
+                for (_, side), row in zip(operands, (tile[0] in x for _, x in operands), strict=True):
+                    counts[side] += _SHUFFLE // 2 if row and side[0] is not tile[0] else 0
+            elif term.window:
+                taps = math.prod(term.window.geometry.taps)
+                counts[tile] += _SHUFFLE // 2 * (1 if term.window.stacked else taps)
+            elif buffer:
+                counts[tile] += _SHUFFLE if buffer.tile != tile else 0 if all(tile) else _MOVE
+            else:
+                counts[tile] += _MOVE if term.op == "state" else 1
+        return counts
+
+
+def _overlapped(first: float, second: float) -> float:
+    return max(first, second) + _UNHIDDEN * min(first, second)
+
+
+def _registers(tile: Tile, sizes: dict[Loop | None, int]) -> int:
+    return -(-sizes[tile[0]] // SUBLANES) * -(-sizes[tile[1]] // LANES)
+
+
+def _copied_bytes(buffer: Buffer, layout: Layout) -> int:
+    """XLA copies an array unless its axes keep their order and its tiles stay whole."""
+    dimensions = buffer.dimensions(layout)
+    old, new = ([size_of(axes).value for axes in index] for index in (buffer.index, dimensions))
+    keeps_order = flat(dimensions) == tuple(axis for axis in flat(buffer.index) if axis in flat(dimensions))
+    old_rows, old_columns = (1, 1, *old)[-2:]
+    keeps_tiles = old_columns == new[-1] and (old_rows == new[-2] or old_rows % SUBLANES == new[-2] % SUBLANES == 0)
+    is_image = any(loop.geometry for loop in buffer.loops)
+    if keeps_order and keeps_tiles and not is_image:
+        return 0
+    dtype = buffer.value.dtype
+    return (padded_bytes(old, dtype) + padded_bytes(new, dtype)) * (
+        1 + (is_image or not (keeps_order or old_columns in new))
+    )

@@ -1,0 +1,1 @@
+"""Prints a plan as Python that reads as if written by hand."""

@@ -1,0 +1,64 @@
+"""Prints the entry point: it checks what the port assumed, and joins the kernels to the original's gradient."""
+
+import ast
+import json
+
+from lanewise.programs import CaseSignature, Entry
+from lanewise.traced import Traced
+from porting.pallas.printing.formatting import INDENT, as_tuple, definition, dtype_code, formatted, tidy
+from porting.pallas.printing.original import Original
+from porting.pallas.printing.sizes import Sizes
+
+
+def print_entry(
+    entry: Entry, original: Original, traced: Traced, sizes: Sizes, inputs: list[str], forward: str, reference: str
+) -> list[str]:
+    """`inputs` has a variable's name for each of the traced inputs."""
+    arrays = list(zip(inputs, traced.body.inputs, strict=True))
+    statements = []
+    for (name, value), access in zip(arrays, traced.accesses, strict=True):
+        if value in traced.numbers:
+            statements.append(f"{name} = jnp.asarray(1.0 * {access})")
+        elif name != access:
+            statements.append(f"{name} = {access}")
+    statements += sizes.read_off(arrays, sizes.names.values())[0]
+    statements += [
+        f"_expect({access!r}, {name}, {sizes.shape(value.shape)}, {dtype_code(value.dtype)})"
+        for (name, value), access in zip(arrays, traced.accesses, strict=True)
+        if value not in traced.numbers and not value.dtype.startswith("key")
+    ]
+    lines = [line for statement in statements for line in formatted(statement, INDENT)]
+    for static in filter(lambda static: static.test, traced.statics):
+        message = f"This port was made for {static.access}={static.shown}. Port it again for another value."
+        lines += [
+            f"{INDENT}if {_negated(static.test)}:",
+            *formatted(f"raise ValueError({json.dumps(message)})", 2 * INDENT),
+        ]
+    arguments = traced.arguments.format(*inputs)
+    if arguments != ", ".join(inputs):
+        call = formatted(f"return {reference}({arguments})", 2 * INDENT)
+        reference = "reference" + "_" * ("reference" in traced.signature)
+        lines += ["", *definition(reference, inputs, INDENT), *call, ""]
+    lines += formatted(f"return _with_gradient_of({reference}, {forward}){as_tuple(inputs)}", INDENT)
+    comment = (
+        [f"# lanewise: inputs({' '.join(entry.case.text.split())})"] if isinstance(entry.case, CaseSignature) else []
+    )
+    return [*comment, *_head(entry.name, original.entry, traced), *lines]
+
+
+def _negated(test: str) -> str:
+    comparison = ast.parse(test, mode="eval").body
+    assert isinstance(comparison, ast.Compare)
+    comparison.ops = [ast.IsNot() if isinstance(comparison.ops[0], ast.Is) else ast.NotEq()]
+    return tidy(ast.unparse(comparison))
+
+
+def _head(name: str, original: ast.stmt, traced: Traced) -> list[str]:
+    summary = "The original's result, from Pallas kernels."
+    head = f"def {name}({traced.signature}):"
+    if isinstance(original, ast.FunctionDef):
+        returns = f" -> {ast.unparse(original.returns)}" if original.returns else ""
+        head = f"def {name}({ast.unparse(original.args)}){returns}:"
+        first_line = (ast.get_docstring(original) or "").partition("\n")[0]
+        summary = first_line if first_line and not {'"', "\\"} & set(first_line) else summary
+    return [head, f'{INDENT}"""{summary}"""']

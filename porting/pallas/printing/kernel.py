@@ -1,0 +1,89 @@
+"""Prints the function that runs at each step of the grid."""
+
+from collections.abc import Sequence
+
+from porting.pallas.dtypes import stored, widened
+from porting.pallas.placing import Placed
+from porting.pallas.printing.formatting import INDENT, definition, formatted, words
+from porting.pallas.printing.labels import Labels
+from porting.pallas.printing.scopes import Scope
+from porting.pallas.printing.tiles import TilePrinter
+from porting.pallas.streaming import LARGEST_FLOAT
+
+
+def print_kernel(name: str, labels: Labels, needed: str, shared: Sequence[str]) -> tuple[list[str], list[str]]:
+    """The kernel's lines, and those of the wrapper's `shared` variables that it takes as keywords.
+
+    `needed` is the test for whether a step has anything to add, or empty.
+    """
+    schedule = labels.schedule
+    streamed = [(schedule.grid.index(loop), labels.loops[loop].step) for loop in schedule.placement.stream.loops]
+    if streamed:
+        first = " & ".join(f"({step} == 0)" for _, step in streamed)
+        last = " & ".join(f"({step} == pl.num_programs({axis}) - 1)" for axis, step in streamed)
+        each_step = (
+            _when(needed, "_accumulate", _each_step(labels)) if needed else ["", *_each_step(labels).lines(INDENT)]
+        )
+        body = [*_when(first, "_start", _start(labels)), *each_step, *_when(last, "_finish", _at_end(labels))]
+    else:
+        body = _each_step(labels).lines(INDENT)
+    used = words("\n".join(body))
+    steps = [(labels.loops[loop].step, axis) for axis, loop in enumerate(schedule.grid)]
+    ids = [f"{INDENT}{step} = pl.program_id({axis})" for step, axis in steps if step in used]
+    keywords = [variable for variable in shared if variable in used]
+    refs = [*labels.tables.values(), *labels.inputs.values(), *labels.outputs, *labels.states.values()]
+    return [*definition(name, refs + (["*", *keywords] if keywords else [])), *ids, *body], keywords
+
+
+def _when(condition: str, name: str, body: Scope) -> list[str]:
+    (decorator,) = formatted(f"pl.when({condition})")
+    return ["", f"{INDENT}@{decorator}", f"{INDENT}def {name}():", *body.lines(2 * INDENT)]
+
+
+def _scope(labels: Labels) -> Scope:
+    """The wrapper's names for its arrays are free for the tiles of those arrays."""
+    return Scope(labels.names.taken.difference(labels.arrays.values()))
+
+
+def _start(labels: Labels) -> Scope:
+    scope = _scope(labels)
+    printer = TilePrinter(labels, scope, ())
+    for (state, _), ref in labels.states.items():
+        start = labels.schedule.placement.stream.totals[state].start
+        fill = "jnp.finfo(jnp.float32).min" if start == -LARGEST_FLOAT else printer.number(start, state.dtype)
+        scope.add(f"{ref}[...] = " + (f"jnp.full_like({ref}, {fill})" if start else f"jnp.zeros_like({ref})"))
+    return scope
+
+
+def _each_step(labels: Labels) -> Scope:
+    stream, scope = labels.schedule.placement.stream, _scope(labels)
+    outputs = _outputs(labels, is_final=False)
+    updates = {ref: (stream.totals[state].update, tile) for (state, tile), ref in labels.states.items()}
+    printer = TilePrinter(labels, scope, [*outputs.values(), *updates.values()])
+    _store(outputs, printer)
+    # Every total is read before any is written.
+    for ref, code in [(ref, printer.value(*update)) for ref, update in updates.items()]:
+        added = code.removeprefix(f"({ref}[...]) + ")
+        scope.add(f"{ref}[...] = {code}" if added == code else f"{ref}[...] += {added}")
+    return scope
+
+
+def _at_end(labels: Labels) -> Scope:
+    outputs, scope = _outputs(labels, is_final=True), _scope(labels)
+    _store(outputs, TilePrinter(labels, scope, outputs.values()))
+    return scope
+
+
+def _outputs(labels: Labels, *, is_final: bool) -> dict[str, Placed]:
+    placement = labels.schedule.placement
+    outputs = zip(labels.outputs, placement.stream.results, placement.outputs, strict=True)
+    return {ref: (x, buffer.tile) for ref, x, buffer in outputs if placement.stream.is_final(x) == is_final}
+
+
+def _store(outputs: dict[str, Placed], printer: TilePrinter) -> None:
+    for ref, (result, tile) in outputs.items():
+        code = printer.value(result, tile)
+        if not any(tile):
+            code = f"jnp.broadcast_to({code}, (1, 1))" if not result.over else code
+        is_wide = stored(result.dtype) == widened(result.dtype)
+        printer.scope.add(f"{ref}[...] = {code}" if is_wide else f"{ref}[...] = ({code}).astype({ref}.dtype)")

@@ -1,0 +1,110 @@
+"""What a kernel and its wrapper call their loops, arrays and sizes."""
+
+from dataclasses import dataclass
+
+from lanewise.traced import Value
+from porting.pallas.axes import size_of
+from porting.pallas.loops import Loop
+from porting.pallas.placing import Buffer, Placed
+from porting.pallas.printing.scopes import Names
+from porting.pallas.printing.sizes import Sizes
+from porting.pallas.scheduling import Schedule
+from porting.pallas.skipping import is_prefetched
+from porting.pallas.terms import Term, walk
+
+_TOTALS = {"dot": "acc", "reduce_sum": "sum", "reduce_max": "max", "reduce_min": "min"}
+
+
+@dataclass(frozen=True)
+class LoopLabels:
+    role: str
+    step: str
+    """The grid index."""
+    size: str
+    block: str
+    """The size of a tile along this loop."""
+
+
+class Labels:
+    def __init__(self, schedule: Schedule, sizes: Sizes, taken: set[str]) -> None:
+        self.schedule, self.sizes = schedule, sizes
+        self.names = names = Names([*taken, *sizes.names.values()])
+        region, placement, layout = schedule.region, schedule.placement, schedule.layout
+        self.arrays: dict[Value, str] = {value: names.new(value.name or "operand") for value in region.inputs}
+        prefetched = [load for load in region.loads if is_prefetched(load, layout)]
+        self.tables: dict[Term, str] = {load: self._ref(load.detail.value) for load in prefetched}
+        self.inputs: dict[Buffer, str] = {b: self._ref(b.value) for b in dict.fromkeys(placement.inputs.values())}
+        several = len(region.roots) > 1
+        self.outputs = [
+            names.new(f"{root.name}_ref" * (several and bool(root.name)), "out_ref") for root in region.roots
+        ]
+        self.states: dict[Placed, str] = {
+            placed: names.new(f"{_TOTALS[placed[0].detail.op]}_ref") for placed in placement.states
+        }
+        roles = _roles(schedule)
+        self.loops = {loop: self._loop(loop, roles.get(loop, "")) for loop in (*layout.stepped, *layout.vector)}
+        self.taps, self.pitches, self.is_needed = names.new("taps"), names.new("pitches"), names.new("is_needed")
+        self.image_sizes = names.new("out_sizes")
+
+    def _ref(self, value: Value) -> str:
+        return self.names.new(f"{self.arrays[value]}_ref")
+
+    def _loop(self, loop: Loop, role: str) -> LoopLabels:
+        size = self.sizes.code(size_of(loop.axes))
+        if loop in self.schedule.layout.stepped:
+            return LoopLabels(role, self.names.new(size[0].lower() * size.isidentifier(), *"bhgace"), size, "1")
+        if loop.geometry or not (size.isidentifier() or size.isdigit()):
+            size = self.names.new(role if len(role) > 2 else "", f"{role}_size")
+        if loop not in self.schedule.blocks:
+            return LoopLabels(role, "0", size, size)
+        order = [each for each in self.schedule.grid if each in self.schedule.blocks].index(loop)
+        step = self.names.new(*"ijk"[order:], f"{role}_step")
+        return LoopLabels(role, step, size, self.names.new(f"block_{role}"))
+
+
+def kind(schedule: Schedule) -> str:
+    terms = walk(schedule.region.results)
+    windows = {term.window.combine for term in terms if term.window}
+    if windows:
+        return "conv" if windows & {"stack", "weigh"} else "pool"
+    if _attention_loops(schedule):
+        return "attention"
+    if any(term.op == "dot" for term in terms):
+        return "matmul"
+    reduced = {axis for term in terms for axis in term.over}
+    if reduced.intersection(schedule.region.results[0].axes):
+        return "rowwise"
+    return "reduce" if reduced else "elementwise"
+
+
+def _attention_loops(schedule: Schedule) -> dict[Loop, str]:
+    """For a matmul whose rows are weights that another matmul gave, with a reduction between the two."""
+    vectors = schedule.layout.vectors
+    for last in reversed(walk(schedule.region.results)):
+        for weights in last.operands if last.op == "dot" else ():
+            before = walk([weights])
+            has_scores = any(term.op == "dot" and set(last.over) <= set(term.axes) for term in before)
+            if has_scores and any(term.op.startswith("reduce") and set(term.over) == set(last.over) for term in before):
+                (keys,) = vectors(last.over)
+                (queries,) = set(vectors(weights.axes)) - {keys}
+                return {queries: "q", keys: "kv"} | {loop: "d" for loop in vectors(last.axes) if loop is not queries}
+    return {}
+
+
+def _roles(schedule: Schedule) -> dict[Loop, str]:
+    layout, placement = schedule.layout, schedule.placement
+    wishes: dict[Loop | None, str] = {loop: "positions" for loop in layout.vector if loop.geometry}
+    wishes.update(_attention_loops(schedule).items())
+    placed = [*placement.each_step, *placement.at_end]
+    for term, tile in reversed(placed):
+        if term.op == "dot":
+            for loop, role in zip((*tile, *layout.vectors(term.over)), "mnk", strict=True):
+                wishes.setdefault(loop, role)
+    for _, tile in placed:
+        for loop, role in zip(tile, ("rows", "cols"), strict=True):
+            wishes.setdefault(loop, role)
+    roles = Names()
+    return {
+        loop: roles.new(wishes.get(loop, "cols"))
+        for loop in sorted(layout.vector, key=lambda x: x not in schedule.blocks)
+    }

@@ -1,0 +1,150 @@
+"""Puts a port's file together."""
+
+import ast
+import sys
+import textwrap
+from collections import Counter
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from lanewise.chips import Tpu
+from lanewise.errors import CannotRun
+from lanewise.findings import Finding
+from lanewise.programs import PythonProgram
+from lanewise.traced import Operation, Traced
+from porting.pallas.planning import Kernel, Plan, operations_of
+from porting.pallas.printing.entry import print_entry
+from porting.pallas.printing.formatting import INDENT, WIDTH, definition, formatted, words
+from porting.pallas.printing.forward import ForwardPrinter
+from porting.pallas.printing.labels import kind
+from porting.pallas.printing.original import Original, bound_names, read_original
+from porting.pallas.printing.scopes import MODULES, Names, Scope
+from porting.pallas.printing.sizes import Sizes
+from porting.pallas.printing.wrapper import VMEM_LIMIT, Callee, Module, print_wrapper
+
+
+def print_port(
+    program: PythonProgram, traced: Traced, plan: Plan, chip: Tpu, *, is_beside: bool
+) -> tuple[str, list[Finding]]:
+    """The port's text, and what could not be written."""
+    entry = program.entry
+    reference = f"_{entry.name.lstrip('_')}_reference"
+    original = read_original(program, reference, is_beside=is_beside)
+    names = Names([*original.names, *_helpers(), reference, VMEM_LIMIT])
+    local = Names([*words(traced.signature), *(names.taken - original.names)])
+    inputs = [
+        access if access.isidentifier() else local.new(value.name)
+        for access, value in zip(traced.accesses, traced.body.inputs, strict=True)
+    ]
+    local.taken |= {value.name for operation in traced.body.walk() for value in operation.results if value.shape}
+    local.taken |= _constant_sources(traced)
+    names.taken -= original.names.intersection(inputs)
+    module = Module(chip, names, Sizes(traced, original.entry, local))
+    callees = _print_kernels(plan.all_kernels, module, program.main.path)
+    forward, findings = _print_forward(f"_{entry.name.lstrip('_')}_forward", traced, plan, module, callees)
+    ours = ["\n".join(lines) for lines in module.functions]
+    public = "\n".join(print_entry(entry, original, traced, module.sizes, inputs, forward, reference))
+    ours += _helpers_called_by([*ours, public])
+    kept = "\n\n\n".join(original.statements)
+    head = [_docstring(program, chip), _imports(original, "\n".join([*ours, public])), _constants(module)]
+    sections = [
+        "\n\n".join(filter(None, head)),
+        *ours,
+        f"# The original. Only the backward pass runs it.\n\n\n{kept}",
+        public,
+    ]
+    return "\n\n\n".join(sections) + "\n", findings
+
+
+def _constant_sources(traced: Traced) -> set[str]:
+    """The module's names that the forward pass reads."""
+    return set().union(*(words(op.params["source"] or "") for op in traced.body.walk() if op.primitive == "constant"))
+
+
+def _print_kernels(kernels: list[Kernel], module: Module, path: Path) -> dict[Kernel, Callee]:
+    kinds = {kernel: kind(kernel) for kernel in kernels}
+    counts = Counter(kinds.values())
+    callees = {}
+    for kernel, noun in kinds.items():
+        result = kernel.region.roots[0].name.lower()
+        name = module.names.new(f"_{result}_{noun}" * (counts[noun] > 1 and len(result) > 1), f"_{noun}")
+        prefix = f"{name[1:]}_" * (len(kernels) > 1)
+        callees[kernel] = print_wrapper(kernel, module, name, prefix, _lines(operations_of(kernel), path))
+    return callees
+
+
+def _lines(operations: Iterable[Operation], path: Path) -> str:
+    numbers = [next((span.line for span in reversed(op.stack) if span.path == path), 0) for op in operations]
+    first, last = min(numbers), max(numbers)
+    return f"Line {first} of {path.name}." if first == last else f"From lines {first} to {last} of {path.name}."
+
+
+def _print_forward(
+    name: str, traced: Traced, plan: Plan, module: Module, callees: dict[Kernel, Callee]
+) -> tuple[str, list[Finding]]:
+    """Returns the name of the function that runs the whole forward pass, which may be a wrapper itself."""
+    sizes = module.sizes
+    taken = {*sizes.names.values(), *_constant_sources(traced), *(callee.name for callee in callees.values())}
+    scope = Scope(taken)
+    variables = [scope.variable(value.name) for value in traced.body.inputs]
+    scope.add(f"# {', '.join(variables)}")
+    printer = ForwardPrinter(scope, sizes, callees)
+    scope.add(f"return {traced.result.format(*printer.block(plan, variables))}")
+    parameters, body = [scope.names()[variable] for variable in variables], scope.lines(INDENT)[1:]
+    for callee in callees.values():
+        if body == [f"{INDENT}return {callee.name}({', '.join(parameters)})"]:
+            return callee.name, printer.findings
+    reads, _ = sizes.read_off(list(zip(parameters, traced.body.inputs, strict=True)), sizes.used_in("\n".join(body)))
+    name = module.names.new(name)
+    module.functions.append(
+        [*definition(name, parameters), *(x for read in reads for x in formatted(read, INDENT)), *body]
+    )
+    return name, printer.findings
+
+
+@cache
+def _helpers() -> dict[str, str]:
+    text = Path(__file__).with_name("helpers.py.in").read_text()
+    functions = [node for node in ast.parse(text).body if isinstance(node, ast.FunctionDef)]
+    return {node.name: ast.get_source_segment(text, node) or "" for node in functions}
+
+
+def _helpers_called_by(functions: list[str]) -> list[str]:
+    called = words("\n".join(functions)) & _helpers().keys()
+    while more := words("\n".join(map(_helpers().__getitem__, called))) & _helpers().keys() - called:
+        called |= more
+    return [text for name, text in _helpers().items() if name in called]
+
+
+def _docstring(program: PythonProgram, chip: Tpu) -> str:
+    summary = f"`{program.entry.name}` from {program.main.path.name}, as Pallas kernels for {chip.name}."
+    return '"""' + textwrap.fill(summary, WIDTH - 6) + '"""'
+
+
+def _constants(module: Module) -> str:
+    ordered = sorted(module.constants.items(), key=lambda item: item[0] == VMEM_LIMIT)
+    return "\n".join(f"{name} = {value}" for name, value in ordered)
+
+
+def _imports(original: Original, code: str) -> str:
+    used = {
+        node.value.id
+        for node in ast.walk(ast.parse(code))
+        if isinstance(node, ast.Attribute) and isinstance(node.value, ast.Name)
+    }
+    ours = {name: line for name, line in MODULES.items() if name in used}
+    theirs = {ast.unparse(node): bound_names(node) for node in original.imports}
+    for statement in original.statements:
+        for name in bound_names(ast.parse(statement).body[0]) & ours.keys():
+            if ours[name] not in statement:
+                raise CannotRun(f"The source defines `{name}`, which a port needs for `{ours[name]}`. Rename it.")
+    lines = {*theirs, *(line for name, line in ours.items() if not any(name in bound for bound in theirs.values()))}
+    groups: dict[int, list[str]] = {}
+    for line in sorted(lines, key=lambda line: (line.startswith("from"), line)):
+        groups.setdefault(_import_group(line.split()[1].partition(".")[0]), []).append(line)
+    return "\n\n".join("\n".join(groups[number]) for number in sorted(groups))
+
+
+def _import_group(package: str) -> int:
+    return 0 if package == "__future__" else 1 if package in sys.stdlib_module_names else 2 if package else 3

@@ -1,0 +1,115 @@
+"""The statements of one function, and names for its variables."""
+
+import builtins
+import itertools
+import keyword
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from porting.pallas.printing.formatting import INDENT, definition, formatted
+
+MODULES = {
+    "functools": "import functools",
+    "itertools": "import itertools",
+    "math": "import math",
+    "jax": "import jax",
+    "jnp": "import jax.numpy as jnp",
+    "lax": "from jax import lax",
+    "pl": "from jax.experimental import pallas as pl",
+    "pltpu": "from jax.experimental.pallas import tpu as pltpu",
+}
+_RESERVED = frozenset({*MODULES, *keyword.kwlist, *vars(builtins)})
+_VARIABLE = re.compile(r"__v(\d+)__")
+_LONGEST_INLINE = 72
+
+
+class Names:
+    """Hands out names that clash with nothing."""
+
+    def __init__(self, taken: Iterable[str] = ()) -> None:
+        self.taken = set(taken)
+
+    def new(self, *wishes: str) -> str:
+        """The first wish that is free, or else the last with a number."""
+        numbered = (f"{wishes[-1]}_{number}" for number in itertools.count(2))
+        name = next(n for n in itertools.chain(filter(None, wishes), numbered) if self.is_free(n))
+        self.taken.add(name)
+        return name
+
+    def is_free(self, name: str) -> bool:
+        return name not in self.taken and name not in _RESERVED
+
+
+@dataclass(frozen=True)
+class _Variable:
+    wishes: tuple[str, ...]
+    line: int
+    is_nested: bool
+
+
+class Scope:
+    """Variables are placeholders until the end, when each takes its name if no live variable has it.
+
+    That keeps the source's `x = f(x)` as it was written.
+    """
+
+    def __init__(self, taken: Iterable[str]) -> None:
+        self._taken = set(taken)
+        self._lines: list[tuple[int, str]] = []
+        self._variables: list[_Variable] = []
+        self._depth = 0
+
+    def variable(self, *wishes: str) -> str:
+        """A variable that the next statement sets."""
+        self._variables.append(_Variable(tuple(filter(None, wishes)), len(self._lines), self._depth > 0))
+        return f"__v{len(self._variables) - 1}__"
+
+    def add(self, statement: str) -> None:
+        self._lines.append((self._depth, statement))
+
+    def bind(self, expression: str, *wishes: str) -> str:
+        if _VARIABLE.fullmatch(expression):
+            return expression
+        variable = self.variable(*wishes)
+        self.add(f"{variable} = {expression}")
+        return variable
+
+    def is_long(self, expression: str) -> bool:
+        return len(_VARIABLE.sub("scores", expression).replace("(", "").replace(")", "")) > _LONGEST_INLINE
+
+    @contextmanager
+    def function(self, name: str, *parameters: str) -> Iterator[list[str]]:
+        """Statements go into a nested function. Yields its name, and then its parameters."""
+        self._depth += 1
+        variables = [self.variable(wish) for wish in (name, *parameters)]
+        self._lines += [(0, ""), (self._depth - 1, f"def {variables[0]}({', '.join(variables[1:])}):")]
+        yield variables
+        self._depth -= 1
+        self.add("")
+
+    def lines(self, indent: str) -> list[str]:
+        names = self.names()
+        lines: list[str] = []
+        for depth, statement in self._lines:
+            text, margin = _VARIABLE.sub(lambda found: names[found.group()], statement), indent + INDENT * depth
+            if text.startswith("def "):
+                name, _, parameters = text[4:-2].partition("(")
+                lines += definition(name, parameters.split(", "), margin)
+            elif text:
+                lines += [margin + text] if text.startswith("#") else formatted(text, margin)
+            elif lines and lines[-1] and not lines[-1].endswith(":"):
+                lines.append("")
+        return lines
+
+    def names(self) -> dict[str, str]:
+        last_use = {int(n): line for line, (_, text) in enumerate(self._lines) for n in _VARIABLE.findall(text)}
+        busy_until: dict[str, float] = {}
+        names = {}
+        for number, variable in enumerate(self._variables):
+            # A nested function that sets a name hides the outer one throughout.
+            live = [name for name, until in busy_until.items() if until > variable.line or variable.is_nested]
+            name = names[f"__v{number}__"] = Names([*self._taken, *live]).new(*variable.wishes)
+            busy_until[name] = max(last_use.get(number, 0), variable.line + 0.5)
+        return names

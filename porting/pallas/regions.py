@@ -1,0 +1,195 @@
+"""Splits a block into kernels, by deciding which values go through HBM.
+
+It starts with a cut at every matmul, reduction and shared value, and removes cuts for as long as the estimated time
+falls. A value that is not cut is computed again by each kernel that needs it.
+"""
+
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from lanewise.traced import Operand, Value
+from porting.pallas.costs import padded_bytes
+from porting.pallas.expanding import POOLS, VIEWS, Graph, Region, expand
+from porting.pallas.operators import OPERATORS
+from porting.pallas.scheduling import Budget, Schedule, best_schedule
+from porting.pallas.terms import Term, walk
+
+_MATMULS = ("dot_general", "conv_general_dilated")
+_LAUNCH_SECONDS = 2e-6
+# A region with no schedule stays as JAX, which is a last resort for a matmul.
+_UNSCHEDULED_MATMUL_SECONDS = 1e3
+_UNSCHEDULED_SLOWDOWN = 50
+_LONGEST_RUN = 6
+_MINOR_SHARE = 0.01
+
+Cuts = frozenset[Value]
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A region, and its kernel if it has one."""
+
+    region: Region
+    schedule: Schedule | None
+    seconds: float
+    cuts: Cuts
+
+    @property
+    def has_matmul(self) -> bool:
+        return any(operation.primitive in _MATMULS for operation in self.region.operations)
+
+
+def kernels(graph: Graph, budget: Budget, *, may_be_none: bool = False) -> list[Schedule]:
+    search = _Search(graph, budget)
+    pieces = [piece for needed in _components(graph) for piece in search.pieces(needed)]
+    scheduled = sorted((piece for piece in pieces if piece.schedule), key=lambda piece: -piece.seconds)
+    total = sum(piece.seconds for piece in scheduled)
+    kept = [piece for piece in scheduled if _earns_a_kernel(piece, total, graph)]
+    return [piece.schedule for piece in kept or scheduled[: not may_be_none] if piece.schedule]
+
+
+def _earns_a_kernel(piece: Piece, total: float, graph: Graph) -> bool:
+    """XLA fuses light work into its own operations, which a kernel would only keep apart."""
+    terms = walk(piece.region.results)
+    is_smooth = any(term.op in OPERATORS and OPERATORS[term.op].transcendentals and term.axes for term in terms)
+    is_large = piece.seconds - _LAUNCH_SECONDS > _MINOR_SHARE * total
+    if piece.has_matmul or (is_large and (is_smooth or any(term.over or term.window for term in terms))):
+        return True
+    made_by_xla = [value in graph.producers and value not in graph.fusable for value in piece.region.inputs]
+    is_output = all(root in graph.block.outputs for root in piece.region.roots)
+    return is_large and is_output and not any(made_by_xla)
+
+
+def _components(graph: Graph) -> Iterator[list[Value]]:
+    """For each connected part of the fusable work, the values that something outside it needs."""
+    outside = [x for op in graph.block.operations if not graph.fusable.keys() & op.results for x in op.operands]
+    needed = [x for x in dict.fromkeys([*outside, *graph.block.outputs]) if isinstance(x, Value) and x in graph.fusable]
+    parts: list[tuple[set[Value], list[Value]]] = []
+    for value in needed:
+        inside = _upstream(graph, [value], frozenset())[0]
+        touching = [part for part in parts if part[0] & inside]
+        parts = [part for part in parts if part not in touching]
+        parts.append((inside.union(*(part[0] for part in touching)), [x for _, xs in touching for x in xs] + [value]))
+    return (values for _, values in parts)
+
+
+def _upstream(graph: Graph, roots: Sequence[Value], cuts: Cuts) -> tuple[set[Value], Cuts]:
+    """The values that computing `roots` computes, and the cuts that it stops at."""
+    inside, reached = set(roots), set()
+    pending = list(roots)
+    while pending:
+        for x in graph.fusable[pending.pop()].operands:
+            if not isinstance(x, Value) or x in inside or x not in graph.fusable:
+                continue
+            if x in cuts:
+                reached.add(x)
+            else:
+                inside.add(x)
+                pending.append(x)
+    return inside, frozenset(reached)
+
+
+class _Search:
+    def __init__(self, graph: Graph, budget: Budget) -> None:
+        self.graph, self.budget = graph, budget
+        self.order = {value: number for number, value in enumerate(graph.fusable)}
+        self._pieces: dict[tuple[tuple[Value, ...], Cuts], Piece] = {}
+
+    def pieces(self, needed: list[Value]) -> list[Piece]:
+        candidates = self._candidates(needed)
+        cuts = frozenset(candidates)
+        best = self._seconds(needed, cuts)
+        for length in (1, 1, *range(2, _LONGEST_RUN + 1), 1):
+            remaining = [value for value in candidates if value in cuts]
+            if length > 1:
+                remaining.sort(key=self.order.__getitem__, reverse=True)
+            for start in range(len(remaining) - length + 1):
+                run = remaining[start : start + length]
+                if cuts.issuperset(run) and (seconds := self._seconds(needed, cuts.difference(run))) <= best:
+                    best, cuts = seconds, cuts.difference(run)
+        return self._joined(self._split(needed, cuts))
+
+    def _candidates(self, needed: list[Value]) -> list[Value]:
+        """In the order in which to try removing them, which prefers an epilogue to a prologue."""
+        inside = sorted(_upstream(self.graph, needed, frozenset())[0], key=self.order.__getitem__)
+        operations = [self.graph.fusable[value] for value in inside]
+        from_memory: set[Operand] = set()
+        for operation in operations:
+            if any(x in from_memory or (x.shape and x not in self.graph.fusable) for x in operation.operands):
+                from_memory.add(operation.result)
+        reads = [self._viewed(x) for op in operations if op.primitive not in VIEWS for x in set(op.operands)]
+        reads += map(self._viewed, needed)
+        reductions = [op.result for op in operations if op.primitive.startswith(("reduce", "arg"))]
+        anchors = [op.result for op in operations if op.primitive in (*_MATMULS, *POOLS, "gather")]
+        shared = [value for value in inside if reads.count(value) > 1]
+        fed = [self._viewed(x) for op in operations if op.primitive in _MATMULS for x in op.operands]
+        groups: list[Sequence[Operand]] = [reductions, [x for x in shared + anchors if x not in fed], fed]
+        ordered = [x for group in groups for x in reversed(inside) if x in group and x in from_memory]
+        return list(dict.fromkeys(ordered))
+
+    def _viewed(self, x: Operand) -> Operand:
+        while isinstance(x, Value) and x in self.graph.fusable and self.graph.fusable[x].primitive in VIEWS:
+            x = self.graph.fusable[x].operands[0]
+        return x
+
+    def _seconds(self, needed: list[Value], cuts: Cuts) -> float:
+        return round(sum(piece.seconds for piece in self._split(needed, cuts)), 12)
+
+    def _split(self, needed: list[Value], cuts: Cuts) -> list[Piece]:
+        pieces: dict[Value, Piece] = {}
+        pending = list(needed)
+        while pending:
+            if (value := pending.pop()) not in pieces:
+                pieces[value] = self._piece((value,), cuts)
+                pending += [x for x in pieces[value].region.inputs if x in self.graph.fusable]
+        return [pieces[value] for value in sorted(pieces, key=self.order.__getitem__)]
+
+    def _piece(self, roots: tuple[Value, ...], cuts: Cuts) -> Piece:
+        key = roots, _upstream(self.graph, roots, cuts)[1]
+        if key not in self._pieces:
+            region = expand(self.graph, *key)
+            schedule = best_schedule(region, self.budget) if all(map(_is_work, region.results)) else None
+            seconds = _LAUNCH_SECONDS + schedule.cost.total if schedule else self._seconds_in_xla(region)
+            self._pieces[key] = Piece(region, schedule, seconds, key[1])
+        return self._pieces[key]
+
+    def _seconds_in_xla(self, region: Region) -> float:
+        def seconds(values: Iterable[Value]) -> float:
+            moved = sum(padded_bytes([size.value for size in value.shape], value.dtype) for value in values)
+            return moved / (self.budget.chip.hbm_bytes_per_second * self.budget.chip.cores)
+
+        if not any(map(_is_work, region.results)):
+            return 2 * seconds(region.roots)
+        matmuls = sum(operation.primitive in _MATMULS for operation in region.operations)
+        between = seconds(operation.result for operation in region.operations) + seconds(region.inputs)
+        return matmuls * _UNSCHEDULED_MATMUL_SECONDS + _UNSCHEDULED_SLOWDOWN * (between + _LAUNCH_SECONDS)
+
+    def _joined(self, pieces: list[Piece]) -> list[Piece]:
+        """Gives a kernel several results where that saves reading or computing something twice."""
+        for first, second in itertools.combinations(pieces, 2):
+            shared = {*first.region.inputs, *first.region.roots}.intersection(second.region.inputs)
+            if not (shared and first.schedule and second.schedule):
+                continue
+            others = [piece for piece in pieces if piece is not first and piece is not second]
+            both = self._piece(first.region.roots + second.region.roots, first.cuts | second.cuts)
+            is_faster = both.schedule and both.seconds < first.seconds + second.seconds
+            if is_faster and not self._depends_on_itself(both, others):
+                return self._joined([both if piece is second else piece for piece in pieces if piece is not first])
+        return pieces
+
+    def _depends_on_itself(self, piece: Piece, others: list[Piece]) -> bool:
+        sources = {root: other.region.inputs for other in others for root in other.region.roots}
+        seen: set[Operand] = set()
+        pending: list[Operand] = list(piece.region.inputs)
+        while pending:
+            if (x := pending.pop()) not in seen and isinstance(x, Value) and x in self.graph.producers:
+                seen.add(x)
+                pending += [*sources.get(x, ()), *self.graph.producers[x].operands]
+        return not seen.isdisjoint(piece.region.roots)
+
+
+def _is_work(result: Term) -> bool:
+    """Moving an array, or making one from positions alone, is for XLA."""
+    reads_memory = any(term.op == "load" and term.axes for term in walk([result]))
+    return reads_memory and (result.op != "load" or result.window is not None)

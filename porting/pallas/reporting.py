@@ -1,0 +1,154 @@
+"""What a reader should know about a port: what is in its kernels, what it assumes, and whether it is likely to pay."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from lanewise.chips import Tpu
+from lanewise.findings import Finding
+from lanewise.jobs.tpu import Compilation, XlaEstimate
+from lanewise.programs import PythonProgram
+from lanewise.spans import Span
+from lanewise.traced import Operation, Traced
+from lanewise.verdicts import Evidence
+from porting.pallas import Port
+from porting.pallas.dtypes import bits
+from porting.pallas.expanding import flops
+from porting.pallas.planning import Plan, operations_of
+from porting.pallas.scheduling import Schedule
+
+_MATMULS = ("dot_general", "conv_general_dilated", "ragged_dot_general")
+# Two estimates that come from different models cannot be told apart more finely than this.
+_CLEAR_LEAD = 1.15
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """Times are in seconds, and none is measured."""
+
+    share_in_kernels: float
+    """Of the original's FLOPs."""
+    kernels: float
+    """By the cost model."""
+    around: float
+    """For what XLA runs around the kernels: its own estimate, or without its compiler the model's for the copies."""
+    original: float | None
+    """XLA's estimate."""
+    roofline: float
+
+    @property
+    def port(self) -> float:
+        return self.kernels + self.around
+
+
+def _share(plan: Plan) -> float:
+    inside, outside = plan.flops()
+    return inside / (inside + outside) if outside else 1
+
+
+def translation(port: Port, original: PythonProgram) -> Evidence:
+    """The `translate` check."""
+    if port.findings:
+        first = port.findings[0]
+        return Evidence.failed("translate", f"{first.span.path.name}:{first.span.line}: {first.message}", port.findings)
+    count, left = len(port.plan.all_kernels), _left_to_xla(port.plan)
+    if not count:
+        work = ", ".join(f"`{operation.primitive}`" for operation in left[:3]) or "only moving arrays"
+        message = f"Nothing in `{original.entry.name}` has a kernel schedule: its work is {work}. Leave it to XLA."
+        span = left[0].span if left else Span(original.main.path)
+        return Evidence.failed("translate", message, [Finding(span, "no-kernel", "error", "port", message)])
+    percent = math.floor(1000 * _share(port.plan)) / 10
+    return Evidence.passed("translate", f"{count} kernel{'s' * (count > 1)}, with {percent:g}% of the FLOPs inside.")
+
+
+def _left_to_xla(plan: Plan) -> list[Operation]:
+    """The heaviest of each kind of operation, heaviest first."""
+    work = Counter({step: flops(step) * runs for step, runs in plan.walk() if isinstance(step, Operation)})
+    heaviest: dict[str, Operation] = {}
+    for operation, amount in work.most_common():
+        if amount or operation.primitive.startswith(("gather", "scatter", "concatenate", "fft", "dynamic")):
+            heaviest.setdefault(operation.primitive, operation)
+    return list(heaviest.values())
+
+
+def estimates(port: Port, compilation: Compilation, chip: Tpu) -> Estimates:
+    plan = port.plan
+    costs = [(step.cost, runs) for step, runs in plan.walk() if not isinstance(step, Operation)]
+    copies = sum(cost.copy_seconds * runs for cost, runs in costs)
+    return Estimates(
+        _share(plan),
+        kernels=sum(cost.seconds * runs for cost, runs in costs),
+        around=_seconds(compilation.estimate, chip) if compilation.estimate else copies,
+        original=_seconds(compilation.baseline, chip) if isinstance(compilation.baseline, XlaEstimate) else None,
+        roofline=_roofline(plan, chip),
+    )
+
+
+def _seconds(estimate: XlaEstimate, chip: Tpu) -> float:
+    return estimate.cycles / chip.cycles_per_second + estimate.other_bytes / (chip.hbm_bytes_per_second * chip.cores)
+
+
+def _roofline(plan: Plan, chip: Tpu) -> float:
+    """Each input and output crosses HBM once, and the matmuls that are not skipped run at the peak bf16 rate."""
+    work: dict[Operation, float] = {}
+    for step, runs in plan.walk():
+        needed = step.needed if isinstance(step, Schedule) else 1
+        for operation in [step] if isinstance(step, Operation) else operations_of(step):
+            work[operation] = flops(operation) * runs * needed * (operation.primitive in _MATMULS)
+    arrays = {*plan.block.inputs, *plan.block.outputs}
+    moved = sum(
+        math.prod(size.value for size in x.shape) * (8 if x.dtype == "bool" else bits(x.dtype)) / 8 for x in arrays
+    )
+    return max(sum(work.values()) / chip.bf16_flops, moved / chip.hbm_bytes_per_second) / chip.cores
+
+
+def report(port: Port, traced: Traced, figures: Estimates, compilation: Compilation, chip: Tpu) -> tuple[str, ...]:
+    notes = [_timing(figures, compilation, chip)]
+    if left := _left_to_xla(port.plan):
+        listed = ", ".join(f"`{operation.primitive}` (line {operation.stack[-1].line})" for operation in left[:4])
+        share = 100 * (1 - figures.share_in_kernels)
+        notes.append(f"Left as JAX, with {f'{share:.2g}' if share >= 0.01 else 'under 0.01'}% of the FLOPs: {listed}.")
+    notes.append(f"The port assumes {'; '.join(_assumptions(traced))}. It raises `ValueError` otherwise.")
+    if unchecked := [f"`{static.access}`" for static in traced.statics if not static.test]:
+        notes.append(
+            f"The port is made for the example's {', '.join(unchecked)}, and cannot check that it gets the same."
+        )
+    skips = [kernel.skip for kernel in port.plan.all_kernels if isinstance(kernel, Schedule) and kernel.skip]
+    if fills := [skip.fill for skip in skips if skip.fill > -math.inf]:
+        notes.append(f"Masked blocks are skipped, which is exact while real scores stay far above {max(fills):.3g}.")
+    notes.append("The backward pass runs a copy of the original, so it is no faster and no smaller than it was.")
+    return tuple(notes)
+
+
+def _timing(figures: Estimates, compilation: Compilation, chip: Tpu) -> str:
+    around = (
+        f" ({_time(figures.around)} of it in XLA around the kernels)" if figures.around > 0.05 * figures.port else ""
+    )
+    start = f"Estimated for {chip.name}, not measured: the port takes {_time(figures.port)}{around}"
+    if figures.original is None:
+        reason = f": {compilation.baseline}" if compilation.baseline else "."
+        return f"{start} and the roofline is {_time(figures.roofline)}. XLA has no estimate for the original{reason}"
+    ratio = figures.original / figures.port
+    if ratio > _CLEAR_LEAD:
+        verdict = f"The port is likely to win, by about {ratio:.1f} times."
+    elif ratio < 1 / _CLEAR_LEAD:
+        verdict = "XLA is likely to win, so keep the original unless a device says otherwise."
+    else:
+        verdict = "That is too close to call: expect no gain over XLA."
+    return f"{start}, XLA expects {_time(figures.original)} for the original, and the roofline is {_time(figures.roofline)}. {verdict}"
+
+
+def _time(seconds: float) -> str:
+    return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.3g} µs"
+
+
+def _assumptions(traced: Traced) -> Iterator[str]:
+    yield "the example's ranks and dtypes"
+    for access, value in zip(traced.accesses, traced.body.inputs, strict=True):
+        if any(size.is_fixed for size in value.shape):
+            yield f"`{access}` is [{', '.join(str(size.value) if size.is_fixed else 'any' for size in value.shape)}]"
+        for axis, size in enumerate(value.shape):
+            if (factor := size.formula.partition(" * ")[0]).isdigit() and not size.is_fixed:
+                yield f"`{access}.shape[{axis}]` is a multiple of {factor}"
+    yield from (f"`{static.access}` is {static.shown}" for static in traced.statics if static.test)

@@ -1,0 +1,96 @@
+"""Port to Pallas: traces a JAX function, writes its kernels, and has them compiled and compared with the original."""
+
+import asyncio
+from dataclasses import dataclass
+
+from lanewise.errors import CannotRun, Faulted
+from lanewise.jobs.tpu import Compilation, TraceProgram
+from lanewise.programs import PythonProgram
+from lanewise.sources import Source
+from lanewise.targets import Target
+from lanewise.traced import Traced
+from lanewise.verdicts import Evidence, Outcome
+from porting import pallas
+from porting.pallas.reporting import Estimates, estimates, report, translation
+from workflows.files import absolute
+from workflows.python.compiling import as_evidence, compile_for_tpu
+from workflows.python.loading import load_candidate, load_program
+from workflows.python.verifying import verify_python
+from workflows.requests import PortRequest
+from workflows.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class PallasOutcome(Outcome):
+    """With the figures behind the report's notes."""
+
+    estimates: Estimates | None = None
+
+
+async def port_to_pallas(request: PortRequest, workspace: Workspace) -> PallasOutcome:
+    source = workspace.files.read(request.path)
+    if source.language != "python":
+        raise CannotRun(f"{source.path} is not Python. Port to Pallas takes a JAX function.")
+    target = workspace.settings.target("pallas", request.options.target)
+    original = load_program(source, request.options, workspace)
+    workspace.progress(f"Tracing `{original.entry.name}`")
+    try:
+        traced = await workspace.run(TraceProgram(original, target.tpu), target)
+    except Faulted as fault:
+        detail = f"`{original.entry.name}` could not be traced: {fault}"
+        return PallasOutcome(target.chip.name, (), Evidence.failed("translate", detail, fault.findings))
+    *roomy, tightest = pallas.VMEM_SHARES
+    for share in roomy:
+        outcome = await _attempt(request, original, traced, target, workspace, share)
+        if not any(finding.code == "vmem-overflow" for finding in outcome.evidence.findings):
+            return outcome
+    return await _attempt(request, original, traced, target, workspace, tightest)
+
+
+async def _attempt(
+    request: PortRequest, original: PythonProgram, traced: Traced, target: Target, workspace: Workspace, share: float
+) -> PallasOutcome:
+    source, chip = original.main, target.tpu
+    folder = absolute(request.output_dir) if request.output_dir else source.path.parent
+    workspace.progress("Choosing kernels and blocks")
+    port = await asyncio.to_thread(
+        pallas.port,
+        original,
+        traced,
+        chip,
+        lines=request.lines,
+        vmem_share=share,
+        is_beside=folder == source.path.parent,
+    )
+    translated = translation(port, original)
+    if not port.plan.all_kernels:
+        return PallasOutcome(chip.name, (), translated)
+    files = (Source(folder / f"{source.path.stem}_pallas.py", port.text, source.newline),)
+    if port.findings:
+        return PallasOutcome(chip.name, files, translated)
+    candidate = load_candidate(original, files, workspace)
+    compilation, checked = await _checked(request, original, candidate, target, workspace)
+    figures = estimates(port, compilation, chip)
+    notes = Evidence(notes=report(port, traced, figures, compilation, chip))
+    return PallasOutcome(chip.name, files, translated + checked + notes, figures)
+
+
+async def _checked(
+    request: PortRequest, original: PythonProgram, candidate: PythonProgram, target: Target, workspace: Workspace
+) -> tuple[Compilation, Evidence]:
+    """Compiles and compares side by side. Blocks that overflow VMEM will be chosen again, so that ends the comparison."""
+    compiled: asyncio.Future[Evidence] = asyncio.Future()
+    verifying = asyncio.create_task(
+        verify_python(original, candidate, target, request.options, workspace, gradients=True, compiled=compiled)
+    )
+    try:
+        compilation = await compile_for_tpu(candidate, target, workspace, baseline=original)
+        evidence = as_evidence(compilation, target)
+        if any(error.code == "vmem-overflow" for error in compilation.errors):
+            return compilation, evidence
+        if not compiled.done():
+            compiled.set_result(evidence)
+        return compilation, await verifying
+    finally:
+        verifying.cancel()
+        await asyncio.gather(verifying, return_exceptions=True)
