@@ -4,15 +4,27 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from lanewise.chips import Dialect
 from lanewise.errors import CannotRun
-from lanewise.sources import Source
+from lanewise.sources import Language, Source
 
 MAX_SOURCE_BYTES = 32 << 20
+
+Stamp = tuple[int, int, int] | None
 
 
 def absolute(path: Path) -> Path:
     """Links are kept, since a compiler looks for headers beside the name that it was given."""
     return Path(os.path.abspath(path))
+
+
+def stamp_of(path: Path) -> Stamp:
+    """Changes whenever the file on disk does, also when another is renamed over it."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino
 
 
 class Files:
@@ -36,6 +48,19 @@ class Files:
         path = absolute(path)
         self.consulted.add(path)
         return path in self._known or os.path.isfile(path)
+
+    def listing(self, folder: Path) -> list[Path]:
+        """What a folder holds, unsaved files too; nothing if it cannot be read."""
+        folder = absolute(folder)
+        unsaved = {path for path in self._known if path.parent == folder}
+        try:
+            return sorted(unsaved.union(folder.iterdir()))
+        except OSError:
+            return sorted(unsaved)
+
+    def stamp(self, path: Path) -> Stamp:
+        self.consulted.add(absolute(path))
+        return stamp_of(path)
 
     def read_bytes(self, path: Path) -> bytes:
         """For data, such as a compile database, which may be far larger than any source."""
@@ -61,3 +86,16 @@ class Files:
             return self.read(path)
         except CannotRun:
             return None
+
+
+def language_of(source: Source) -> Language:
+    if not source.text.strip():
+        raise CannotRun(f"{source.path} is empty, so there is nothing to work on.")
+    if source.language is None:
+        raise CannotRun(f"{source.path} is not CUDA, HIP or Python. Name a .cu, .hip or .py file.")
+    return source.language
+
+
+def dialect_of(source: Source) -> Dialect:
+    language = language_of(source)
+    return "pallas" if language == "python" else language

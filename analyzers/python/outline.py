@@ -33,6 +33,10 @@ class Definition:
     """Those with no default."""
     is_class: bool
     inputs: InputsComment | None
+    mentions: frozenset[str]
+    """Every name that it reads."""
+    kernels: frozenset[str]
+    """The names that it gives `pallas_call` as the kernel, directly or through `partial`."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,13 @@ class Outline:
 
     def definition(self, name: str) -> Definition | None:
         return next((found for found in reversed(self.definitions) if found.name == name), None)
+
+    def kernels_behind(self, entry: str) -> list[Definition]:
+        """The top-level kernels that `entry` may launch, itself or through the file's other definitions."""
+        reached = [found for found in self.definitions if found.name == entry]
+        for caller in reached:
+            reached += [found for found in self.definitions if found.name in caller.mentions and found not in reached]
+        return [found for found in reached if any(found.name in caller.kernels for caller in reached)]
 
     def imports_from(self, package: str) -> bool:
         return any(found.module.partition(".")[0] == package and not found.level for found in self.imports)
@@ -92,9 +103,20 @@ def _definitions(tree: ast.Module, comments: list[InputsComment]) -> tuple[Defin
             _required_parameters(node.args) if isinstance(node, ast.FunctionDef) else (),
             isinstance(node, ast.ClassDef),
             owned.get(node),
+            frozenset(name.id for name in ast.walk(node) if isinstance(name, ast.Name)),
+            frozenset(filter(None, map(_kernel_of, ast.walk(node)))),
         )
         for node in nodes
     )
+
+
+def _kernel_of(node: ast.AST) -> str | None:
+    match node:
+        case ast.Call(func=ast.Attribute(attr="pallas_call") | ast.Name(id="pallas_call"), args=[kernel, *_]):
+            while isinstance(kernel, ast.Call) and ast.unparse(kernel.func).endswith("partial") and kernel.args:
+                kernel = kernel.args[0]
+            return ast.unparse(kernel)
+    return None
 
 
 def _required_parameters(args: ast.arguments) -> tuple[str, ...]:

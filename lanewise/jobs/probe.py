@@ -16,3 +16,22 @@ class Tool:
 @dataclass(frozen=True)
 class FindDevices(Job[tuple[str, ...]]):
     """The `arch` of each accelerator."""
+
+
+@dataclass(frozen=True)
+class Probed:
+    name: str
+    purpose: str
+    found: Tool | None
+    remedy: str = ""
+    """Why it was not found, and the command that installs it."""
+
+
+@dataclass(frozen=True)
+class FindToolchains(Job[tuple[Probed, ...]]):
+    pass
+
+
+@dataclass(frozen=True)
+class FindPythonTools(Job[tuple[Probed, ...]]):
+    in_users_python = True

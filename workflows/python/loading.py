@@ -1,5 +1,6 @@
 """Settles which function of a Python file is meant, and where its example inputs come from."""
 
+import contextlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -48,6 +49,20 @@ def load_candidate(original: PythonProgram, files: tuple[Source, ...], workspace
     return _program(replace(original.entry, module=module, name=name), list(files), workspace)
 
 
+def entries_with_inputs(source: Source, workspace: Workspace) -> list[str]:
+    """The JAX entry points that can be run with nothing more from the user."""
+    shape = outline(source)
+    if shape.imports_from("torch"):
+        return []
+    cases = _named_cases(source.path, Options(), workspace)
+    names = [case.entry for case in cases] + [found.name for found in shape.definitions if found.inputs]
+    if shape.imports_from("jax") and shape.bound_names & CONVENTIONS.keys():
+        names += _conventional_entries(shape)[:1] or [""]
+    with contextlib.suppress(NoInputs):
+        names = [name or _only_entry(source, shape) for name in names]
+    return list(dict.fromkeys(filter(None, names)))
+
+
 def parsed(source: Source) -> Outline:
     shape = outline(source)
     if shape.syntax_error:
@@ -88,12 +103,16 @@ def _named_cases(path: Path, options: Options, workspace: Workspace) -> list[Cas
     return [cases[options.case]]
 
 
+def _conventional_entries(shape: Outline) -> list[str]:
+    return [name for names in CONVENTIONS.values() for name in names if name in shape.bound_names]
+
+
 def _only_entry(source: Source, shape: Outline) -> str:
     commented = [found.name for found in shape.definitions if found.inputs]
-    conventional = [name for names in CONVENTIONS.values() for name in names if name in shape.bound_names]
-    functions = [found.name for found in shape.definitions if found.name not in CONVENTIONAL_HELPERS]
-    public = [name for name in functions if not name.startswith("_")]
-    choices = commented or conventional[:1] or public or functions
+    functions = [found for found in shape.definitions if found.name not in CONVENTIONAL_HELPERS]
+    used = {name for found in functions for name in found.mentions - {found.name}}
+    outermost = [found.name for found in functions if found.name not in used and not found.is_class]
+    choices = commented or _conventional_entries(shape)[:1] or outermost or [found.name for found in functions]
     if not choices:
         raise NoInputs(f"{source.path} defines no function, so there is nothing to work on.")
     if len(choices) > 1:

@@ -14,6 +14,8 @@ from workflows.settings.model import SettingsFile, TargetSettings
 from workflows.settings.reading import nearest_path, read_settings, users_own_path
 from workflows.settings.trust import approval_path, guarded_settings, is_approved, without_guarded
 
+DIALECT_NAMES = {"cuda": "CUDA", "hip": "HIP", "pallas": "Pallas"}
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -63,8 +65,9 @@ class Settings:
             raise CannotRun(f"{subject} does not run {DIALECT_NAMES[dialect]}. Choose from {fitting}.")
         return target
 
-
-DIALECT_NAMES = {"cuda": "CUDA", "hip": "HIP", "pallas": "Pallas"}
+    def fitting(self, dialect: Dialect, name: str | None) -> Target:
+        """As `target`, for a choice that stands for many files and need not suit each."""
+        return self.target(dialect, name if name and self.named(name).chip.dialect == dialect else None)
 
 
 def load_settings(near: Path, files: Files, *, trusted: bool, python: str = "") -> Settings:

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import platformdirs
 
+from lanewise.chips import CHIPS
 from lanewise.errors import CannotRun
-from workflows.settings.model import BuildSettings, SettingsFile, TargetSettings
+from workflows.settings.model import Defaults, SettingsFile, TargetSettings
 
 FORMAT_VERSION = 1
 
@@ -18,11 +19,18 @@ def _is_guarded(target: TargetSettings) -> bool:
     return target.transport != "local" or bool(target.python)
 
 
+def _guarded_defaults(file: SettingsFile) -> dict[str, str]:
+    """A default could send source to a host of the user's own that they did not choose for this workspace."""
+    harmless = {*CHIPS, *file.targets} - {name for name, target in file.targets.items() if _is_guarded(target)}
+    return {key: name for key, name in file.defaults.model_dump(exclude_unset=True).items() if name not in harmless}
+
+
 def guarded_settings(file: SettingsFile) -> dict[str, object]:
     """The settings that name programs, flags or hosts, by key."""
     found: dict[str, object] = {
         "python": file.python,
         "build": file.build.model_dump(exclude_defaults=True),
+        **{f"defaults.{key}": name for key, name in _guarded_defaults(file).items()},
         **{f"cases.{name}": case.model_dump(exclude_defaults=True) for name, case in file.cases.items()},
         **{
             f"targets.{name}": target.model_dump(exclude_defaults=True)
@@ -35,7 +43,8 @@ def guarded_settings(file: SettingsFile) -> dict[str, object]:
 
 def without_guarded(file: SettingsFile) -> SettingsFile:
     harmless = {name: target for name, target in file.targets.items() if not _is_guarded(target)}
-    return file.model_copy(update={"python": "", "build": BuildSettings(), "cases": {}, "targets": harmless})
+    defaults = Defaults(**file.defaults.model_dump(exclude_unset=True, exclude=set(_guarded_defaults(file))))
+    return SettingsFile(defaults=defaults, limits=file.limits, targets=harmless)
 
 
 def approval_path(settings_path: Path) -> Path:

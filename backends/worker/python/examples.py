@@ -16,6 +16,8 @@ from lanewise.signatures import ArrayExample, parse_signature
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
+_DEFAULT_INTEGER_BOUND = 100
+
 
 def is_array(leaf: object) -> bool:
     return isinstance(leaf, jax.Array | np.ndarray | np.generic | jax.ShapeDtypeStruct)
@@ -53,6 +55,8 @@ def load_example(entry: Entry, *, shapes_only: bool = False) -> Example:
     """With `shapes_only`, arrays are `jax.ShapeDtypeStruct`s wherever that saves making them."""
     make = _maker(entry)
     args, keywords = _without_making_arrays(make) if shapes_only and not isinstance(entry.case, CaseTest) else make()
+    if any(type(leaf).__module__.partition(".")[0] == "torch" for leaf in jax.tree.leaves((args, keywords))):
+        raise CannotRun(f"The example inputs of `{entry.name}` are PyTorch tensors. Lanewise runs JAX functions only.")
     return Example(load_function(entry), args, keywords)
 
 
@@ -116,9 +120,6 @@ def _from_signature(text: str) -> Arguments:
 
     made: Arguments = jax.tree.map(make, (signature.args, signature.keywords))
     return made
-
-
-_DEFAULT_INTEGER_BOUND = 100
 
 
 def _without_making_arrays(make: Callable[[], Arguments]) -> Arguments:

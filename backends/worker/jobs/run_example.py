@@ -1,0 +1,20 @@
+from backends.worker.context import Context
+from backends.worker.python.devices import device_or_interpreter
+from backends.worker.python.loading import users_code
+from lanewise.jobs.scripts import RunExample
+
+
+def run(job: RunExample, context: Context) -> None:
+    entry = job.program.entry
+    with users_code(entry.module, context), device_or_interpreter(job.on_device, job.emulated, entry.module):
+        # JAX reads the environment when it is imported, and that is only settled now.
+        import jax
+        import numpy as np
+
+        from backends.worker.python.examples import load_example
+
+        example = load_example(entry)
+        for place, output in jax.tree.leaves_with_path(example.call(*example.arrays)):
+            values = np.asarray(output)
+            print(f"{entry.name}(...){jax.tree_util.keystr(place)}: {values.dtype}{list(values.shape)}")
+            print(np.array2string(values, threshold=64, edgeitems=2))

@@ -1,0 +1,28 @@
+"""Sets the scene for Python that is run for its output."""
+
+import contextlib
+import importlib.util
+import os
+from collections.abc import Iterator
+
+from backends.toolchains.offline import device_environment
+from backends.toolchains.tpu import as_chip
+from lanewise.chips import Tpu
+from lanewise.programs import Module
+
+
+@contextlib.contextmanager
+def device_or_interpreter(on_device: bool, emulated: Tpu | None, module: Module) -> Iterator[None]:
+    """Must be entered before JAX is imported."""
+    os.chdir(module.path.parent)
+    if on_device:
+        original = device_environment()
+        os.environ.clear()
+        os.environ.update(original)
+    with contextlib.ExitStack() as stack:
+        if emulated and importlib.util.find_spec("jax"):
+            from backends.worker.python.interpreting import strict_interpreter
+
+            stack.enter_context(as_chip(emulated))
+            stack.enter_context(strict_interpreter())
+        yield

@@ -1,0 +1,54 @@
+"""Runs the user's function on the CPU, with its Pallas kernels in one of JAX's two interpreters."""
+
+import contextlib
+import io
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import jax
+from jax.experimental.pallas import tpu as pltpu
+
+from backends.worker.python.arrays import is_floating
+from backends.worker.python.examples import Example
+from lanewise.errors import Faulted
+from lanewise.findings import Finding
+from lanewise.programs import Module
+from lanewise.spans import Span
+
+
+def fast_interpreter() -> contextlib.AbstractContextManager[None]:
+    """Compiles kernels to plain loops. Fresh memory holds NaN, but overruns and races go unseen."""
+    plain: Any = True
+    return pltpu.force_tpu_interpret_mode(plain)
+
+
+def strict_interpreter(seed: int | None = None) -> contextlib.AbstractContextManager[None]:
+    """Simulates the TPU's memories and DMAs, and visits the blocks of parallel axes in an order that `seed` picks."""
+    return pltpu.force_tpu_interpret_mode(pltpu.InterpretParams(detect_races=True, random_seed=seed))
+
+
+@contextlib.contextmanager
+def refusing_races(module: Module) -> Iterator[None]:
+    """The strict interpreter only prints a race, and goes on."""
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        yield
+    _, raced, report = printed.getvalue().partition("RACE DETECTED")
+    if raced:
+        access = re.search(r"(/[^\n,]*\.py):(\d+)", report)
+        span = Span(Path(access[1]), int(access[2])) if access else Span(module.path)
+        message = "This access races with a DMA or another core. Wait for the copy before using its buffer."
+        raise Faulted(Finding(span, "race", "error", "emulator", message))
+
+
+def gradients_of(example: Example, arrays: Sequence[Any], cotangents: Sequence[Any]) -> list[Any]:
+    """Pulls `cotangents` back from the floating-point outputs to the floating-point inputs."""
+
+    def floating_part(*floats: Any) -> list[Any]:
+        supply = iter(floats)
+        outputs = example.call(*(next(supply) if is_floating(x.dtype) else x for x in arrays))
+        return [y for y in jax.tree.leaves(outputs) if is_floating(jax.numpy.result_type(y))]
+
+    outputs, pull_back = jax.vjp(floating_part, *(x for x in arrays if is_floating(x.dtype)))
+    return list(pull_back([weights.astype(y.dtype) for weights, y in zip(cotangents, outputs, strict=True)]))

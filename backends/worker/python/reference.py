@@ -1,0 +1,94 @@
+"""The original as the reference: its results on given inputs, and how far off those are themselves."""
+
+import contextlib
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import numpy as np
+from numpy.random import Generator
+
+from backends.worker.python.arrays import Values, by_row, epsilon, is_floating, pack, widened
+from backends.worker.python.examples import Example
+from backends.worker.python.interpreting import fast_interpreter, gradients_of, strict_interpreter
+from lanewise.jobs.trials import Array
+
+_WIDER = {"float32": np.float64, "float64": np.float64, "complex64": np.complex128, "complex128": np.complex128}
+
+
+class Reference:
+    def __init__(self, example: Example) -> None:
+        self._example = example
+        self._ways: list[Callable[..., Any]] = [
+            _under(fast_interpreter, jax.jit(lambda *arrays: example.call(*arrays))),
+            # It may use DMAs, or look at its values, or be written in NumPy.
+            _under(strict_interpreter, lambda *arrays: example.call(*map(jax.numpy.asarray, arrays))),
+            lambda *arrays: example.call(*map(np.array, arrays)),
+        ]
+        self._gradients = _under(
+            fast_interpreter, jax.jit(lambda arrays, weights: gradients_of(example, arrays, weights))
+        )
+
+    def settle_on_a_way(self, inputs: Sequence[Values]) -> None:
+        """Finds the quickest way in which the original runs. If there is none, raises what running it plainly does."""
+        errors = []
+        while self._ways:
+            try:
+                self.outputs(inputs)
+                return
+            except Exception as error:
+                errors.append(error)
+                self._ways.pop(0)
+        raise errors[1]
+
+    def outputs(self, inputs: Sequence[Values]) -> tuple[str, list[Values]]:
+        leaves, structure = jax.tree.flatten(self._ways[0](*inputs))
+        arrays = [np.asarray(leaf) for leaf in leaves]
+        return str(structure), [x.astype(jax.dtypes.canonicalize_dtype(x.dtype), copy=False) for x in arrays]
+
+    def gradients(self, inputs: Sequence[Values], cotangents: Sequence[Values]) -> list[Values]:
+        return [np.asarray(gradient) for gradient in self._gradients(list(inputs), list(cotangents))]
+
+    def own_errors(
+        self, inputs: Sequence[Values], cotangents: Sequence[Values] | None, results: list[Values], random: Generator
+    ) -> tuple[Array, ...]:
+        """Against a run on wider inputs, and against one on inputs that are an ulp away.
+
+        The second shows how much rounding is amplified where the original's own casts keep it from being widened.
+        """
+
+        def results_on(other: Sequence[Values]) -> list[Values]:
+            return self.outputs(other)[1] + (self.gradients(other, cotangents) if cotangents is not None else [])
+
+        others = []
+        wide = [x.astype(_WIDER.get(x.dtype.name, np.float32)) if is_floating(x.dtype) else x for x in inputs]
+        needs_doubles = all(x.itemsize >= 4 for x in inputs if is_floating(x.dtype))
+        with contextlib.suppress(Exception), jax.enable_x64(True) if needs_doubles else contextlib.nullcontext():
+            others.append(results_on(wide))
+        if needs_doubles:
+            others.append(results_on([_nudged(x, random) for x in inputs]))
+        return tuple(pack(_distance(result, [other[n] for other in others])) for n, result in enumerate(results))
+
+
+def _under(interpreter: Callable[[], contextlib.AbstractContextManager[None]], function: Any) -> Callable[..., Any]:
+    def interpreted(*args: Any) -> Any:
+        with interpreter():
+            return jax.block_until_ready(function(*args))
+
+    return interpreted
+
+
+def _nudged(values: Values, random: Generator) -> Values:
+    if not is_floating(values.dtype):
+        return values
+    factors = 1 + epsilon(values.dtype) * random.integers(-1, 2, values.shape, np.int8).astype(values.dtype)
+    return np.asarray(values * factors, values.dtype)
+
+
+def _distance(result: Values, others: list[Values]) -> Values:
+    """For floats it is the worst of each row. Integers differ only where a comparison was too close to call."""
+    distance = np.zeros(result.shape)
+    for other in others:
+        with np.errstate(invalid="ignore"):
+            distance = np.maximum(distance, np.nan_to_num(np.abs(widened(result) - widened(other)), posinf=0))
+    return by_row(np.max, distance) if is_floating(result.dtype) else distance.astype(np.float32)

@@ -1,0 +1,146 @@
+"""Chooses the sizes to try a candidate at: small enough to interpret, and awkward enough to expose its edges.
+
+Sizes are told apart by value, so those that are equal in the example stay equal. The candidate is a black box: how it
+tiles a size is learned by tracing it at a larger one and seeing which grid axis grows.
+"""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import jax
+
+from backends.worker.python.examples import Example
+from backends.worker.python.loading import summary
+from backends.worker.python.survey import Survey, survey
+from lanewise.errors import Unavailable
+from lanewise.jobs.trials import Plan
+
+Sizes = dict[int, int]
+
+_SEARCH_SECONDS = 40
+_EXTRA_VARIANTS = 3
+_LANES = 128
+_AT_A_PINCH = 8
+"""The most load that is still run, when nothing smaller is accepted."""
+
+
+def resized(shapes: Sequence[Any], sizes: Sizes) -> list[jax.ShapeDtypeStruct]:
+    return [jax.ShapeDtypeStruct(tuple(sizes.get(n, n) for n in x.shape), x.dtype) for x in shapes]
+
+
+class Planner:
+    def __init__(self, example: Example) -> None:
+        self._example = example
+        self._full = survey(example, example.shapes)
+        self._sizes = sorted({n for x in example.shapes for n in x.shape if n > 1}, reverse=True)
+        self._surveys: dict[tuple[int, ...], Survey | str] = {self._key({}): self._full}
+        self._deadline = time.monotonic() + _SEARCH_SECONDS
+
+    def plan(self) -> Plan:
+        main = self._shrink({}, keep=frozenset(), goal=1)
+        if self._load(main) > _AT_A_PINCH:
+            raise Unavailable(
+                f"The example is about {self._full.load:.0f} times too large to interpret, and the candidate takes no "
+                "smaller sizes. Give smaller ones with --inputs."
+            )
+        extras, refusals = self._awkward_variants(main)
+        shapes = tuple(x.shape for x in self._example.shapes)
+        return Plan(shapes, (main, *extras[:_EXTRA_VARIANTS]), self._full.kernel_names, tuple(refusals))
+
+    def _key(self, sizes: Sizes) -> tuple[int, ...]:
+        return tuple(sizes.get(n, n) for n in self._sizes)
+
+    def _survey(self, sizes: Sizes) -> Survey | str:
+        """Or why these sizes will not do. They must reach the kernels that the example does, not some fallback."""
+        key = self._key(sizes)
+        if key not in self._surveys:
+            if time.monotonic() > self._deadline:
+                return "the search for sizes ran out of time"
+            try:
+                found = survey(self._example, resized(self._example.shapes, sizes))
+                is_alike = found.kernel_names == self._full.kernel_names
+                self._surveys[key] = found if is_alike else "it launches other kernels there"
+            except Exception as error:
+                self._surveys[key] = summary(error)
+        return self._surveys[key]
+
+    def _load(self, sizes: Sizes) -> float:
+        found = self._survey(sizes)
+        return found.load if isinstance(found, Survey) else math.inf
+
+    def _shrink(self, sizes: Sizes, keep: frozenset[int], goal: float) -> Sizes:
+        """Batches go first, then long axes, and only in need anything that is narrower than a register."""
+        for floor in (3, 4 * _LANES, _LANES, 2):
+            while (load := self._load(sizes)) > goal and load < math.inf:
+                moves = self._smaller(sizes, keep, floor, load / goal)
+                better = next((move for move in moves if self._load(move) <= load), None)
+                if better is None:
+                    break
+                sizes = better
+        return sizes
+
+    def _smaller(self, sizes: Sizes, keep: frozenset[int], floor: int, excess: float) -> Iterator[Sizes]:
+        now = {n: sizes.get(n, n) for n in self._sizes if n not in keep}
+        inner = {n for x in self._example.shapes for n in x.shape[-2:]}
+        free = [n for n in sorted(now, key=now.__getitem__, reverse=True) if floor != 3 or n not in inner]
+        for factor in (8, 2) if excess > 32 else (2,):
+            for size in free:
+                if now[size] // factor >= floor:
+                    yield {**sizes, size: now[size] // factor}
+        for size in free:
+            # Sizes are often tied, as a width is to its number of heads.
+            family = [n for n in now if n % size == 0]
+            groups = [family, *([size, n] for n in family if n != size)] if len(family) > 1 else []
+            for group in groups if now[size] >= 2 * floor else ():
+                yield {**sizes, **{n: now[n] // 2 for n in group}}
+
+    def _awkward_variants(self, main: Sizes) -> tuple[list[Sizes], list[str]]:
+        variants: list[Sizes] = []
+        refusals = []
+        grown: frozenset[int] = frozenset()
+        for size in self._sizes:
+            choices = self._awkward(size, main)
+            choice = next((n for n in choices if self._load({**main, size: n}) < math.inf), None)
+            if choices and choice != choices[0]:
+                refusals.append(f"{choices[0]} in place of {size} ({self._survey({**main, size: choices[0]})})")
+            if choice is None or choice == main.get(size, size):
+                continue
+            if variants and self._load(joined := self._shrink({**variants[-1], size: choice}, grown | {size}, 1)) <= 1:
+                variants[-1], grown = joined, grown | {size}
+            elif self._load(alone := self._shrink({**main, size: choice}, frozenset({size}), 1)) <= _AT_A_PINCH:
+                variants.append(alone)
+                grown = frozenset({size})
+        return variants, refusals
+
+    def _awkward(self, size: int, main: Sizes) -> list[int]:
+        """Values for a size that make at least three blocks, best first. The best leaves the last block part full."""
+        now = main.get(size, size)
+        if not self._full.kernels:
+            leading = next(x.shape[0] for x in self._example.shapes if x.shape and max(x.shape) > 1)
+            return [now + 3] if size == leading else []
+        block = self._block(size, main)
+        if block is None:
+            return []
+        if block == 1:
+            return [max(now, 3)]
+        if now > 2 * block and now % block:
+            return [now]
+        return [(2 * block + block // 3) | 1, 2 * block + _LANES, 3 * block]
+
+    def _block(self, size: int, main: Sizes) -> int | None:
+        """How much of a size one block takes, at most; None if it is not tiled."""
+        before = self._survey(main)
+        for factor in (32, 2):
+            larger = main.get(size, size) * factor
+            after = self._survey({**main, size: larger})
+            if isinstance(before, Survey) and isinstance(after, Survey):
+                axes = zip(_grid_axes(before), _grid_axes(after), strict=False)
+                grown = [new for old, new in axes if new > old]
+                return math.ceil(larger / min(grown)) if grown else None
+        return None
+
+
+def _grid_axes(found: Survey) -> list[int]:
+    return [size for _, grid in found.kernels for size in grid]

@@ -1,0 +1,79 @@
+"""What a trace tells of a function without running it: its kernels, its precision, and what it would cost here."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+
+from backends.worker.python.arrays import epsilon, is_floating
+from backends.worker.python.examples import Example
+
+# What one run may take on a laptop's CPU, in about half a second.
+_FLOPS = 3e10
+_COMPUTED_ELEMENTS = 6e8
+_MOVED_ELEMENTS = 1.2e7
+_GRID_STEPS = 400
+
+
+@dataclass(frozen=True)
+class Survey:
+    kernels: tuple[tuple[str, tuple[int, ...]], ...]
+    """Each launch's kernel and grid."""
+    load: float
+    """Above 1, it is too large to run many times on the CPU."""
+    precision: str
+
+    @property
+    def kernel_names(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for name, _ in self.kernels))
+
+
+def survey(example: Example, shapes: Sequence[Any]) -> Survey:
+    traced = jax.make_jaxpr(lambda *arrays: example.call(*arrays))(*shapes)
+    kernels, floats = [], set()
+    flops = computed = steps = 0.0
+    for equation, times in _equations(traced.jaxpr, 1):
+        results = [var.aval for var in equation.outvars if hasattr(var.aval, "dtype")]
+        size = sum(math.prod(getattr(result, "shape", ())) for result in results)
+        computed += times * size
+        flops += times * size * 2 * _summed_length(equation)
+        if equation.primitive.name not in ("get", "swap"):
+            floats |= {result.dtype for result in results if is_floating(result.dtype)}
+        if equation.primitive.name == "pallas_call":
+            kernels.append((equation.params["jaxpr"].debug_info.func_name, _grid(equation)))
+            steps += times * math.prod(_grid(equation))
+    moved = sum(math.prod(array.shape) for array in (*shapes, *traced.out_avals))
+    load = max(flops / _FLOPS, computed / _COMPUTED_ELEMENTS, moved / _MOVED_ELEMENTS, steps / _GRID_STEPS)
+    return Survey(tuple(kernels), load, max(floats, key=epsilon).name if floats else "")
+
+
+def _equations(jaxpr: Any, times: int) -> Iterator[tuple[Any, int]]:
+    """Every equation at any depth, with how often it runs as far as that is known."""
+    for equation in jaxpr.eqns:
+        yield equation, times
+        repeats = math.prod(_grid(equation)) * (equation.params.get("length") or 1)
+        for value in equation.params.values():
+            for inner in value if isinstance(value, tuple | list) else [value]:
+                if hasattr(inner, "eqns"):
+                    yield from _equations(inner, times * repeats)
+
+
+def _grid(equation: Any) -> tuple[int, ...]:
+    grid = getattr(equation.params.get("grid_mapping"), "grid", ())
+    return tuple(size if isinstance(size, int) else 1 for size in grid)
+
+
+def _summed_length(equation: Any) -> int:
+    """How many products make up each element of the result."""
+    match equation.primitive.name:
+        case "dot_general":
+            (summed, _), _ = equation.params["dimension_numbers"]
+            return math.prod(equation.invars[0].aval.shape[axis] for axis in summed)
+        case "conv_general_dilated":
+            window = equation.invars[1].aval.shape
+            return int(math.prod(window) // window[equation.params["dimension_numbers"].rhs_spec[0]])
+        case "ragged_dot_general":
+            return math.prod(equation.invars[1].aval.shape[:-1])
+    return 0

@@ -1,0 +1,92 @@
+"""The three jobs that compare Python: choose sizes for the candidate, run the original, run the candidate."""
+
+from dataclasses import dataclass
+
+from lanewise.chips import Tpu
+from lanewise.jobs import Job
+from lanewise.programs import PythonProgram
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Array:
+    dtype: str
+    shape: Shape
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Plan:
+    example: tuple[Shape, ...]
+    """The shape of each input in the example."""
+    variants: tuple[dict[int, int], ...]
+    """Each says what the example's sizes become. The first is the main one, and is empty unless they had to shrink."""
+    kernels: tuple[str, ...]
+    """The Pallas kernels that the candidate launches at the example's sizes."""
+    refusals: tuple[str, ...]
+    """Why sizes that do not divide into blocks were left untried."""
+
+
+@dataclass(frozen=True)
+class PlanSizes(Job[Plan]):
+    in_users_python = True
+
+    candidate: PythonProgram
+    chip: Tpu
+
+
+@dataclass(frozen=True)
+class Trial:
+    label: str
+    inputs: tuple[Array, ...]
+    cotangents: tuple[Array, ...] | None
+    """One for each floating-point output, when gradients are to be compared."""
+    is_strict: bool
+    """Whether to use the slow interpreter, which also finds overruns and races."""
+
+
+@dataclass(frozen=True)
+class Results:
+    structure: str
+    """How the outputs are nested."""
+    outputs: tuple[Array, ...]
+    gradients: tuple[Array, ...]
+    """One for each floating-point input."""
+
+
+@dataclass(frozen=True)
+class Expected:
+    trial: Trial
+    results: Results
+    own_errors: tuple[Array, ...]
+    """For each output and then each gradient, how far the original is from itself in higher precision."""
+
+
+@dataclass(frozen=True)
+class Baseline:
+    trials: tuple[Expected, ...]
+    precision: str
+    """The narrowest floating-point type that the original computes in; empty if it computes in none."""
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class RunOriginal(Job[Baseline]):
+    in_users_python = True
+
+    original: PythonProgram
+    chip: Tpu
+    variants: tuple[dict[int, int], ...]
+    seed: int
+    gradients: bool
+
+
+@dataclass(frozen=True)
+class RunCandidate(Job[tuple[Results, ...]]):
+    in_users_python = True
+
+    candidate: PythonProgram
+    chip: Tpu
+    trials: tuple[Trial, ...]
+    seed: int

@@ -1,0 +1,21 @@
+"""The `lanewise` command."""
+
+import logging
+import os
+import sys
+
+
+def main() -> None:
+    # A workspace on PYTHONPATH may have a `backends` or `analyzers` of its own.
+    sys.path.insert(0, os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    if os.environ.get("LANEWISE_DEBUG"):
+        logging.basicConfig()
+        for package in ("lsp_server", "backends"):
+            logging.getLogger(package).setLevel(logging.DEBUG)
+    from lsp_server.cli.app import app
+
+    app(prog_name="lanewise")
+
+
+if __name__ == "__main__":
+    main()

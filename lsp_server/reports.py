@@ -1,0 +1,92 @@
+"""Results as JSON and as plain text. The command line and the language server give the same."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from lanewise.findings import Finding
+from lanewise.targets import Target
+from lanewise.verdicts import Evidence, Outcome
+from workflows.run import Run
+
+SCHEMA = 1
+
+Json = dict[str, Any]
+
+
+def document(**fields: object) -> Json:
+    return {"schema": SCHEMA, **fields}
+
+
+def findings_json(findings: Iterable[Finding]) -> list[Json]:
+    return [
+        {
+            "path": str(finding.span.path),
+            "line": finding.span.line,
+            "column": finding.span.column,
+            "code": finding.code,
+            "severity": finding.severity,
+            "origin": finding.origin,
+            "message": finding.message,
+        }
+        for finding in findings
+    ]
+
+
+def _evidence_json(evidence: Evidence) -> Json:
+    checks = [{"name": check.name, "result": check.result, "detail": check.detail} for check in evidence.checks]
+    return {"findings": findings_json(evidence.findings), "checks": checks, "notes": list(evidence.notes)}
+
+
+def outcome_json(outcome: Outcome) -> Json:
+    return document(
+        status=outcome.evidence.status,
+        verdict=outcome.verdict,
+        chip=outcome.chip,
+        files=[str(file.path) for file in outcome.files],
+        **_evidence_json(outcome.evidence),
+    )
+
+
+def run_json(run: Run) -> Json:
+    return document(
+        exit_status=run.exit_status, target=run.target.name, on_device=run.on_device, **_evidence_json(run.evidence)
+    )
+
+
+def target_json(target: Target) -> Json:
+    return {
+        "name": target.name,
+        "chip": target.chip.name,
+        "arch": target.chip.arch,
+        "dialect": target.chip.dialect,
+        "transport": target.place.transport,
+        "host": target.place.host,
+        "emulate": target.emulate,
+    }
+
+
+def short(path: Path) -> str:
+    here = Path.cwd()
+    return str(path.relative_to(here) if path.is_relative_to(here) else path)
+
+
+def finding_line(finding: Finding) -> str:
+    span = finding.span
+    return f"{short(span.path)}:{span.line}:{span.column}: {finding.severity}: {finding.message} [{finding.code}]"
+
+
+def evidence_lines(evidence: Evidence) -> list[str]:
+    checks = (f"  {check.name:<9} {check.result:<7}  {check.detail}" for check in evidence.checks)
+    return [*map(finding_line, evidence.findings), *checks, *(f"  {note}" for note in evidence.notes)]
+
+
+def outcome_headline(outcome: Outcome) -> str:
+    subject = short(outcome.files[0].path) if outcome.files else "The port"
+    return f"{subject}: {outcome.verdict}, for {outcome.chip}"
+
+
+def run_headline(run: Run) -> str:
+    if run.exit_status is None:
+        return f"Did not run to its end {run.where}."
+    return f"Ran {run.where}, and exited with status {run.exit_status}."

@@ -1,0 +1,103 @@
+"""The third party: it compares what the two processes gave, and shows that the comparison could have failed."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from backends.worker.python.arrays import Values, unpack
+from lanewise.jobs.trials import Array, Baseline, Expected, Results
+from workflows.python.tolerance import Tolerance, wrong_places
+
+_ZEROS = "Zeros"
+
+
+@dataclass(frozen=True)
+class _Answer:
+    """One array that the original gave in one trial."""
+
+    name: str
+    values: Values
+    allowed: Values
+
+    def accepts(self, other: Values) -> bool:
+        return other.shape == self.values.shape and not wrong_places(self.values, other, self.allowed).any()
+
+
+class Judge:
+    def __init__(self, baseline: Baseline, rtol: float | None, atol: float | None) -> None:
+        self._trials = baseline.trials
+        self._tolerance = Tolerance(baseline.precision, rtol, atol)
+        self._answers = [list(self._answers_of(expected)) for expected in baseline.trials]
+
+    def _answers_of(self, expected: Expected) -> Iterator[_Answer]:
+        outputs, gradients = expected.results.outputs, expected.results.gradients
+        names = ["the output"] if len(outputs) == 1 else [f"output {n}" for n in range(len(outputs))]
+        names += [f"the gradient of floating-point input {n}" for n in range(len(gradients))]
+        for name, array, own_error in zip(names, outputs + gradients, expected.own_errors, strict=True):
+            values = unpack(array)
+            yield _Answer(name, values, self._tolerance.allowed(values, unpack(own_error)))
+
+    @property
+    def tolerances(self) -> str:
+        return " and ".join(dict.fromkeys(self._tolerance.describe(one.values.dtype) for one in self._answers[0]))
+
+    def first_difference(self, all_results: Sequence[Results]) -> str | None:
+        if len(all_results) != len(self._trials):
+            return f"The candidate answered {len(all_results)} of {len(self._trials)} trials."
+        for expected, answers, results in zip(self._trials, self._answers, all_results, strict=True):
+            arrays = results.outputs + results.gradients
+            if results.structure != expected.results.structure or len(arrays) != len(answers):
+                return f"The candidate returns {results.structure}, and the original {expected.results.structure}."
+            for answer, array in zip(answers, arrays, strict=True):
+                if difference := _difference(answer, array):
+                    shapes = ", ".join(_type(x.dtype, x.shape) for x in expected.trial.inputs)
+                    return f"On {expected.trial.label} ({shapes}), {difference}."
+        return None
+
+    def blind_spot(self) -> str | None:
+        """A wrong candidate that these trials would not have caught."""
+        count = len(self._trials[0].results.outputs)
+        outputs = [[answers[n] for answers in self._answers] for n in range(count)]
+        if not outputs:
+            return "The original returns no array, so there was nothing to compare."
+        if len(self._trials) == 1 and self._trials[0].trial.inputs:
+            return "The original is defined on none of the fresh inputs, so only the example was compared."
+        lazy = [self._lazy_answer(answers) for answers in outputs]
+        for answers, shortcut in zip(outputs, lazy, strict=True):
+            # A constant or a passed-through input among real outputs is still checked, and would be caught if wrong.
+            is_hidden = shortcut == _ZEROS and any(answer.values.any() for answer in answers)
+            if shortcut and (all(lazy) or is_hidden):
+                return f"{shortcut} would have passed for {answers[0].name}, so agreement shows little."
+        return None
+
+    def _lazy_answer(self, answers: list[_Answer]) -> str | None:
+        if all(answer.accepts(np.zeros_like(answer.values)) for answer in answers):
+            return _ZEROS
+        for inputs in zip(*(expected.trial.inputs for expected in self._trials), strict=True):
+            if all(answer.accepts(unpack(x)) for answer, x in zip(answers, inputs, strict=True)):
+                return "An unchanged input"
+        alike = [answer for answer in answers if answer.values.shape == answers[0].values.shape]
+        if self._trials[0].trial.inputs and all(answer.accepts(answers[0].values) for answer in alike[1:]):
+            return "One constant answer"
+        return None
+
+
+def _type(dtype: object, shape: Sequence[int]) -> str:
+    return f"{dtype}{list(shape)}"
+
+
+def _difference(answer: _Answer, array: Array) -> str | None:
+    expected = answer.values
+    if (array.dtype, array.shape, len(array.data)) != (expected.dtype.name, expected.shape, expected.nbytes):
+        return f"{answer.name} is {_type(array.dtype, array.shape)}, not {_type(expected.dtype, expected.shape)}"
+    actual = unpack(array)
+    wrong = wrong_places(expected, actual, answer.allowed)
+    if not wrong.any():
+        return None
+    index = tuple(map(int, np.unravel_index(wrong.argmax(), wrong.shape)))
+    allowed = np.broadcast_to(answer.allowed, wrong.shape)[index]
+    return (
+        f"{answer.name} at {list(index)} is {actual[index]!s} where the original has {expected[index]!s}, with "
+        f"{allowed:.1e} allowed; {np.count_nonzero(wrong)} of {wrong.size} elements differ"
+    )

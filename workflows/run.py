@@ -1,0 +1,98 @@
+"""`run`: compiles a program for a target and runs it there, on the device or in the emulator."""
+
+import asyncio
+from dataclasses import dataclass
+from pathlib import Path
+
+from analyzers.python.outline import outline
+from lanewise.chips import Tpu
+from lanewise.errors import CannotRun, Faulted
+from lanewise.findings import Finding
+from lanewise.jobs.scripts import RunExample, RunScript
+from lanewise.sources import Source
+from lanewise.targets import Target
+from lanewise.verdicts import Evidence
+from workflows.devices import has_device
+from workflows.files import dialect_of
+from workflows.native import compiling as native_compiling
+from workflows.native import loading as native_loading
+from workflows.native.emulating import run_emulated
+from workflows.python import compiling as python_compiling
+from workflows.python import loading as python_loading
+from workflows.python.modules import import_closure, module_of
+from workflows.requests import Options
+from workflows.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Run:
+    target: Target
+    on_device: bool
+    exit_status: int | None
+    """None when the program did not compile, or did not end by itself."""
+    evidence: Evidence
+
+    @property
+    def where(self) -> str:
+        chip, place = self.target.chip.name, self.target.place
+        return f"on the {chip} of {place}" if self.on_device else f"in the emulator as {chip}, on {place}"
+
+
+async def run(path: Path, options: Options, workspace: Workspace) -> Run:
+    """The program's output goes to `workspace.output` as it comes."""
+    source = workspace.files.read(path)
+    target = _target(source, options.target, workspace)
+    on_device = await has_device(target, workspace)
+    runner = _run_python if source.language == "python" else _run_native
+    try:
+        status, evidence = await runner(source, target, on_device, options, workspace)
+    except Faulted as fault:
+        status, evidence = None, Evidence(findings=fault.findings)
+    return Run(target, on_device, status, evidence)
+
+
+def _target(source: Source, name: str | None, workspace: Workspace) -> Target:
+    dialect, named = dialect_of(source), workspace.settings.named(name) if name else None
+    if named and dialect == "pallas":
+        return named  # JAX runs on GPUs too.
+    if named and (dialect, named.chip.dialect) == ("cuda", "hip"):
+        raise CannotRun(
+            f"{source.path.name} is CUDA, and {named.name} runs HIP. Port it to HIP and run the port, or choose an "
+            "NVIDIA target."
+        )
+    return workspace.settings.target(dialect, name)
+
+
+async def _run_native(
+    source: Source, target: Target, on_device: bool, options: Options, workspace: Workspace
+) -> tuple[int | None, Evidence]:
+    program = await asyncio.to_thread(native_loading.load_program, source, workspace)
+    if on_device:
+        return await native_compiling.run_on_device(program, target, options.args, workspace), Evidence()
+    compiled = await native_compiling.compile_check(program, target, workspace)
+    if compiled.status == "failed":
+        return None, compiled
+    findings: tuple[Finding, ...]
+    status, findings = await run_emulated(program, target, options.args, workspace)
+    return status, compiled + Evidence(findings=findings)
+
+
+async def _run_python(
+    source: Source, target: Target, on_device: bool, options: Options, workspace: Workspace
+) -> tuple[int | None, Evidence]:
+    """A script runs as itself. A file that only defines an entry point has it called with its example inputs."""
+    python_loading.parsed(source)
+    emulated = target.chip if isinstance(target.chip, Tpu) and not on_device else None
+    has_examples = not outline(source).is_script and python_loading.entries_with_inputs(source, workspace)
+    if not (options.entry or options.inputs or options.case or has_examples):
+        module = module_of(source.path, workspace.files)
+        sources = import_closure([source], [module.root, source.path.parent], workspace.files)
+        script = RunScript(module, sources, options.args, on_device, emulated)
+        status, findings = await workspace.run(script, target, show_output=True)
+        return status, Evidence(findings=findings)
+    program = python_loading.load_program(source, options, workspace)
+    compiled = await python_compiling.compile_check(program, target, workspace) if emulated else Evidence()
+    if compiled.status == "failed":
+        return None, compiled
+    await workspace.run(RunExample(program, on_device, emulated), target, show_output=True)
+    return 0, compiled

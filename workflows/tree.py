@@ -1,0 +1,80 @@
+"""Walks a folder as its owner thinks of it, without what git ignores, hidden folders and installed packages."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from lanewise.sources import SUFFIXES
+
+_NEVER_THE_USERS = frozenset({"node_modules", "__pycache__", "site-packages"})
+
+
+class Tree:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._rules: dict[Path, GitIgnoreSpec] = {}
+
+    def entries(self, folder: Path) -> tuple[list[os.DirEntry[str]], list[os.DirEntry[str]]]:
+        """A folder's sources and subfolders, and then its ignored subfolders. Links to folders are neither."""
+        try:
+            listing = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError:
+            return [], []
+        kept, ignored = [], []
+        for entry in listing:
+            if entry.is_dir(follow_symlinks=False):
+                (ignored if self._excludes(Path(entry), is_folder=True) else kept).append(entry)
+            elif _is_source(entry.name) and not self._excludes(Path(entry), is_folder=False):
+                kept.append(entry)
+        return kept, ignored
+
+    def sources(self) -> Iterator[Path]:
+        folders = [self.root]
+        for folder in folders:
+            for entry in self.entries(folder)[0]:
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(Path(entry))
+                else:
+                    yield Path(entry)
+
+    def holds(self, path: Path) -> bool:
+        """Whether `sources` would list the file, if it existed."""
+        folders = [folder for folder in path.parents if self.root in folder.parents]
+        return (
+            self.root in path.parents
+            and _is_source(path.name)
+            and not any(self._excludes(folder, is_folder=True) for folder in folders)
+            and not self._excludes(path, is_folder=False)
+        )
+
+    def _excludes(self, path: Path, *, is_folder: bool) -> bool:
+        if is_folder and (path.name.startswith(".") or path.name in _NEVER_THE_USERS or _is_environment(path)):
+            return True
+        # The nearest .gitignore with an opinion has the last word.
+        for folder in path.parents:
+            if rules := self._rules_in(folder):
+                verdict = rules.check_file(f"{path.relative_to(folder)}{'/' if is_folder else ''}").include
+                if verdict is not None:
+                    return verdict
+            if folder == self.root:
+                break
+        return False
+
+    def _rules_in(self, folder: Path) -> GitIgnoreSpec:
+        if folder not in self._rules:
+            try:
+                lines = (folder / ".gitignore").read_text("utf-8-sig", errors="replace").splitlines()
+                self._rules[folder] = GitIgnoreSpec.from_lines(lines)
+            except (OSError, ValueError):
+                self._rules[folder] = GitIgnoreSpec.from_lines([])
+        return self._rules[folder]
+
+
+def _is_source(name: str) -> bool:
+    return os.path.splitext(name)[1].lower() in SUFFIXES
+
+
+def _is_environment(folder: Path) -> bool:
+    return os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")
