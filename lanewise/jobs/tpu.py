@@ -25,6 +25,8 @@ class XlaEstimate:
     """The sum of `estimated_cycles`, over the instructions that have one."""
     other_bytes: int
     """What the remaining instructions, such as copies, read and write."""
+    traffic: int
+    """What all of the instructions read and write, by `cost_analysis`."""
 
 
 @dataclass(frozen=True)

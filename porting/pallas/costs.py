@@ -18,7 +18,11 @@ STEP_SECONDS = 0.35e-6
 _INSTRUCTIONS_PER_CYCLE = 3
 _UNHIDDEN = 0.1
 """Of two activities that overlap, the share of the shorter that still shows."""
+_HBM_EFFICIENCY = 0.8
+"""What XLA's estimates assume of a large plain copy."""
 _PRECISE_PASSES = 6
+_SPLIT = 12
+"""Instructions to split a register of float32 into the parts for those passes."""
 _MOVE = 2
 """Instructions to load or store a register's worth, or to change its dtype."""
 _SHUFFLE = 8
@@ -46,6 +50,11 @@ def round_up(size: int, unit: int) -> int:
     return -(-size // unit) * unit
 
 
+def hbm_seconds(moved: float, chip: Tpu) -> float:
+    """With all of a device's cores at work."""
+    return moved / (chip.hbm_bytes_per_second * chip.cores * _HBM_EFFICIENCY)
+
+
 def padded_bytes(shape: Sequence[int], dtype: str) -> int:
     *leading, rows, columns = (1, 1, *shape)
     rows = round_up(rows, SUBLANES) if rows > 4 else rows
@@ -63,7 +72,7 @@ class CostModel:
         ]
         self.tiles = {tile for _, tile in (*placement.each_step, *placement.at_end)}
         copied = sum(_copied_bytes(buffer, self.layout) for buffer in self.buffers)
-        self.copy_seconds = copied / (chip.hbm_bytes_per_second * chip.cores)
+        self.copy_seconds = hbm_seconds(copied, chip)
 
     def cost(self, grid: Sequence[Loop], blocks: Blocks, needed: float = 1) -> Cost:
         sizes = {None: 1} | {loop: blocks.get(loop, loop.extent) for loop in self.layout.vector}
@@ -77,7 +86,7 @@ class CostModel:
         traffic = sum(
             size * self._fetches(buffer, counts, needed) for buffer, size in zip(self.buffers, block_bytes, strict=True)
         )
-        seconds = _overlapped(compute + steps * STEP_SECONDS, traffic / self.chip.hbm_bytes_per_second)
+        seconds = _overlapped(compute + steps * STEP_SECONDS, hbm_seconds(traffic, self.chip) * self.chip.cores)
         # Nothing overlaps the first fetch and the last write.
         seconds = seconds / min(self.chip.cores, ends) + sum(block_bytes) / self.chip.hbm_bytes_per_second
 
@@ -136,12 +145,13 @@ class CostModel:
                 counts[tile] += math.ceil(OPERATORS[term.op].cost)
             elif term.op in REDUCTIONS:
                 is_grouped = any(loop.group for loop in self.layout.loops(term.over) if loop in tile)
-                counts[operands[0][1]] += 2 * _SHUFFLE if is_grouped else 1
-                counts[tile] += _SHUFFLE
+                counts[operands[0][1]] += _SHUFFLE if is_grouped else 1
+                counts[tile] += 0 if is_grouped else _SHUFFLE
             elif term.op == "dot":
                 counts[tile] += 1
-                for (_, side), row in zip(operands, (tile[0] in x for _, x in operands), strict=True):
-                    counts[side] += _SHUFFLE // 2 if row and side[0] is not tile[0] else 0
+                for _, side in operands:
+                    # The MXU transposes its right operand for nothing, but not its left.
+                    counts[side] += _SHUFFLE // 2 * (side[1] is tile[0]) + _SPLIT * term.detail.is_precise
             elif term.window:
                 taps = math.prod(term.window.geometry.taps)
                 counts[tile] += _SHUFFLE // 2 * (1 if term.window.stacked else taps)
@@ -149,6 +159,8 @@ class CostModel:
                 counts[tile] += _SHUFFLE if buffer.tile != tile else 0 if all(tile) else _MOVE
             else:
                 counts[tile] += _MOVE if term.op == "state" else 1
+        for (term, tile), buffer in zip(self.placement.results, self.placement.outputs, strict=True):
+            counts[tile] += _SHUFFLE * (buffer.tile != tile and (term, tile) in phase)
         return counts
 
 
@@ -164,13 +176,12 @@ def _copied_bytes(buffer: Buffer, layout: Layout) -> int:
     """XLA copies an array unless its axes keep their order and its tiles stay whole."""
     dimensions = buffer.dimensions(layout)
     old, new = ([size_of(axes).value for axes in index] for index in (buffer.index, dimensions))
-    keeps_order = flat(dimensions) == tuple(axis for axis in flat(buffer.index) if axis in flat(dimensions))
+    order = [[axis for axis in flat(index) if axis.size.value > 1] for index in (buffer.index, dimensions)]
+    keeps_order = order[1] == [axis for axis in order[0] if axis in order[1]]
     old_rows, old_columns = (1, 1, *old)[-2:]
     keeps_tiles = old_columns == new[-1] and (old_rows == new[-2] or old_rows % SUBLANES == new[-2] % SUBLANES == 0)
-    is_image = any(loop.geometry for loop in buffer.loops)
-    if keeps_order and keeps_tiles and not is_image:
+    if keeps_order and keeps_tiles and not any(loop.geometry for loop in buffer.loops):
         return 0
-    dtype = buffer.value.dtype
-    return (padded_bytes(old, dtype) + padded_bytes(new, dtype)) * (
-        1 + (is_image or not (keeps_order or old_columns in new))
-    )
+    # By XLA's estimates, a copy that changes what lies along the lanes takes about twice as long.
+    passes = 1 if old_columns == new[-1] or (keeps_order and old_columns % LANES == 0) else 2
+    return passes * (math.prod(old) * bits(buffer.value.dtype) // 8 + padded_bytes(new, buffer.value.dtype))

@@ -14,7 +14,8 @@ from porting.pallas.terms import Access, Geometry, Lookup, Matmul, Term, Terms, 
 VIEWS = frozenset({"broadcast_in_dim", "transpose", "squeeze", "reshape"})
 POOLS = {"reduce_window_sum": "reduce_sum", "reduce_window_max": "reduce_max", "reduce_window_min": "reduce_min"}
 _ON_MASKS = {"reduce_or": "reduce_max", "reduce_and": "reduce_min"}
-_PRECISIONS = (None, "DEFAULT", "HIGH", "HIGHEST")
+_ONE_PASS = frozenset({None, "DEFAULT", "BF16_BF16_F32", "F16_F16_F32"})
+_PRECISE = frozenset({"HIGH", "HIGHEST", "F32_F32_F32", "BF16_BF16_F32_X3", "BF16_BF16_F32_X6", "TF32_TF32_F32_X3"})
 
 
 class Graph:
@@ -54,9 +55,13 @@ class Graph:
         return name in VIEWS or name in REDUCTIONS or name in ("iota", "convert_element_type")
 
 
-def _has_known_precision(operation: Operation) -> bool:
+def _precisions(operation: Operation) -> set[object]:
     precision = operation.params["precision"]
-    return all(each in _PRECISIONS for each in (precision if isinstance(precision, tuple) else [precision]))
+    return set(precision) if isinstance(precision, tuple) else {precision}
+
+
+def _has_known_precision(operation: Operation) -> bool:
+    return _precisions(operation) <= _ONE_PASS | _PRECISE
 
 
 def _spatial(operation: Operation) -> tuple[Sequence[int], Sequence[int]]:
@@ -183,9 +188,9 @@ class _Expansion:
         if fed == {"bfloat16"} or (fed == {"int8"} and not is_float(result)):
             # These products are exact in the accumulator, so precision has nothing to add.
             return self.terms.dot(sources[0], sources[1], over, result, Matmul(fed.pop(), is_precise=False))
-        precision = operation.params["precision"]
-        is_precise = bool({"HIGH", "HIGHEST"}.intersection(precision if isinstance(precision, tuple) else [precision]))
-        dtype = "bfloat16" if lhs.dtype == rhs.dtype == "bfloat16" else widened(result)
+        is_precise = not _PRECISE.isdisjoint(_precisions(operation))
+        is_narrow = lhs.dtype == rhs.dtype == "bfloat16" or "BF16_BF16_F32" in _precisions(operation)
+        dtype = "bfloat16" if is_narrow else widened(result)
         return self.terms.dot(lhs, rhs, over, result, Matmul(dtype, is_precise and dtype == "float32"))
 
     def _stored(self, value: Operand, index: Index) -> Access:

@@ -103,7 +103,8 @@ def _window_loops(terms: list[Term]) -> list[Loop] | None:
 
 def _neighbours(orders: list[tuple[Axis, ...]], terms: list[Term], free: list[Axis]) -> dict[Axis, Axis]:
     """For each axis, the one that can merge with it from the inside. Small arrays may be transposed to allow it."""
-    company = {axis: [(axis in term.axes, axis in term.over) for term in terms] for axis in free}
+    tables = [term.detail.lookup.table for term in terms if term.op == "load" and term.detail.lookup]
+    company = {axis: [(axis in term.axes, axis in term.over) for term in terms + tables] for axis in free}
     largest = max(size_of(order).value for order in orders)
     binding = [order for order in orders if size_of(order).value * 8 > largest]
     binding += [term.axes for term in terms if term.op == "position"]

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from lanewise.chips.tpus import LANES
 from lanewise.traced import Value
 from porting.pallas.axes import Axis, Index, flat
 from porting.pallas.expanding import Region
@@ -57,6 +58,8 @@ class Placement:
     at_end: dict[Placed, None] = field(default_factory=dict)
     inputs: dict[Placed, Buffer] = field(default_factory=dict)
     outputs: list[Buffer] = field(default_factory=list)
+    results: list[Placed] = field(default_factory=list)
+    """What goes into each output. It is transposed on the way if the buffer's tile is another."""
     states: list[Placed] = field(default_factory=list)
     _habits: dict[Term, Tile | None] = field(default_factory=dict)
 
@@ -121,7 +124,14 @@ class Placement:
         order = [axis for axis in flat(index) if axis in result.axes]
         own: list[Loop | None] = [*self.layout.vectors(order)]
         tile = (own[0], own[1]) if len(own) == 2 else self._habit(result) or (None, own[0] if own else None)
-        self.outputs.append(Buffer(value, index, self._stepped(order), tile))
+        stored = tile
+        if tile[0] and tile[1] and any(loop.geometry for loop in (tile[0], tile[1])):
+            # Windows are cheap in the tile that they are read in. XLA unflattens rows for nothing, and lanes by a copy.
+            tile = self._habit(result) or tile
+            image, other = sorted(filter(None, tile), key=lambda loop: not loop.geometry)
+            stored = (image, other) if other.extent >= LANES // 2 and len(image.axes) > 1 else stored
+        self.outputs.append(Buffer(value, index, self._stepped(order), stored))
+        self.results.append((result, tile))
         self.place((result, tile), self.at_end if self.stream.is_final(result) else self.each_step)
 
     def _stepped(self, order: Sequence[Axis]) -> tuple[Loop, ...]:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from lanewise.traced import Operand, Value
-from porting.pallas.costs import padded_bytes
+from porting.pallas.costs import hbm_seconds, padded_bytes
 from porting.pallas.expanding import POOLS, VIEWS, Graph, Region, expand
 from porting.pallas.operators import OPERATORS
 from porting.pallas.scheduling import Budget, Schedule, best_schedule
@@ -42,7 +42,7 @@ class Piece:
 
 def kernels(graph: Graph, budget: Budget, *, may_be_none: bool = False) -> list[Schedule]:
     search = _Search(graph, budget)
-    pieces = [piece for needed in _components(graph) for piece in search.pieces(needed)]
+    pieces = search.joined([piece for needed in _components(graph) for piece in search.pieces(needed)])
     scheduled = sorted((piece for piece in pieces if piece.schedule), key=lambda piece: -piece.seconds)
     total = sum(piece.seconds for piece in scheduled)
     kept = [piece for piece in scheduled if _earns_a_kernel(piece, total, graph)]
@@ -108,7 +108,7 @@ class _Search:
                 run = remaining[start : start + length]
                 if cuts.issuperset(run) and (seconds := self._seconds(needed, cuts.difference(run))) <= best:
                     best, cuts = seconds, cuts.difference(run)
-        return self._joined(self._split(needed, cuts))
+        return self._split(needed, cuts)
 
     def _candidates(self, needed: list[Value]) -> list[Value]:
         """In the order in which to try removing them, which prefers an epilogue to a prologue."""
@@ -157,7 +157,7 @@ class _Search:
     def _seconds_in_xla(self, region: Region) -> float:
         def seconds(values: Iterable[Value]) -> float:
             moved = sum(padded_bytes([size.value for size in value.shape], value.dtype) for value in values)
-            return moved / (self.budget.chip.hbm_bytes_per_second * self.budget.chip.cores)
+            return hbm_seconds(moved, self.budget.chip)
 
         if not any(map(_is_work, region.results)):
             return 2 * seconds(region.roots)
@@ -165,7 +165,7 @@ class _Search:
         between = seconds(operation.result for operation in region.operations) + seconds(region.inputs)
         return matmuls * _UNSCHEDULED_MATMUL_SECONDS + _UNSCHEDULED_SLOWDOWN * (between + _LAUNCH_SECONDS)
 
-    def _joined(self, pieces: list[Piece]) -> list[Piece]:
+    def joined(self, pieces: list[Piece]) -> list[Piece]:
         """Gives a kernel several results where that saves reading or computing something twice."""
         for first, second in itertools.combinations(pieces, 2):
             shared = {*first.region.inputs, *first.region.roots}.intersection(second.region.inputs)
@@ -175,7 +175,7 @@ class _Search:
             both = self._piece(first.region.roots + second.region.roots, first.cuts | second.cuts)
             is_faster = both.schedule and both.seconds < first.seconds + second.seconds
             if is_faster and not self._depends_on_itself(both, others):
-                return self._joined([both if piece is second else piece for piece in pieces if piece is not first])
+                return self.joined([both if piece is second else piece for piece in pieces if piece is not first])
         return pieces
 
     def _depends_on_itself(self, piece: Piece, others: list[Piece]) -> bool:

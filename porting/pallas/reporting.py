@@ -13,6 +13,7 @@ from lanewise.spans import Span
 from lanewise.traced import Operation, Traced
 from lanewise.verdicts import Evidence
 from porting.pallas import Port
+from porting.pallas.costs import hbm_seconds
 from porting.pallas.dtypes import bits
 from porting.pallas.expanding import flops
 from porting.pallas.planning import Plan, operations_of
@@ -35,6 +36,8 @@ class Estimates:
     """For what XLA runs around the kernels: its own estimate, or without its compiler the model's for the copies."""
     original: float | None
     """XLA's estimate."""
+    original_at_best: float
+    """XLA's estimates run high for elementwise work. This has only its HBM traffic and the roofline as limits."""
     roofline: float
 
     @property
@@ -76,17 +79,21 @@ def estimates(port: Port, compilation: Compilation, chip: Tpu) -> Estimates:
     plan = port.plan
     costs = [(step.cost, runs) for step, runs in plan.walk() if not isinstance(step, Operation)]
     copies = sum(cost.copy_seconds * runs for cost, runs in costs)
+    baseline = compilation.baseline if isinstance(compilation.baseline, XlaEstimate) else None
+    original, roofline = _seconds(baseline, chip) if baseline else None, _roofline(plan, chip)
+    at_best = max(roofline, hbm_seconds(baseline.traffic if baseline else 0, chip))
     return Estimates(
         _share(plan),
         kernels=sum(cost.seconds * runs for cost, runs in costs),
         around=_seconds(compilation.estimate, chip) if compilation.estimate else copies,
-        original=_seconds(compilation.baseline, chip) if isinstance(compilation.baseline, XlaEstimate) else None,
-        roofline=_roofline(plan, chip),
+        original=original,
+        original_at_best=min(at_best, original or at_best),
+        roofline=roofline,
     )
 
 
 def _seconds(estimate: XlaEstimate, chip: Tpu) -> float:
-    return estimate.cycles / chip.cycles_per_second + estimate.other_bytes / (chip.hbm_bytes_per_second * chip.cores)
+    return estimate.cycles / chip.cycles_per_second + hbm_seconds(estimate.other_bytes, chip)
 
 
 def _roofline(plan: Plan, chip: Tpu) -> float:
@@ -129,14 +136,21 @@ def _timing(figures: Estimates, compilation: Compilation, chip: Tpu) -> str:
     if figures.original is None:
         reason = f": {compilation.baseline}" if compilation.baseline else "."
         return f"{start} and the roofline is {_time(figures.roofline)}. XLA has no estimate for the original{reason}"
-    ratio = figures.original / figures.port
-    if ratio > _CLEAR_LEAD:
-        verdict = f"The port is likely to win, by about {ratio:.1f} times."
-    elif ratio < 1 / _CLEAR_LEAD:
+    most, least = figures.original / figures.port, figures.original_at_best / figures.port
+    if least > _CLEAR_LEAD:
+        gain = " to ".join(dict.fromkeys(f"{ratio:.1f}" for ratio in (least, most)))
+        verdict = f"The port is likely to win, by {gain} times."
+    elif most > _CLEAR_LEAD:
+        verdict = (
+            f"The port may win, but XLA's HBM traffic would allow it {_time(figures.original_at_best)}, so time both "
+            "on a device."
+        )
+    elif most < 1 / _CLEAR_LEAD:
         verdict = "XLA is likely to win, so keep the original unless a device says otherwise."
     else:
         verdict = "That is too close to call: expect no gain over XLA."
-    return f"{start}, XLA expects {_time(figures.original)} for the original, and the roofline is {_time(figures.roofline)}. {verdict}"
+    original = f"XLA expects {_time(figures.original)} for the original"
+    return f"{start}, {original}, and the roofline is {_time(figures.roofline)}. {verdict}"
 
 
 def _time(seconds: float) -> str:

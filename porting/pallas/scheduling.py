@@ -125,7 +125,7 @@ def _grown(
 def tiling(loop: Loop, placement: Placement) -> int:
     """What Mosaic needs a block of `loop` to be a multiple of."""
     is_lanes = any(tile[1] is loop for _, tile in (*placement.each_step, *placement.at_end))
-    is_stored_in_lanes = any(buffer.tile[1] is loop for buffer in placement.inputs.values())
+    is_stored_in_lanes = any(buffer.tile[1] is loop for buffer in (*placement.inputs.values(), *placement.outputs))
     return LANES if is_lanes or is_stored_in_lanes or loop.geometry else SUBLANES
 
 

@@ -41,7 +41,7 @@ def run(job: CompileForTpu, context: Context) -> Compilation:
             if not device:
                 return result
             compared = futures.ThreadPoolExecutor().submit(_estimate, baseline) if baseline else None
-            result = replace(result, estimate=xla_estimate(lowered.compile().as_text()))
+            result = replace(result, estimate=xla_estimate(lowered.compile()))
         except Exception as error:
             return replace(result, errors=tuple(explain(error, calls, job.chip, context.tree, home)))
         return replace(result, baseline=_awaited(compared)) if compared else result
@@ -55,7 +55,7 @@ def _traced(program: PythonProgram, device: Any, context: Context) -> Any:
 
 
 def _estimate(traced: Any) -> XlaEstimate:
-    return xla_estimate(traced.lower(lowering_platforms=("tpu",)).compile().as_text())
+    return xla_estimate(traced.lower(lowering_platforms=("tpu",)).compile())
 
 
 def _awaited(estimate: "futures.Future[XlaEstimate]") -> XlaEstimate | str:

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from lanewise.jobs.tpu import XlaEstimate
 
@@ -13,11 +14,13 @@ _ARRAY = re.compile(r"\b(?:pred|[a-z]+(\d+)\w*)\[([\d,]*)\]")
 _FREE = re.compile(r"parameter|constant|bitcast|tuple|get-tuple-element|opt-barrier|.*-(start|done)")
 
 
-def xla_estimate(hlo: str) -> XlaEstimate:
+def xla_estimate(compiled: Any) -> XlaEstimate:
+    hlo = compiled.as_text()
     bodies = {name: body for _, name, body in _COMPUTATION.findall(hlo)}
     entry = next(name for is_entry, name, _ in _COMPUTATION.findall(hlo) if is_entry)
     costs = list(_costs(entry, bodies, 1))
-    return XlaEstimate(sum(cycles for cycles, _ in costs), sum(moved for _, moved in costs))
+    traffic = int((compiled.cost_analysis() or {}).get("bytes accessed", 0))
+    return XlaEstimate(sum(cycles for cycles, _ in costs), sum(moved for _, moved in costs), traffic)
 
 
 def _costs(name: str, bodies: dict[str, str], runs: int) -> Iterator[tuple[int, int]]:

@@ -76,14 +76,16 @@ def _at_end(labels: Labels) -> Scope:
 
 def _outputs(labels: Labels, *, is_final: bool) -> dict[str, Placed]:
     placement = labels.schedule.placement
-    outputs = zip(labels.outputs, placement.stream.results, placement.outputs, strict=True)
-    return {ref: (x, buffer.tile) for ref, x, buffer in outputs if placement.stream.is_final(x) == is_final}
+    outputs = zip(labels.outputs, placement.results, strict=True)
+    return {ref: placed for ref, placed in outputs if placement.stream.is_final(placed[0]) == is_final}
 
 
 def _store(outputs: dict[str, Placed], printer: TilePrinter) -> None:
+    buffers = dict(zip(printer.labels.outputs, printer.placement.outputs, strict=True))
     for ref, (result, tile) in outputs.items():
         code = printer.value(result, tile)
+        code = code if buffers[ref].tile == tile else f"({code}).T"
         if not any(tile):
             code = f"jnp.broadcast_to({code}, (1, 1))" if not result.over else code
-        is_wide = stored(result.dtype) == widened(result.dtype)
+        is_wide = stored(buffers[ref].value.dtype) == widened(result.dtype)
         printer.scope.add(f"{ref}[...] = {code}" if is_wide else f"{ref}[...] = ({code}).astype({ref}.dtype)")

@@ -1,0 +1,126 @@
+"""Ports a snippet in this process, so that a test costs a fraction of a second and not several JAX start-ups."""
+
+import itertools
+import re
+import textwrap
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental.pallas import tpu as pltpu
+
+from backends.toolchains.tpu import absent_device, as_chip
+from backends.worker.context import Context
+from backends.worker.jobs import trace_program
+from backends.worker.python.examples import load_example
+from lanewise.chips import CHIPS
+from lanewise.jobs.tpu import TraceProgram
+from lanewise.programs import CaseSignature, Entry, Module, PythonProgram
+from lanewise.sources import Source
+from porting import pallas
+
+HEADER = "import jax\nimport jax.numpy as jnp\nimport numpy as np\nfrom jax import lax\n\n\n"
+_numbers = itertools.count()
+
+
+def write_program(folder: Path, text: str, inputs: str, entry: str = "f") -> PythonProgram:
+    """`text` is a module, or just the expression that `f` returns."""
+    text = textwrap.dedent(text).strip()
+    if "def " not in text:
+        parameters = ", ".join(re.findall(r"(\w+)=", inputs))
+        text = f"def f({parameters}):\n    return {text}"
+    path = folder / f"snippet{next(_numbers)}.py"
+    path.write_text(f"{HEADER}{text}\n")
+    module = Module(path, folder, path.stem)
+    return PythonProgram(Entry(module, entry, CaseSignature(inputs)), (Source(path, path.read_text()),))
+
+
+def context_in(folder: Path) -> Context:
+    return Context(folder, folder, folder, lambda text: None)
+
+
+def trace(program: PythonProgram, chip: str = "tpu-v6e"):
+    return trace_program.run(TraceProgram(program, CHIPS[chip]), context_in(program.main.path.parent))
+
+
+@dataclass
+class Ported:
+    program: PythonProgram
+    port: pallas.Port
+    chip: str
+
+    @cached_property
+    def namespace(self):
+        namespace = {"__name__": "builtins"}
+        exec(compile(self.port.text, "port.py", "exec"), namespace)
+        return namespace
+
+    @property
+    def function(self):
+        return self.namespace[self.program.entry.name]
+
+    @property
+    def kernels(self):
+        """The kind of each kernel, in the order in which they are defined."""
+        return re.findall(r"^def _(?:\w+_)??([a-z]+)(?:_\d+)?_kernel\(", self.port.text, re.MULTILINE)
+
+    @property
+    def share(self):
+        inside, outside = self.port.plan.flops()
+        return inside / (inside + outside)
+
+    @cached_property
+    def example(self):
+        return load_example(self.program.entry, shapes_only=True)
+
+    def compile(self):
+        """With the real compiler, at the example's sizes."""
+        sharding = jax.sharding.SingleDeviceSharding(absent_device(CHIPS[self.chip]))
+        with as_chip(CHIPS[self.chip]):
+            jax.jit(self._call).lower(*(shape.update(sharding=sharding) for shape in self.example.shapes)).compile()
+
+    def _call(self, *arrays):
+        args, keywords = self.example.arguments(arrays)
+        return self.function(*args, **keywords)
+
+    def draw(self, sizes):
+        """Inputs with each of the example's sizes replaced as `sizes` says."""
+        random = np.random.default_rng(0)
+        bounds = iter(re.findall(r"[iu]\d+\[[^]]*\](?: < (\d+))?", self.program.entry.case.text))
+        arrays = []
+        for x in self.example.shapes:
+            shape = [sizes.get(size, size) for size in x.shape]
+            if jnp.issubdtype(x.dtype, jnp.integer):
+                bound = next(bounds)
+                limits = (0, sizes.get(int(bound), int(bound))) if bound else (-100, 100)
+                arrays.append(random.integers(*limits, shape).astype(x.dtype))
+            else:
+                values = random.normal(size=shape)
+                arrays.append(values > 0 if x.dtype == bool else values.astype(x.dtype))
+        return arrays
+
+    def assert_matches(self, arrays, block=8, strict=False):
+        """Small blocks give several steps and a ragged tail at sizes that take no time."""
+        self.namespace.update({name: block for name in self.namespace if "BLOCK_" in name})
+        with pltpu.force_tpu_interpret_mode(pltpu.InterpretParams() if strict else True):
+            actual = jax.block_until_ready(jax.jit(self._call)(*arrays))
+        expected = jax.jit(self.example.call)(*arrays)
+        assert jax.tree.structure(actual) == jax.tree.structure(expected)
+        is_narrow = any(x.dtype in (jnp.bfloat16, jnp.float16) for x in arrays)
+        for got, wanted in zip(jax.tree.leaves(actual), jax.tree.leaves(expected), strict=True):
+            assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
+            if not jnp.issubdtype(wanted.dtype, jnp.floating):
+                np.testing.assert_array_equal(got, wanted)
+                continue
+            got, wanted = np.asarray(got, np.float32), np.asarray(wanted, np.float32)
+            tolerance = 2e-2 if is_narrow else 2e-5
+            scale = np.abs(wanted[np.isfinite(wanted)]).mean()
+            np.testing.assert_allclose(got, wanted, rtol=tolerance, atol=tolerance * scale)
+
+
+def port(folder: Path, text: str, inputs: str, *, entry: str = "f", chip: str = "tpu-v6e", **options) -> Ported:
+    program = write_program(folder, text, inputs, entry)
+    return Ported(program, pallas.port(program, trace(program, chip), CHIPS[chip], **options), chip)

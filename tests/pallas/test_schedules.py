@@ -1,0 +1,40 @@
+import pytest
+
+from tests.pallas import kit
+from tests.pallas.programs import PROGRAMS
+
+QUICK = ("broadcast", "long_softmax", "matmul", "causal", "conv")
+
+
+def every_program(quick=()):
+    return [pytest.param(name, marks=[] if name in quick else pytest.mark.slow) for name in PROGRAMS]
+
+
+@pytest.fixture(scope="module")
+def ports(tmp_path_factory):
+    folder, made = tmp_path_factory.mktemp("programs"), {}
+
+    def port(name):
+        if name not in made:
+            made[name] = kit.port(folder, PROGRAMS[name].text, PROGRAMS[name].inputs)
+        return made[name]
+
+    return port
+
+
+@pytest.mark.parametrize("name", every_program(QUICK))
+def test_gets_its_schedule_and_matches_at_other_sizes(ports, name):
+    program, ported = PROGRAMS[name], ports(name)
+    ported.assert_matches(ported.draw(program.small))
+    assert ported.kernels == program.kernels.split()
+    assert program.has in ported.port.text
+    assert ported.share > 0.99
+
+
+@pytest.mark.needs("libtpu")
+@pytest.mark.parametrize("name", every_program())
+def test_the_real_compiler_accepts_it(ports, name):
+    ported = ports(name)
+    # Mosaic's time grows with the blocks, and what it supports does not change with them.
+    ported.namespace.update({name: 128 for name in ported.namespace if "BLOCK_" in name})
+    ported.compile()
