@@ -36,6 +36,14 @@ class Layout:
             name = f"{path.stem}.hip" + ("" if path.suffix in (".cu", *_CPP_SUFFIXES) else path.suffix)
         return self.moved(path.parent) / name
 
+    def build_file(self, path: Path) -> Path:
+        """In a folder of its own, a build keeps the name that its tools look for."""
+        if not self.is_beside:
+            return self.moved(path)
+        # A module's name cannot hold a dot, and `Makefile.hip` would be taken for a source.
+        names = {".py": f"{path.stem}_hip.py", "": f"{path.name}.hip.mk"}
+        return path.with_name(names.get(path.suffix, f"{path.stem}.hip{path.suffix}"))
+
     def moved(self, path: Path) -> Path:
         """What lies outside the root, such as `../common/a.h`, goes to `common/a.h` in the output."""
         if self.is_beside:

@@ -15,6 +15,7 @@ from porting.hip.draft import Draft
 from porting.hip.includes import add_includes, includes
 from porting.hip.layout import Layout, include_name, is_port
 from porting.hip.rewriting import rewrite
+from porting.hip.single_kernel import without_gaps
 
 
 class Porter:
@@ -34,7 +35,8 @@ class Porter:
         files = [*(port for path, port in self.ports.items() if port.path != path), *self._support.values()]
         return list({file.path: file for file in files}.values())
 
-    def port(self, program: NativeProgram) -> NativeProgram:
+    def port(self, program: NativeProgram, *, closes_gaps: bool = False) -> NativeProgram:
+        """`closes_gaps` is for a main file that was cut down, and so has runs of blank lines."""
         drafts = [Draft(source) for source in program.sources if source.path not in self.ports]
         includes_of = {source.path: _users_includes(source, program) for source in program.sources}
         cuda = [draft for draft in drafts if not _is_hip(draft.source)]
@@ -43,14 +45,13 @@ class Porter:
         flags = self._layout.flags(program)
         for draft in drafts:
             original, users = draft.source.path, includes_of[draft.source.path]
-            if not _is_hip(draft.source) and (
-                draft.is_changed or original.suffix == ".cu" or original == program.main.path
-            ):
+            if draft in cuda and (draft.is_changed or _is_cuda_unit(draft.source, program)):
                 add_includes(draft, users.__contains__)
             for place in (directive.first + 2 for directive in includes(draft)):
                 if header := users.get(written := draft.code.at(place)):
                     draft.replace(place, include_name(written, paths[header], paths[original], flags))
-            self._deliver(draft, paths[original], is_header=draft.source in program.headers)
+            text = without_gaps(draft.text) if closes_gaps and draft.source is program.main else draft.text
+            self._deliver(draft, Source(paths[original], text, draft.source.newline), draft.source in program.headers)
         ports = [self.ports[source.path] for source in program.sources]
         headers = {each.path: each for port in ports for each in self._support_of(port)} | {
             port.path: port for port in ports[len(program.units) :]
@@ -62,8 +63,7 @@ class Porter:
     ) -> dict[Path, Path]:
         """A file is renamed if it changes, and so is each that includes it, since that changes too."""
         renamed = {path for path, port in self.ports.items() if port.path.name != path.name}
-        renamed |= {draft.source.path for draft in drafts if draft.is_changed or draft.source.path.suffix == ".cu"}
-        renamed.add(program.main.path)
+        renamed |= {draft.source.path for draft in drafts if draft.is_changed or _is_cuda_unit(draft.source, program)}
         while more := {path for path, users in includes_of.items() if not renamed.isdisjoint(users.values())} - renamed:
             renamed |= more
         paths = {
@@ -77,8 +77,8 @@ class Porter:
                 )
         return paths
 
-    def _deliver(self, draft: Draft, path: Path, *, is_header: bool) -> None:
-        port = Source(path, draft.text, draft.source.newline)
+    def _deliver(self, draft: Draft, port: Source, is_header: bool) -> None:
+        path = port.path
         earlier = self._existing(path) if is_header and is_port(path) and path != draft.source.path else None
         if earlier and earlier.text != port.text:
             port = earlier
@@ -103,6 +103,10 @@ def _is_hip(source: Source) -> bool:
     """HIP's `warpSize` and ballots mean the wavefront, so what was written for HIP is left alone."""
     is_written_for_hip = source.language == "hip" and source.path.suffix not in (".cu", ".cuh")
     return is_written_for_hip or is_port(source.path) or source.path.parent.name == support.FOLDER_NAME
+
+
+def _is_cuda_unit(source: Source, program: NativeProgram) -> bool:
+    return source.path.suffix == ".cu" or (source in program.units and source.language == "cuda")
 
 
 def _users_includes(source: Source, program: NativeProgram) -> dict[str, Path]:

@@ -7,18 +7,18 @@ from analyzers.builds.cmake import stated_arguments
 from analyzers.builds.database import Command, Database
 from analyzers.builds.flags import read_flags, split_command
 from lanewise.programs import Flags
-from workflows.files import Files, absolute
+from workflows.files import Files, Stamp, absolute
 from workflows.workspace import Workspace
 
 DATABASE_NAME = "compile_commands.json"
 
 _MAX_DATABASES = 8
-_databases: dict[Path, tuple[object, Database]] = {}
+_databases: dict[Path, tuple[Stamp, Database]] = {}
 
 
 def flags_for(path: Path, workspace: Workspace) -> Flags:
     files, settings = workspace.files, workspace.settings
-    database = find_database(path.parent, workspace)
+    database = _find_database(path.parent, workspace)
     if database and (command := database.commands.get(path)):
         flags = _command_flags(command, files)
     elif settings.values.build.flags:
@@ -31,7 +31,7 @@ def flags_for(path: Path, workspace: Workspace) -> Flags:
     return replace(flags, include_dirs=tuple(each for each in flags.include_dirs if not _is_toolkit(each, files)))
 
 
-def find_database(folder: Path, workspace: Workspace) -> Database | None:
+def _find_database(folder: Path, workspace: Workspace) -> Database | None:
     files = workspace.files
     if named := workspace.settings.values.build.compile_commands:
         chosen = absolute(workspace.settings.folder / named)
@@ -42,7 +42,7 @@ def find_database(folder: Path, workspace: Workspace) -> Database | None:
 
 
 def _read_database(path: Path, files: Files) -> Database:
-    stamp = path.stat().st_mtime_ns if files.exists(path) else None
+    stamp = files.stamp(path)
     known = _databases.get(path)
     if known is None or known[0] != stamp:
         if len(_databases) >= _MAX_DATABASES:

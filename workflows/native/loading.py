@@ -45,10 +45,6 @@ def with_headers(units: Iterable[Source], flags: Flags, files: Files) -> NativeP
     return NativeProgram(tuple(pending[:count]), tuple(pending[count:]), flags)
 
 
-def _listing(folder: Path) -> list[Path]:
-    return sorted(folder.glob("*"))
-
-
 def _is_installed(header: Path, main: Path) -> bool:
     def installed(path: Path) -> bool:
         return path.is_relative_to("/usr/include") or not _INSTALLED_FOLDERS.isdisjoint(path.parts)
@@ -59,13 +55,13 @@ def _is_installed(header: Path, main: Path) -> bool:
 def _siblings(program: NativeProgram, files: Files) -> list[Source]:
     """Units with no `main` that could be the program's: beside it, in `src/`, or named after one of its headers."""
     folder = program.main.path.parent
-    nearby = [path for place in (folder, folder / "src") for path in _listing(place)]
+    nearby = [path for place in (folder, folder / "src") for path in files.listing(place)]
     nearby = [path for path in nearby if path.suffix in UNIT_SUFFIXES]
     paths = nearby if len(nearby) <= _MAX_SIBLINGS else []
     for header in program.headers:
         stem = header.path.name.partition(".")[0]
         for place in {header.path.parent, header.path.parent.parent / "src"}:
-            paths += [path for path in _listing(place) if path.stem == stem and path.suffix in UNIT_SUFFIXES]
+            paths += [path for path in files.listing(place) if path.stem == stem and path.suffix in UNIT_SUFFIXES]
     included = {source.path for source in program.sources}
     is_hip = program.main.language == "hip"
     # A port lies beside its original and defines the same names, so each goes only with its own kind.

@@ -1,18 +1,107 @@
 """Port to HIP: a kernel, a file with its headers, or a folder."""
 
 import asyncio
+import os
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 
-from lanewise.verdicts import Outcome
-from workflows.native.translating import translate
+from analyzers.cuda.includes import libraries_to_link
+from analyzers.cuda.linkage import defines_main
+from lanewise.chips import Gpu
+from lanewise.findings import Finding
+from lanewise.programs import NativeProgram
+from lanewise.targets import Target
+from lanewise.verdicts import Check, Evidence, Outcome
+from workflows.native.compiling import compile_check
+from workflows.native.loading import UNIT_SUFFIXES
+from workflows.native.translating import Pair, Translation, in_script
 from workflows.native.verifying import verify_native
-from workflows.requests import PortRequest
+from workflows.requests import Options, PortRequest
 from workflows.workspace import Workspace
+
+_WORST_FIRST = ("failed", "skipped", "passed")
 
 
 async def port_to_hip(request: PortRequest, workspace: Workspace) -> Outcome:
     target = workspace.settings.target("hip", request.options.target)
     workspace.progress(f"Porting {request.path.name}")
-    translation = await asyncio.to_thread(translate, request, target.gpu, workspace)
-    original, port = translation.programs[0]
-    checks = await verify_native(original, port, target, request.options, workspace)
-    return Outcome(target.chip.name, translation.files, translation.evidence + checks)
+    translation = await asyncio.to_thread(Translation, request, target.gpu, workspace)
+    checked = [await _check(pair, translation, target, request.options, workspace) for pair in translation.pairs]
+    names = [
+        os.path.relpath(pair.script or pair.original.main.path, translation.layout.root) for pair in translation.pairs
+    ]
+    notes = Evidence(notes=tuple(_notes(translation, target.gpu)))
+    evidence = _translate_check(translation.findings) + _merged(checked, names) + notes
+    return Outcome(target.chip.name, translation.files, evidence)
+
+
+async def _check(
+    pair: Pair, translation: Translation, target: Target, options: Options, workspace: Workspace
+) -> Evidence:
+    """Among several, a file that has neither a kernel nor a `main` has nothing to run, and is only compiled."""
+    has_kernels = any("__global__" in source.text for source in pair.original.sources)
+    if has_kernels or len(translation.pairs) == 1 or defines_main(pair.original.main):
+        evidence = await verify_native(pair.original, pair.port, target, options, workspace)
+    else:
+        evidence = await compile_check(pair.port, target, workspace)
+    return replace(evidence, findings=tuple(in_script(finding, pair) for finding in evidence.findings))
+
+
+def _translate_check(findings: list[Finding]) -> Evidence:
+    errors = [finding for finding in findings if finding.severity == "error"]
+    if not errors:
+        return Evidence.passed("translate", "Nothing was left undone.", findings)
+    first = errors[0]
+    count = "1 place" if len(errors) == 1 else f"{len(errors)} places"
+    detail = f"{count} could not be ported. {first.span.path.name}:{first.span.line}: {first.message}"
+    return Evidence.failed("translate", detail, findings)
+
+
+def _merged(parts: list[Evidence], names: list[str]) -> Evidence:
+    """Each check of a folder is as good as it was for the worst of its programs."""
+    if len(parts) == 1:
+        return parts[0]
+    results = [(name, check) for name, part in zip(names, parts, strict=True) for check in part.checks]
+    checks = []
+    for kind in dict.fromkeys(check.name for _, check in results):
+        alike = [(name, check) for name, check in results if check.name == kind]
+        name, worst = min(alike, key=lambda each: _WORST_FIRST.index(each[1].result))
+        count = sum(check.result == worst.result for _, check in alike)
+        checks.append(
+            Check(kind, worst.result, f"{worst.result.title()} for {count} of {len(alike)}. {name}: {worst.detail}")
+        )
+    notes = tuple(f"{name}: {note}" for name, part in zip(names, parts, strict=True) for note in part.notes)
+    return Evidence(tuple(checks), tuple(finding for part in parts for finding in part.findings), notes)
+
+
+def _notes(translation: Translation, chip: Gpu) -> Iterator[str]:
+    folder = translation.layout.output
+    for pair in translation.pairs:
+        if not pair.script and pair.port.main.path.suffix in UNIT_SUFFIXES:
+            yield f"Build it in {folder} with: {hipcc_command(pair.port, chip, folder)}"
+    for path in translation.reused:
+        yield f"{path} was ported already, and is used as it stands. Delete it to have it ported afresh."
+    for build in translation.builds:
+        if build.path.name == "CMakeLists.hip.txt":
+            yield f"CMake reads only CMakeLists.txt. Put {build.path} in its place, or port to another folder with -o."
+        elif build.path.name.lower().endswith("makefile.hip.mk"):
+            yield f"Build it in {build.path.parent} with: make -f {build.path.name}"
+
+
+def hipcc_command(port: NativeProgram, chip: Gpu, folder: Path) -> str:
+    """As it is typed in `folder`."""
+    flags = replace(
+        port.flags, include_dirs=tuple(Path(os.path.relpath(each, folder)) for each in port.flags.include_dirs)
+    )
+    units = [os.path.relpath(unit.path, folder) for unit in port.units]
+    # Device code in one unit may call into another.
+    relocatable = ["-fgpu-rdc"] * (
+        sum("__device__" in unit.text or "__global__" in unit.text for unit in port.units) > 1
+    )
+    links = [f"-l{library}" for library in libraries_to_link(port)]
+    result = [*links, "-o", port.main.path.stem] if defines_main(port.main) else ["-c"]
+    return shlex.join(
+        ["hipcc", f"--offload-arch={chip.arch}", "-O3", *flags.arguments(), *relocatable, *units, *result]
+    )

@@ -45,5 +45,20 @@ def with_includes(headers: Iterable[str]) -> list[str]:
     return sorted({each for header in headers for each in (header, *included_by(header))})
 
 
+def inlined(text: str) -> str:
+    """A port with its support headers pasted in, for where no file can lie beside it."""
+    seen = set[str]()
+
+    def paste(line: re.Match[str]) -> str:
+        if line[1] not in HEADERS:
+            return line[0]
+        if line[1] in seen:
+            return ""
+        seen.add(line[1])
+        return re.sub(r'^#include "(.+)"\n', paste, header_text(line[1]), flags=re.MULTILINE)
+
+    return re.sub(rf'^#include "{FOLDER_NAME}/(.+)"\n', paste, text, flags=re.MULTILINE)
+
+
 def without_included(headers: set[str]) -> list[str]:
     return sorted(headers.difference(*map(included_by, headers)))

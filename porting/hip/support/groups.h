@@ -11,8 +11,8 @@
 
 namespace groups32 {
 
-// Some lanes of one warp, or else a run of whole warps. Those wait at the block's barrier, so all such groups of a block
-// must synchronize together.
+// Some lanes of one warp, or else a run of whole warps. Those wait at the block's barrier, so all such groups of a
+// block must synchronize together.
 class thread_group {
  public:
   __device__ thread_group(unsigned lanes, unsigned rank, unsigned size) : lanes_(lanes), rank_(rank), size_(size) {}
@@ -33,7 +33,9 @@ class thread_block : public thread_group {
   __device__ static dim3 thread_index() { return dim3(threadIdx.x, threadIdx.y, threadIdx.z); }
   __device__ static dim3 group_dim() { return dim3(blockDim.x, blockDim.y, blockDim.z); }
   __device__ static dim3 dim_threads() { return group_dim(); }
-  __device__ static unsigned thread_rank() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+  __device__ static unsigned thread_rank() {
+    return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+  }
   __device__ static unsigned size() { return blockDim.x * blockDim.y * blockDim.z; }
   __device__ static void sync() { __syncthreads(); }
 };
@@ -76,7 +78,8 @@ class lane_group : public thread_group {
     const unsigned first = __ffs(lanes()) - 1, run = lanes() >> first;
     if ((run & (run + 1)) == 0) return set >> first;
     unsigned ranks = 0;
-    for (unsigned rest = lanes(), rank = 0; rest; rest &= rest - 1, rank++) ranks |= unsigned(!!(set & rest & -rest)) << rank;
+    for (unsigned rest = lanes(), rank = 0; rest; rest &= rest - 1, rank++)
+      ranks |= unsigned(!!(set & rest & -rest)) << rank;
     return ranks;
   }
 
@@ -119,7 +122,9 @@ template <unsigned Size, class Parent = void> class thread_block_tile : public l
   __device__ static constexpr unsigned num_threads() { return Size; }
   template <class T> __device__ T shfl(T value, int rank) const { return warp32::shfl(value, rank, width()); }
   template <class T> __device__ T shfl_up(T value, unsigned by) const { return warp32::shfl_up(value, by, width()); }
-  template <class T> __device__ T shfl_down(T value, unsigned by) const { return warp32::shfl_down(value, by, width()); }
+  template <class T> __device__ T shfl_down(T value, unsigned by) const {
+    return warp32::shfl_down(value, by, width());
+  }
   template <class T> __device__ T shfl_xor(T value, unsigned by) const { return warp32::shfl_xor(value, by, width()); }
 
  private:
@@ -142,7 +147,8 @@ template <unsigned Size> __device__ inline thread_block this_thread_block(block_
 __device__ inline thread_block_tile<1> this_thread() { return {0, 1}; }
 __device__ inline coalesced_group coalesced_threads() { return coalesced_group(warp32::activemask()); }
 
-template <unsigned Size, class Parent> __device__ inline thread_block_tile<Size, Parent> tiled_partition(const Parent& parent) {
+template <unsigned Size, class Parent>
+__device__ inline thread_block_tile<Size, Parent> tiled_partition(const Parent& parent) {
   return {parent.thread_rank() / Size, (parent.size() + Size - 1) / Size};
 }
 

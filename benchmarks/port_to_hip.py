@@ -1,0 +1,140 @@
+"""Ports a folder of CUDA programs to HIP, beside hipify-perl.
+
+    python -m benchmarks.port_to_hip FOLDER... [--target mi300x] [--verify] [--skip PATTERN] [--only PATTERN]
+
+Each subfolder that holds a .cu file is one program. A program compiles if all of its units do. Nothing is written
+beside the programs.
+"""
+
+import argparse
+import asyncio
+import re
+import resource
+import shutil
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from backends.toolchains.places import find_tool
+from backends.worker.client import Workers
+from lanewise.errors import CannotRun
+from lanewise.programs import NativeProgram
+from lanewise.sources import Source
+from lanewise.targets import Target
+from workflows.files import Files
+from workflows.native.compiling import compile_check
+from workflows.native.port_to_hip import port_to_hip
+from workflows.native.translating import Translation
+from workflows.requests import Options, PortRequest
+from workflows.settings import load_settings
+from workflows.workspace import Workspace
+
+# NVIDIA's helper_cuda.h shows its functions only after CUDA's own headers, which these stand for.
+PEER_DEFINES = ("__DRIVER_TYPES_H__", "__CUDA_RUNTIME_H__")
+
+
+class Peer:
+    """hipify-perl, run once on each file."""
+
+    def __init__(self, script: str) -> None:
+        self._script = script
+        self._ported: dict[Path, str] = {}
+        self.seconds = 0.0
+
+    def port(self, program: NativeProgram) -> NativeProgram:
+        """The files keep their names, as they do with `-inplace`."""
+        units, headers = (tuple(map(self._port_file, group)) for group in (program.units, program.headers))
+        return NativeProgram(units, headers, replace(program.flags, defines=program.flags.defines + PEER_DEFINES))
+
+    def _port_file(self, source: Source) -> Source:
+        if source.path not in self._ported:
+            before = _child_seconds()
+            done = subprocess.run(["perl", self._script, "-quiet-warnings", source.path], capture_output=True)
+            self.seconds += _child_seconds() - before
+            self._ported[source.path] = _with_helpers(source.text, done.stdout.decode(errors="replace"))
+        return Source(source.path, self._ported[source.path])
+
+
+def _with_helpers(original: str, ported: str) -> str:
+    """hipify-perl drops the includes of NVIDIA's sample helpers, which it is only fair to put back."""
+    dropped = [line for line in re.findall(r"#include [<\"]helper_cuda\w*\.h[>\"]", original) if line not in ported]
+    return "\n".join(["#include <hip/hip_runtime.h>", *dropped, ported])
+
+
+def _child_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+async def compiles(programs: list[NativeProgram], target: Target, workspace: Workspace) -> str:
+    """Nothing if they all do, and otherwise why not."""
+    for program in programs:
+        evidence = await compile_check(program, target, workspace)
+        if not evidence.has_passed("compile"):
+            place = (
+                f"{evidence.findings[0].span.path.name}:{evidence.findings[0].span.line}: " if evidence.findings else ""
+            )
+            return place + evidence.checks[0].detail
+    return ""
+
+
+async def measure(folders: list[Path], arguments: argparse.Namespace, output: Path) -> None:
+    script = shutil.which("hipify-perl") or find_tool("rocm/usr/bin/hipify-perl")
+    peer = Peer(str(script)) if script and not arguments.alone else None
+    counts, seconds = Counter[str](), 0.0
+    async with Workers() as workers:
+        for folder in folders:
+            files = Files()
+            workspace = Workspace(files, load_settings(folder, files, trusted=True), workers)
+            target = workspace.settings.target("hip", arguments.target)
+            request = PortRequest(folder, "hip", output / folder.name, Options(target=arguments.target))
+            started = time.process_time()
+            translation = Translation(request, target.gpu, workspace)
+            seconds += time.process_time() - started
+            problem = await compiles([pair.port for pair in translation.pairs], target, workspace)
+            results = {"compiled": not problem}
+            if peer:
+                theirs = [peer.port(pair.original) for pair in translation.pairs]
+                results["compiled after hipify-perl"] = not await compiles(theirs, target, workspace)
+            if arguments.verify and not problem:
+                status, problem = await verify(request, workspace)
+                results[status] = True
+            counts.update(name for name, holds in results.items() if holds)
+            print(f"{folder.name}: {', '.join(filter(results.get, results)) or 'no'}. {problem[:240]}", flush=True)
+    print(f"\nOf {len(folders)} programs: " + ", ".join(f"{count} {name}" for name, count in counts.items()))
+    print(f"CPU time to rewrite: {seconds:.1f} s" + (f", and {peer.seconds:.1f} s for hipify-perl" if peer else ""))
+
+
+async def verify(request: PortRequest, workspace: Workspace) -> tuple[str, str]:
+    try:
+        evidence = (await port_to_hip(request, workspace)).evidence
+    except CannotRun as error:
+        return "unverified", str(error)
+    reasons = [check for check in evidence.checks if check.result != "passed" and check.name != "device"]
+    return evidence.status, reasons[0].detail if reasons else ""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folders", type=Path, nargs="+")
+    parser.add_argument("--target", default="mi300x")
+    parser.add_argument("--verify", action="store_true", help="also run each original beside its port")
+    parser.add_argument("--alone", action="store_true", help="leave hipify-perl out")
+    parser.add_argument("--only", default="", help="a pattern for the names of the programs to take")
+    parser.add_argument("--skip", default="^$", help="a pattern for the names of those to leave out")
+    arguments = parser.parse_args()
+    folders = [
+        each.absolute()
+        for folder in arguments.folders
+        for each in sorted(folder.iterdir())
+        if any(each.rglob("*.cu")) and re.search(arguments.only, each.name) and not re.search(arguments.skip, each.name)
+    ]
+    with tempfile.TemporaryDirectory() as output:
+        asyncio.run(measure(folders, arguments, Path(output)))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Build files for a port: CMake, Make, and PyTorch's `setup.py`."""

@@ -1,0 +1,18 @@
+// AMD GPUs cannot set a part of their L2 cache aside. A hint to do so changes no result, and is accepted and ignored.
+// Stands in for: cudaStreamSetAttribute cudaCtxResetPersistingL2Cache
+#ifndef HIP_SUPPORT_CACHE_HINTS_H
+#define HIP_SUPPORT_CACHE_HINTS_H
+
+#include <hip/hip_runtime.h>
+
+namespace ported {
+
+inline hipError_t streamSetAttribute(hipStream_t, hipLaunchAttributeID attribute, const hipLaunchAttributeValue*) {
+  return attribute == hipLaunchAttributeAccessPolicyWindow ? hipSuccess : hipErrorNotSupported;
+}
+
+inline hipError_t ctxResetPersistingL2Cache() { return hipSuccess; }
+
+}  // namespace ported
+
+#endif

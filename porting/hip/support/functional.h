@@ -1,0 +1,21 @@
+// Small things from libcu++ that the standard library lacks.
+#ifndef HIP_SUPPORT_FUNCTIONAL_H
+#define HIP_SUPPORT_FUNCTIONAL_H
+
+#include <hip/hip_runtime.h>
+
+namespace ported {
+
+template <class T = void> struct maximum {
+  template <class A, class B> __host__ __device__ constexpr auto operator()(A a, B b) const { return a < b ? b : a; }
+};
+
+template <class T = void> struct minimum {
+  template <class A, class B> __host__ __device__ constexpr auto operator()(A a, B b) const { return b < a ? b : a; }
+};
+
+template <class A, class B> __host__ __device__ constexpr auto ceil_div(A a, B b) { return a / b + (a % b != 0); }
+
+}  // namespace ported
+
+#endif
