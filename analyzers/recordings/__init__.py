@@ -1,0 +1,1 @@
+"""Compares what two CUDA or HIP programs did in the emulator."""

@@ -1,0 +1,113 @@
+"""Judges pairs of buffers, and says what more it would take to be sure."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from analyzers.recordings.pairs import Pair, Place
+from analyzers.recordings.values import Difference, Reference, Tolerance, could_be_rounding
+from lanewise.jobs.emulation import Buffer
+
+_POISON = b"\xff"
+
+
+@dataclass(frozen=True)
+class Judgement:
+    result: Literal["same", "close", "reordered", "wrong", "undecided", "unread"]
+    """`unread` is for buffers that differ, and whose contents were not kept."""
+    words: str = ""
+    error: float = 0
+
+
+class Outputs:
+    def __init__(self, asked: Tolerance) -> None:
+        self.asked = asked
+        self.contents: dict[int, bytes] = {}
+        """By digest. The original's are added last, so that nothing from the candidate can stand in for them."""
+        self.shaken: dict[Place, Buffer] = {}
+        """What the original gave in another order of its threads, and with other rounding."""
+
+    def _data(self, buffer: Buffer) -> bytes | None:
+        data = _POISON * buffer.size if buffer.is_blank else self.contents.get(buffer.digest)
+        return data if data is not None and len(data) == buffer.size else None
+
+    def _reference(self, pair: Pair) -> Reference | None:
+        data = self._data(pair.expected)
+        if data is None:
+            return None
+        return Reference(data, pair.expected.element, self.asked, is_trial=pair.place.trial is not None)
+
+    def judge(self, pair: Pair) -> Judgement:
+        expected, actual = pair.expected, pair.actual
+        name = f"`{expected.name}`" if expected.name else "the buffer"
+        if expected.size != actual.size:
+            return Judgement("wrong", f"{name} has {actual.size} bytes, and the original's has {expected.size}")
+        if expected.digest == actual.digest:
+            return Judgement("same")
+        # What an earlier launch left a little different has been judged there.
+        if pair.place.kernel and not expected.has_changed and not actual.has_changed:
+            return Judgement("same")
+        reference, data = self._reference(pair), self._data(actual)
+        if reference is None or data is None:
+            return Judgement("unread", f"{name} differs, and is too large to compare by value")
+        values = reference.decode(data)
+        wrong = reference.wrong(values)
+        if not wrong.any():
+            return Judgement("close", _tolerance(reference), reference.largest_error(values))
+        failure = _words(name, reference, reference.difference(data, wrong))
+        if pair.place.kernel and not expected.has_changed:
+            return Judgement("wrong", f"{failure}, which leaves that buffer unchanged")
+        if expected.element == "opaque" and could_be_rounding(reference.values.tobytes(), data):
+            return Judgement("undecided", f"{name} differs as rounded floats would, but its type is not known")
+        return self._against_own_error(pair, reference, data, name) or Judgement("wrong", failure)
+
+    def _against_own_error(self, pair: Pair, reference: Reference, data: bytes, name: str) -> Judgement | None:
+        """A difference is no fault of the candidate's where the original differs as much from itself."""
+        again = self.shaken.get(pair.place)
+        if again is None or again.size != pair.expected.size or (again_data := self._data(again)) is None:
+            return None
+        if pair.place.trial is not None and again.digest_before != pair.expected.digest_before:
+            return None
+        values, shaken = reference.decode(data), reference.decode(again_data)
+        unstable = reference.wrong(shaken)
+        if unstable.any() and reference.is_permuted_in(shaken):
+            return Judgement("reordered", name) if reference.is_permuted_in(values) else None
+        noise, slack = reference.slack_for(shaken)
+        if slack and not reference.wrong(values, slack).any():
+            widened = f"{_tolerance(reference)}, plus {slack:.1e} for the original's own rounding error"
+            return Judgement("close", widened, reference.largest_error(values))
+        if (reference.wrong(values, noise) & ~unstable).any() or (
+            reference.is_float and reference.wrong(values, noise).any()
+        ):
+            return None
+        return Judgement(
+            "undecided", f"the original's own {name} changes with the order of its threads or its rounding"
+        )
+
+    def can_fail(self, pair: Pair) -> bool:
+        """Whether both zeros and the buffer's earlier contents would have been caught."""
+        expected = pair.expected
+        if not expected.has_changed:
+            return False
+        reference = self._reference(pair)
+        if reference is None:
+            return not expected.is_trivial and self.asked == Tolerance()
+        before = self.contents.get(expected.digest_before or 0)
+        is_before_caught = before is None or len(before) != expected.size or reference.rejects(reference.decode(before))
+        return is_before_caught and not expected.is_trivial and reference.rejects_zeros()
+
+    def is_constant(self, pair: Pair) -> bool:
+        reference = self._reference(pair)
+        return reference is not None and reference.is_constant
+
+
+def _tolerance(reference: Reference) -> str:
+    return f"rtol {reference.rtol:.1e} and atol {reference.atol:.1e}"
+
+
+def _words(name: str, reference: Reference, difference: Difference) -> str:
+    unit = "byte" if reference.element == "opaque" else "index"
+    beyond = f" by more than {_tolerance(reference)}" if reference.is_float else ""
+    return (
+        f"{difference.count} of the {difference.total} values of {name} differ{beyond}. The first is at {unit} "
+        f"{difference.index}: {difference.actual}, against {difference.expected} from the original"
+    )

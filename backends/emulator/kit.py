@@ -1,0 +1,70 @@
+"""The emulator's headers and compiled runtime for one dialect and one compiler, made once and kept in the cache."""
+
+import fcntl
+import hashlib
+import shutil
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from backends.emulator.dialects import dialect_defines, files_for, own_files
+from backends.toolchains.host import HostCompiler
+from backends.worker.context import Context
+from lanewise.errors import Unavailable
+
+
+@dataclass(frozen=True)
+class Kit:
+    include: Path
+    objects: tuple[Path, ...]
+
+
+def prepare(compiler: HostCompiler, dialect: str, context: Context) -> Kit:
+    """The core is the same for both dialects, and the API differs in its names."""
+    core_files = {name: text for name, text in own_files().items() if _is_core(name)}
+    parts = [("runtime", core_files, ["-O2"]), ("api", files_for(dialect), ["-O1", *_defines(dialect)])]
+    with ThreadPoolExecutor() as pool:
+        core, api = pool.map(lambda part: _compiled(compiler, *part, context), parts)
+    return Kit(api / "include", (core / "all.o", api / "all.o"))
+
+
+def _is_core(name: str) -> bool:
+    return name.startswith("runtime/") or name.endswith(("/core.h", "/narrow.h"))
+
+
+def _defines(dialect: str) -> list[str]:
+    return [f"-D{define}" for define in dialect_defines(dialect)]
+
+
+def _compiled(compiler: HostCompiler, part: str, files: dict[str, str], options: list[str], context: Context) -> Path:
+    def build(folder: Path) -> None:
+        context.progress("Building the emulator, once")
+        # As one file, the standard headers are read once and the hooks are inlined.
+        whole = "".join(
+            f'#include "{name}"\n' for name in files if name.startswith(f"{part}/") and name.endswith(".cpp")
+        )
+        for name, text in {**files, "all.cpp": whole}.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_text(text, encoding="utf-8")
+        plain = ["-std=c++17", "-fPIE", "-pthread", "-w", "-U_FORTIFY_SOURCE", "-fcf-protection=none", "-Iinclude"]
+        succeeded, log = compiler.run([*plain, *options, "-c", "all.cpp", "-o", "all.o"], folder)
+        if not succeeded:
+            raise Unavailable(f"{compiler} cannot build the emulator. Name another in CXX. It said:\n{log[:1000]}")
+
+    key = hashlib.sha256(repr((compiler, files, options)).encode()).hexdigest()[:20]
+    return _cached(context.cache / "emulator" / key, build)
+
+
+def _cached(entry: Path, build: Callable[[Path], None]) -> Path:
+    """Jobs that want the same entry wait for the one that builds it."""
+    if not entry.exists():
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        with entry.with_suffix(".lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not entry.exists():
+                draft = entry.with_suffix(".draft")
+                shutil.rmtree(draft, ignore_errors=True)
+                build(draft)
+                draft.rename(entry)
+    return entry

@@ -1,0 +1,131 @@
+"""Reads what the runtime wrote, and gives it source lines."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+from backends.emulator.symbols import Lines
+from lanewise.findings import Finding
+from lanewise.jobs.emulation import Buffer, KernelFinding, Launch, LineCount, Plan, Recording, Trial
+from lanewise.spans import Span
+
+Record = dict[str, Any]
+
+
+@dataclass
+class Report:
+    records: dict[str, list[Record]] = field(default_factory=lambda: defaultdict(list))
+    """By kind. One that was made during a trial has `trial`: its launch's ordinal and its own number."""
+    contents: dict[int, bytes] = field(default_factory=dict)
+
+    @property
+    def addresses(self) -> Iterator[int]:
+        for kind in ("finding", "lacks", "count"):
+            for record in self.records[kind]:
+                yield from record["stack"]
+                yield record.get("other", 0)
+
+    def of_main_run(self, kind: str) -> list[Record]:
+        return [record for record in self.records[kind] if "trial" not in record]
+
+
+def read_report(file: IO[bytes]) -> Report:
+    """A run that was killed leaves its last record unfinished, and that is dropped."""
+    report, trial = Report(), None
+    while line := file.readline():
+        try:
+            record = json.loads(line.decode(errors="replace"))
+            kind = record["kind"]
+        except (ValueError, KeyError, TypeError):
+            continue
+        if kind == "contents":
+            if len(data := file.read(record["payload"])) == record["payload"]:
+                report.contents[record["digest"]] = data
+        elif kind in ("trial-start", "trial-end"):
+            trial = (record["ordinal"], record["trial"]) if kind == "trial-start" else None
+            report.records[kind].append(record)
+        else:
+            report.records[kind].append(record if trial is None else {**record, "trial": trial})
+    return report
+
+
+def kernels(report: Report) -> dict[str, Span]:
+    return {record["name"]: Span(Path(record["file"]), record["line"]) for record in report.records["kernel"]}
+
+
+def findings(
+    records: list[Record], lines: Lines, kernel_spans: dict[str, Span], main: Path
+) -> tuple[KernelFinding, ...]:
+    """The first of each kind on each line."""
+    found: dict[tuple[Span, str], KernelFinding] = {}
+    for record in records:
+        span = lines.innermost(record["stack"]) or kernel_spans.get(record["kernel"]) or Span(main)
+        other = lines.innermost([record["other"]])
+        place = (
+            "another line"
+            if not other
+            else f"{'line ' if other.path == span.path else other.path.name + ':'}{other.line}"
+        )
+        message = record["message"].replace("{other}", place)
+        if record["kernel"]:
+            message = f"In `{record['kernel']}`, {message[0].lower()}{message[1:]}"
+        finding = Finding(span, record["code"], record["severity"], "emulator", message)
+        found.setdefault((span, finding.code), KernelFinding(record["kernel"], finding))
+    return tuple(found.values())
+
+
+def counts(report: Report, lines: Lines) -> tuple[LineCount, ...]:
+    totals: dict[tuple[Span, str, Any, bool], list[int]] = {}
+    for record in report.records["count"]:
+        if span := lines.innermost(record["stack"]):
+            key = (span, record["kernel"], record["space"], bool(record["is_write"]))
+            totals[key] = [a + b for a, b in zip(totals.get(key, [0] * 4), record["totals"], strict=True)]
+    return tuple(LineCount(*key, *sums) for key, sums in sorted(totals.items()))
+
+
+def recording(report: Report, lines: Lines, main: Path) -> Recording:
+    kernel_spans = kernels(report)
+
+    def launch(record: Record) -> Launch:
+        return Launch(
+            record["kernel"],
+            record["ordinal"],
+            tuple(record["grid"]),
+            tuple(record["block"]),
+            record["blocks_run"],
+            tuple(map(_buffer, record["buffers"])),
+            record["printed"],
+            bool(record["has_read"]),
+        )
+
+    def trial(start: Record) -> Trial:
+        key = (start["ordinal"], start["trial"])
+        done = next((launch(each) for each in report.records["trial"] if each["trial"] == key), None)
+        told = [each for each in report.records["finding"] if each.get("trial") == key]
+        return Trial(start["kernel"], *key, done, findings(told, lines, kernel_spans, main))
+
+    stops = [record["ordinal"] for record in report.records["stopped"]]
+    samples = tuple(tuple(record["choice"]) for record in report.records["sample"])
+    return Recording(
+        tuple(map(launch, report.records["launch"])),
+        tuple(map(trial, report.records["trial-start"])),
+        tuple(_buffer(record["buffers"][0]) for record in report.records["copy"]),
+        report.contents,
+        Plan(samples, stops[0] if stops else 0),
+    )
+
+
+def _buffer(record: Record) -> Buffer:
+    return Buffer(
+        record["name"],
+        record.get("role", ""),
+        record["element"],
+        record["size"],
+        record["digest"],
+        record.get("before"),
+        bool(record.get("is_trivial")),
+        bool(record.get("is_blank")),
+    )

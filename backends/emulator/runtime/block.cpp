@@ -1,0 +1,249 @@
+#include "block.h"
+
+#include <cfenv>
+#include <cstring>
+#include <mutex>
+#include <vector>
+
+#include "counters.h"
+#include "grid.h"
+#include "report.h"
+#include "settings.h"
+#include "signals.h"
+
+// Programs see these as constants, which for any one GPU thread they are.
+__thread lanewise::Index threadIdx, blockIdx, blockDim, gridDim;
+
+namespace lanewise {
+
+Block::Block() : lanes(settings().lanes), fibers(fiber_main), is_reversed_(settings().shaken) {}
+
+Block& Block::of_this_host_thread() {
+  static auto* spares = new std::vector<Block*>;
+  static auto* lock = new std::mutex;
+  struct Lease {
+    Block* block;
+    Lease() {
+      std::lock_guard hold(*lock);
+      if (spares->empty()) spares->push_back(new Block);
+      block = spares->back();
+      spares->pop_back();
+      block->shared.forget_variables();
+      use_signal_stack();
+    }
+    ~Lease() {
+      std::lock_guard hold(*lock);
+      spares->push_back(block);
+    }
+  };
+  static thread_local Lease lease;
+  return *lease.block;
+}
+
+static Index index_in(Index extent, uint64_t rank) {
+  return {unsigned(rank % extent.x), unsigned(rank / extent.x % extent.y), unsigned(rank / extent.x / extent.y)};
+}
+
+void Block::prepare() {
+  if (memcmp(&prepared_for_, &blockDim, sizeof blockDim)) {
+    prepared_for_ = blockDim;
+    size_ = blockDim.x * blockDim.y * blockDim.z;
+    warp_count_ = (size_ + lanes - 1) / lanes;
+    for (unsigned rank = 0; rank < size_; rank++) {
+      threads_[rank].index = index_in(blockDim, rank);
+      threads_[rank].rank = rank;
+      threads_[rank].lane = rank % lanes;
+    }
+  }
+  for (unsigned rank = 0; rank < size_; rank++) threads_[rank].context = nullptr;
+  for (unsigned w = 0; w < warp_count_; w++) {
+    Warp& warp = warps_[w];
+    warp.live = warp.ready = lowest_bits(std::min(lanes, size_ - w * lanes));
+    warp.named = warp.converged = warp.spinning = 0;
+    warp.threads = threads_ + w * lanes;
+  }
+  live_ = size_;
+  current_warp_ = is_reversed_ ? warp_count_ - 1 : 0;
+  first_at_barrier_ = at_other_barrier_ = reached_end = nullptr;
+  has_fenced = false;
+  voting_ = {};
+  memset(partial_barriers_, 0, sizeof partial_barriers_);
+}
+
+void Block::run(Grid& of, uint64_t block_number, Watch what) {
+  grid = &of, number = block_number, watch = what;
+  gridDim = of.launch.shape.grid, blockDim = of.launch.shape.block, blockIdx = index_in(gridDim, number);
+  entry_ = watch == Watch::nothing ? of.launch.kernel.unwatched : of.launch.kernel.watched;
+  prepare();
+  shared.start_block(of.launch.shape.shared_bytes);
+  races.start_block();
+
+  int rounding = fegetround();
+  if (settings().shaken) fesetround(FE_UPWARD);
+  running = this;
+  watched = watch == Watch::everything ? this : nullptr;
+  enter(*choose_next());
+  lanewise_switch(&home_, fibers.take());
+  running = watched = nullptr;
+  fesetround(rounding);
+  if (settings().counting) count_requests();
+}
+
+void Block::fiber_main() {
+  for (Block& block = *running;; block.finish()) {
+    Thread& thread = *block.thread;
+    thread.complaint = Complaint::none;
+    thread.polls = thread.clock = 0;
+    thread.polled[0] = thread.polled[1] = nullptr;
+    thread.way.reset();
+    block.entry_(block.grid->arguments);
+  }
+}
+
+inline void Block::enter(Thread& next) {
+  thread = &next;
+  threadIdx = next.index;
+}
+
+// A warp runs until none of its lanes can, and then the next does.
+inline Thread* Block::choose_next() {
+  for (;;) {
+    Warp& warp = warps_[current_warp_];
+    if (warp.ready) {
+      unsigned lane = is_reversed_ ? 63 - __builtin_clzll(warp.ready) : lowest_lane(warp.ready);
+      warp.ready ^= lane_bit(lane);
+      return warp.threads + lane;
+    }
+    if ((warp.named | warp.converged) && release_lanes(warp)) continue;
+    current_warp_ += is_reversed_ ? -1 : 1;
+    if (current_warp_ < warp_count_) continue;
+    current_warp_ = is_reversed_ ? warp_count_ - 1 : 0;
+    if (!start_round()) return nullptr;
+  }
+}
+
+bool Block::start_round() {
+  if (!live_) return false;
+  Thread* spinner = nullptr;
+  for (Warp* warp = warps_; warp < warps_ + warp_count_; warp++) {
+    if (warp->spinning) spinner = warp->threads + lowest_lane(warp->spinning);
+    warp->ready = std::exchange(warp->spinning, 0);
+  }
+  if (spinner) {
+    if (!grid->stall()) spinner->complaint = Complaint::deadlock;
+    return true;
+  }
+  for (Warp* warp = warps_; warp < warps_ + warp_count_; warp++)
+    if (warp->named) return release_named(*warp, true);
+  release_barrier();
+  return true;
+}
+
+void Block::release_barrier() {
+  if (at_other_barrier_) at_other_barrier_->complaint = Complaint::other_barrier;
+  else if (reached_end) first_at_barrier_->complaint = Complaint::skipped_barrier;
+  for (unsigned w = 0; w < warp_count_; w++) warps_[w].ready = warps_[w].live;
+  first_at_barrier_ = at_other_barrier_ = nullptr;
+  voted_ = std::exchange(voting_, {});
+  races.pass_barrier();
+}
+
+inline void Block::park() {
+  races.settle(*this);
+  Thread& me = *thread;
+  Thread& next = *choose_next();
+  if (&next != &me) {
+    enter(next);
+    lanewise_switch(&me.context, next.context ? next.context : fibers.take());
+  }
+  if (me.complaint != Complaint::none) complain();
+}
+
+// A thread that never waited hands its fiber straight on, so a kernel with no barrier makes no switch at all.
+inline void Block::finish() {
+  races.settle(*this);
+  warp().live ^= lane_bit(thread->lane);
+  live_--;
+  Thread* next = choose_next();
+  if (next) enter(*next);
+  if (!next || next->context) lanewise_switch(fibers.idle_slot(), next ? next->context : home_);
+}
+
+void Block::abandon(int error) {
+  grid->fail(error);
+  fibers.abandon_all();
+  void* never_resumed;
+  lanewise_switch(&never_resumed, home_);
+  __builtin_unreachable();
+}
+
+void Block::meet(Op op, Lanes group, uint64_t offer) {
+  Thread& me = *thread;
+  me.op = op, me.rule = group.rule, me.mask = group.mask & lowest_bits(lanes), me.offer = offer;
+  if (group.rule == Lanes::named) {
+    if (!(me.mask & lane_bit(me.lane))) {
+      me.met = 0, me.complaint = Complaint::wrong_mask;
+      complain();
+      me.mask |= lane_bit(me.lane);
+    }
+    warp().named |= lane_bit(me.lane);
+    park();
+  } else {
+    warp().converged |= lane_bit(me.lane);
+    park();
+    me.way.advance();
+  }
+}
+
+BarrierVotes Block::barrier(bool vote, const char* file, int line) {
+  thread->barrier_file = file, thread->barrier_line = line;
+  Thread& first = *(first_at_barrier_ ? first_at_barrier_ : first_at_barrier_ = thread);
+  if (first.barrier_line != line || (first.barrier_file != file && strcmp(first.barrier_file, file)))
+    at_other_barrier_ = thread;
+  voting_.ayes += vote, voting_.voters++;
+  park();
+  return voted_;
+}
+
+void Block::partial_barrier(unsigned id, unsigned threads, bool wait) {
+  PartialBarrier& barrier = partial_barriers_[id % std::size(partial_barriers_)];
+  unsigned generation = barrier.generation;
+  if (++barrier.arrived == threads) {
+    barrier = {0, generation + 1};
+    races.pass_barrier();
+    grid->note_progress();
+  }
+  while (wait && barrier.generation == generation) spin();
+}
+
+void Block::spin() {
+  warp().spinning |= lane_bit(thread->lane);
+  park();
+}
+
+void Block::poll(const volatile void* address) {
+  Thread& me = *thread;
+  if (address != me.polled[0] && address != me.polled[1]) {
+    me.polled[1] = std::exchange(me.polled[0], address);
+    grid->note_progress();
+  } else if (++me.polls % 32 == 0) {
+    spin();
+  }
+}
+
+std::string Block::describe(unsigned rank) const {
+  auto text = [](Index at, Index extent) {
+    if (extent.z > 1) return format("(%u, %u, %u)", at.x, at.y, at.z);
+    return extent.y > 1 ? format("(%u, %u)", at.x, at.y) : format("%u", at.x);
+  };
+  return "thread " + text(threads_[rank].index, blockDim) + " of block " + text(blockIdx, gridDim);
+}
+
+Block& running_block() {
+  if (!running) lacks("a host version of code that a file-level test of the architecture chose");
+  return *running;
+}
+
+const char* running_kernel_name() { return running ? running->grid->launch.kernel.name : ""; }
+
+}  // namespace lanewise

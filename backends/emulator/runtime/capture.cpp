@@ -1,0 +1,197 @@
+#include "capture.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "fillings.h"
+
+namespace lanewise {
+
+constexpr uint64_t max_captured_launches = 20'000;
+constexpr unsigned launches_tried_a_kernel = 2;
+constexpr double trial_seconds = 0.25;
+constexpr unsigned trial_seconds_at_most = 8;
+constexpr size_t max_trial_bytes = 128 << 20;
+
+static const char* name_of(Element element) {
+  static const char* const names[] = {"opaque", "i8",  "u8",  "i16",  "u16", "i32", "u32",
+                                      "i64",    "u64", "f16", "bf16", "f32", "f64"};
+  return names[int(element)];
+}
+
+// Equal digests settle most comparisons, so contents are sent only as far as the allowance goes.
+static void keep(uint64_t digest, const void* data, size_t size) {
+  static auto* kept = new std::set<uint64_t>;
+  static size_t kept_bytes = 0;
+  const Settings& asked = settings();
+  bool is_wanted = asked.wanted.empty() ? size <= asked.keep_bytes / 8 : asked.wanted.count(digest);
+  if (!is_wanted || kept_bytes + size > asked.keep_bytes || !kept->insert(digest).second) return;
+  kept_bytes += size;
+  Record("contents").number("digest", digest).send(data, size);
+}
+
+static Record describe_buffer(const Buffer& buffer, size_t size, uint64_t digest) {
+  return Record("buffer")
+      .text("name", buffer.name)
+      .text("element", name_of(buffer.element))
+      .number("size", size)
+      .number("digest", digest);
+}
+
+static Record describe_contents(const Buffer& buffer, const void* data, size_t size, uint64_t digest) {
+  auto* bytes = static_cast<const unsigned char*>(data);
+  bool is_trivial = std::all_of(bytes, bytes + size, [](unsigned char byte) { return byte == 0 || byte == poison; });
+  keep(digest, data, size);
+  return describe_buffer(buffer, size, digest).number("is_trivial", is_trivial);
+}
+
+void capture_copy_back(const Buffer& source, const void* data, size_t size) {
+  if (!settings().capturing || !size) return;
+  Record("copy").records("buffers", {describe_contents(source, data, size, digest_of(data, size))}).send();
+}
+
+void capture_last_contents(Buffer& buffer) {
+  // The program's own memory may be gone by the time that it exits.
+  if (buffer.is_host_visible() && buffer.kind != Kind::registered && std::exchange(buffer.holds_results, false))
+    capture_copy_back(buffer, buffer.base, buffer.size);
+}
+
+LaunchCapture::LaunchCapture(const Launch& launch) : launch_(launch) {
+  static uint64_t launches = 0;
+  const Settings& asked = settings();
+  if (!asked.capturing) return;
+  if (!launches)
+    atexit([] {
+      for (auto [serial, buffer] : memory().live()) capture_last_contents(*buffer);
+    });
+  ordinal_ = launches++;
+  bool is_late = asked.budget_seconds && (seconds_running() > asked.budget_seconds || ordinal_ == max_captured_launches);
+  if (ordinal_ && (is_late || ordinal_ == asked.stop_at_launch)) {
+    Record("stopped").number("ordinal", ordinal_).send();
+    end_run(0);
+  }
+  run_trials();
+  note_inputs();
+}
+
+void LaunchCapture::note_inputs() {
+  for (auto [serial, buffer] : memory().live()) before_[buffer] = buffer->digest();
+  for (const Parameter& parameter : launch_.parameters)
+    if (Buffer* buffer = launch_.buffer_of(parameter); buffer && !parameter.is_const && !buffer->is_blank)
+      keep(before_[buffer], buffer->base, buffer->size);
+}
+
+static Sample planned_sample(uint64_t key) {
+  auto planned = settings().samples.find(key);
+  return planned == settings().samples.end() ? Sample{} : planned->second;
+}
+
+static void send_sample(uint64_t key, const Sample& sample) {
+  if (sample.stride > 1) Record("sample").numbers("choice", {key, sample.lead, sample.stride}).send();
+}
+
+Pace LaunchCapture::pace(double watch_seconds) const {
+  return {watch_seconds, settings().budget_seconds / 2, planned_sample(ordinal_)};
+}
+
+// The buffers are those that the launch changed, and those that its parameters name.
+Record LaunchCapture::describe(const char* kind, const Grid* grid, uint64_t blocks_run) const {
+  std::vector<Record> buffers;
+  bool has_read = false;
+  unsigned unnamed = 0;
+  for (auto [serial, buffer] : memory().live()) {
+    auto before = before_.find(buffer);
+    if (before == before_.end()) continue;
+    has_read |= grid && buffer->read_by == grid->serial;
+    auto points_here = [&, here = buffer](const Parameter& parameter) { return launch_.buffer_of(parameter) == here; };
+    auto parameter = std::find_if(launch_.parameters.begin(), launch_.parameters.end(), points_here);
+    bool is_named = parameter != launch_.parameters.end();
+    uint64_t digest = buffer->digest();
+    if (!is_named && digest == before->second) continue;
+    std::string role = is_named                       ? format("parameter %td", parameter - launch_.parameters.begin())
+                       : buffer->kind == Kind::symbol ? "symbol " + buffer->name
+                                                      : format("indirect %u", unnamed++);
+    bool is_news = digest != before->second || settings().wanted.count(digest);
+    Record record = is_news ? describe_contents(*buffer, buffer->base, buffer->size, digest)
+                            : describe_buffer(*buffer, buffer->size, digest).number("is_blank", buffer->is_blank);
+    buffers.push_back(record.text("role", role).number("before", before->second));
+  }
+  std::vector<std::string> lines = grid ? grid->printed : std::vector<std::string>();
+  std::sort(lines.begin(), lines.end());
+  std::string printed;
+  for (const std::string& line : lines) printed += line;
+  const Shape& shape = launch_.shape;
+  return Record(kind)
+      .text("kernel", launch_.kernel.name)
+      .number("ordinal", ordinal_)
+      .numbers("grid", {shape.grid.x, shape.grid.y, shape.grid.z})
+      .numbers("block", {shape.block.x, shape.block.y, shape.block.z})
+      .number("blocks_run", blocks_run)
+      .number("has_read", has_read)
+      .text("printed", printed)
+      .records("buffers", buffers);
+}
+
+void LaunchCapture::finish(const Grid& grid) {
+  if (!settings().capturing) return;
+  send_sample(ordinal_, grid.pace.sample);
+  describe("launch", &grid, grid.blocks_run).send();
+}
+
+void LaunchCapture::finish_repeat(const Repeat& repeat) {
+  if (settings().capturing) describe("launch", nullptr, repeat.earlier().blocks_run).send();
+}
+
+// A program's own inputs may be all ones, on which many wrong kernels are right. So a kernel's first launches also run
+// on fresh values, each in a copy of the process, where they can fault or hang and leave no trace.
+void LaunchCapture::run_trials() {
+  static auto* tried = new std::map<const void*, std::set<uint64_t>>;
+  std::set<uint64_t>& keys = (*tried)[launch_.identity()];
+  size_t bytes = 0;
+  for (const Parameter& parameter : launch_.parameters)
+    if (Buffer* buffer = launch_.buffer_of(parameter)) bytes += buffer->size;
+  if (!bytes || bytes > max_trial_bytes) return;
+  if (keys.size() == launches_tried_a_kernel || !keys.insert(launch_.key()).second) return;
+
+  for (unsigned trial = 0; trial < filling_count; trial++) {
+    fflush(nullptr);
+    Record("trial-start").text("kernel", launch_.kernel.name).number("ordinal", ordinal_).number("trial", trial).send();
+    pid_t child = fork();
+    if (child == 0) run_trial(trial);
+    int status = 0;
+    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
+    bool is_too_slow = WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM;
+    Record("trial-end").send();
+    if (is_too_slow) break;
+  }
+}
+
+void LaunchCapture::run_trial(unsigned trial) {
+  int nowhere = open("/dev/null", O_WRONLY);
+  dup2(nowhere, STDOUT_FILENO), dup2(nowhere, STDERR_FILENO);
+  signal(SIGALRM, SIG_DFL);
+  alarm(trial_seconds_at_most);
+  std::set<Buffer*> filled;
+  for (size_t i = 0; i < launch_.parameters.size(); i++) {
+    Buffer* buffer = launch_.buffer_of(launch_.parameters[i]);
+    uint64_t seed = settings().seed * 1000003 + i * 101 + trial;
+    if (buffer && filled.insert(buffer).second) refill(*buffer, Filling(trial), launch_.parameters[i].is_const, seed);
+  }
+  note_inputs();
+
+  uint64_t key = ordinal_ + (uint64_t(trial + 1) << 32);
+  Grid grid(launch_, {trial_seconds, settings().budget_seconds ? 2 * trial_seconds : 0, planned_sample(key)});
+  grid.run();
+  for (Buffer* buffer : launch_.reach(grid.serial)) buffer->known_digest.reset();
+  alarm(0);
+  send_sample(key, grid.pace.sample);
+  if (!grid.error) describe("trial", &grid, grid.blocks_run).send();
+  _exit(0);
+}
+
+}  // namespace lanewise

@@ -1,0 +1,32 @@
+// Records what a program's launches write and what it copies back, for another process to compare.
+#pragma once
+#include "grid.h"
+#include "memory.h"
+#include "repeats.h"
+
+namespace lanewise {
+
+// Does nothing unless the run is being captured.
+class LaunchCapture {
+ public:
+  explicit LaunchCapture(const Launch& launch);
+  Pace pace(double watch_seconds) const;
+  void finish(const Grid& grid);
+  void finish_repeat(const Repeat& repeat);
+
+ private:
+  void note_inputs();
+  void run_trials();
+  void run_trial(unsigned trial);
+  Record describe(const char* kind, const Grid* grid, uint64_t blocks_run) const;
+
+  const Launch& launch_;
+  uint64_t ordinal_ = 0;
+  std::map<Buffer*, uint64_t> before_;
+};
+
+void capture_copy_back(const Buffer& source, const void* data, size_t size);
+// The host reads managed and mapped memory unseen, so what that holds in the end counts as copied back.
+void capture_last_contents(Buffer& buffer);
+
+}  // namespace lanewise

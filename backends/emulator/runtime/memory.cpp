@@ -1,0 +1,148 @@
+#include "memory.h"
+
+#include <cstring>
+#include <mutex>
+
+#include "block.h"
+#include "grid.h"
+
+namespace lanewise {
+
+bool Buffer::is_written(size_t offset, size_t length) const {
+  if (written.empty()) return true;
+  // One written byte will do, since a copy of a struct also reads its padding.
+  for (size_t at = offset; at < offset + length; at++)
+    if (written[at / 8] >> at % 8 & 1) return true;
+  return false;
+}
+
+inline void set_bits(std::vector<uint8_t>& bits, size_t at, size_t end) {
+  if (at % 8 + (end - at) <= 8) {
+    bits[at / 8] |= ((1 << (end - at)) - 1) << at % 8;
+    return;
+  }
+  for (; at < end && at % 8; at++) bits[at / 8] |= 1 << at % 8;
+  for (; at < end && end % 8; end--) bits[(end - 1) / 8] |= 1 << (end - 1) % 8;
+  memset(bits.data() + at / 8, 0xff, (end - at) / 8);
+}
+
+void Buffer::mark_written(size_t offset, size_t length) {
+  known_digest.reset();
+  is_blank = false;
+  if (written.empty() || !length) return;
+  if (length == size) written = std::vector<uint8_t>();
+  else set_bits(written, offset, offset + length);
+}
+
+uint64_t Buffer::digest() {
+  if (!known_digest || kind != Kind::device) known_digest = digest_of(base, size);
+  return *known_digest;
+}
+
+// Each step is a bijection of the state, so a change to one word always shows. Four run side by side for speed.
+uint64_t digest_of(const void* data, size_t size, uint64_t seed) {
+  auto mix = [](uint64_t state, uint64_t word) {
+    state = (state ^ word) * 0x9e3779b97f4a7c15;
+    state = (state ^ state >> 32) * 0xd6e8feb86659fd93;
+    return state ^ state >> 29;
+  };
+  uint64_t states[4] = {seed + 1, seed + 2, seed + 3, seed + 4}, words[4];
+  auto* bytes = static_cast<const char*>(data);
+  size_t at = 0;
+  for (; at + sizeof words <= size; at += sizeof words) {
+    memcpy(words, bytes + at, sizeof words);
+    for (int i = 0; i < 4; i++) states[i] = mix(states[i], words[i]);
+  }
+  memset(words, 0, sizeof words);
+  if (at < size) memcpy(words, bytes + at, size - at);
+  uint64_t digest = size;
+  for (int i = 0; i < 4; i++) digest = mix(digest, mix(states[i], words[i]));
+  return digest;
+}
+
+Memory::Memory()
+    : arena_(static_cast<char*>(reserve(arena_bytes))),
+      by_page_(static_cast<Buffer**>(reserve(arena_bytes / page_bytes * sizeof(Buffer*)))) {}
+
+// An index that is a whole buffer too far still lands in the gap.
+size_t Memory::gap_for(size_t size) { return (size / page_bytes + 2) * page_bytes; }
+
+// Addresses are used again only when the arena has run out, so that a use after free shows.
+std::optional<size_t> Memory::find_room(size_t span) {
+  for (size_t start : {cursor_, size_t(0)}) {
+    auto next = taken_.lower_bound(start);
+    for (; next != taken_.end() && next->first < start + span; ++next) start = next->second;
+    if (start + span <= arena_bytes) return start;
+  }
+  return std::nullopt;
+}
+
+Buffer* Memory::add(char* base, size_t size, Kind kind) {
+  serial_++;
+  return live_[serial_] = new Buffer{base, size, kind, serial_};
+}
+
+Buffer* Memory::allocate(size_t size, Kind kind) {
+  // Poison would commit the whole of a huge buffer, of which a program may touch little.
+  constexpr size_t max_poisoned = size_t(512) << 20;
+  if (size > capacity - bytes_in_use_) return nullptr;
+  size_t gap = gap_for(size);
+  std::optional<size_t> start = find_room(3 * gap);
+  if (!start) return nullptr;
+  cursor_ = taken_[*start] = *start + 3 * gap;
+  bytes_in_use_ += size;
+  Buffer* buffer = add(arena_ + *start + gap, size, kind);
+  std::fill(by_page_ + *start / page_bytes, by_page_ + cursor_ / page_bytes, buffer);
+  if (kind == Kind::device && size <= max_poisoned) {
+    memset(buffer->base, poison, size);
+    buffer->written.resize(size / 8 + 1);
+    buffer->is_blank = true;
+  }
+  return buffer;
+}
+
+Buffer* Memory::adopt(const volatile void* address, size_t size, Kind kind) {
+  Buffer*& buffer = adopted_[uintptr_t(address)];
+  return buffer ? buffer : buffer = add(static_cast<char*>(const_cast<void*>(address)), size, kind);
+}
+
+void Memory::release(Buffer& buffer) {
+  buffer.is_free = true;
+  buffer.written = std::vector<uint8_t>();
+  live_.erase(buffer.serial);
+  if (adopted_.erase(uintptr_t(buffer.base))) return;
+  size_t gap = gap_for(buffer.size);
+  taken_.erase(buffer.base - arena_ - gap);
+  bytes_in_use_ -= buffer.size;
+  discard(buffer.base, gap);
+}
+
+Buffer* Memory::find_adopted(const volatile void* address) const {
+  auto after = adopted_.upper_bound(uintptr_t(address));
+  if (after == adopted_.begin()) return nullptr;
+  Buffer* buffer = std::prev(after)->second;
+  return buffer->contains(address, 1) ? buffer : nullptr;
+}
+
+void declare_symbol(const char* name, const volatile void* address, size_t size, Element element) {
+  Buffer* buffer = memory().adopt(address, size, Kind::symbol);
+  buffer->name = name;
+  buffer->element = element;
+}
+
+void* device_malloc(size_t size) {
+  if (!running) return malloc(size);
+  std::lock_guard hold(running->grid->lock);
+  running->grid->has_side_effects = running->grid->needs_order = true;
+  Buffer* buffer = memory().allocate(size, Kind::device);
+  return buffer ? buffer->base : nullptr;
+}
+
+void device_free(void* address) {
+  if (!running) return free(address);
+  std::lock_guard hold(running->grid->lock);
+  running->grid->has_side_effects = true;
+  if (Buffer* buffer = memory().find(address); buffer && !buffer->is_free) memory().release(*buffer);
+}
+
+}  // namespace lanewise

@@ -1,0 +1,88 @@
+// Global memory: every buffer that a kernel may use.
+#pragma once
+#include <lanewise/core.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace lanewise {
+
+// Fresh memory reads as NaN, or as -1.
+constexpr unsigned char poison = 0xff;
+
+enum class Kind : uint8_t { device, managed, pinned, registered, symbol };
+
+struct Buffer {
+  char* base;
+  size_t size;
+  Kind kind;
+  uint64_t serial;
+  std::string name;  // A symbol's, or that of the parameter that pointed here last.
+  Element element = Element::opaque;
+  bool is_free = false;
+  bool holds_results = false;
+  bool is_blank = false;          // Nothing has written to it yet.
+  std::vector<uint8_t> written;   // A bit for each byte. Empty when all are written, or when nobody can know.
+  std::optional<uint64_t> known_digest;
+  uint64_t read_by = 0, written_by = 0;  // The latest launches that were seen to.
+
+  bool is_host_visible() const { return kind != Kind::device && kind != Kind::symbol; }
+  bool contains(const volatile void* address, size_t length) const {
+    size_t offset = uintptr_t(address) - uintptr_t(base);
+    return offset <= size && length <= size - offset;
+  }
+
+  bool is_written(size_t offset, size_t length) const;
+  void mark_written(size_t offset, size_t length);
+  void mark_all_written() { mark_written(0, size); }
+  uint64_t digest();
+};
+
+uint64_t digest_of(const void* data, size_t size, uint64_t seed = 0);
+
+class Memory {
+ public:
+  Memory();
+  // Null when there is no room.
+  Buffer* allocate(size_t size, Kind kind);
+  // Memory that the program owns.
+  Buffer* adopt(const volatile void* address, size_t size, Kind kind);
+  void release(Buffer& buffer);
+
+  // The buffer at the address or, for the gaps around those that were allocated here, next to it. It may be free.
+  Buffer* find(const volatile void* address) const {
+    size_t offset = uintptr_t(address) - uintptr_t(arena_);
+    return offset < arena_bytes ? by_page_[offset / page_bytes] : find_adopted(address);
+  }
+  bool is_in_arena(const volatile void* address) const { return uintptr_t(address) - uintptr_t(arena_) < arena_bytes; }
+  // In order of allocation.
+  const std::map<uint64_t, Buffer*>& live() const { return live_; }
+  size_t bytes_in_use() const { return bytes_in_use_; }
+
+  static constexpr size_t capacity = size_t(16) << 30;
+
+ private:
+  static constexpr size_t arena_bytes = size_t(256) << 30, page_bytes = 16 << 10;
+
+  static size_t gap_for(size_t size);
+  std::optional<size_t> find_room(size_t span);
+  Buffer* find_adopted(const volatile void* address) const;
+  Buffer* add(char* base, size_t size, Kind kind);
+
+  char* arena_;
+  Buffer** by_page_;
+  size_t cursor_ = 0, bytes_in_use_ = 0;
+  uint64_t serial_ = 0;
+  std::map<size_t, size_t> taken_;  // From start to end, gaps included.
+  std::map<uintptr_t, Buffer*> adopted_;
+  std::map<uint64_t, Buffer*> live_;
+};
+
+inline Memory& memory() {
+  static Memory* only = new Memory;
+  return *only;
+}
+
+}  // namespace lanewise

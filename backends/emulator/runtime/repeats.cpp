@@ -1,0 +1,74 @@
+#include "repeats.h"
+
+#include <cstring>
+#include <unordered_map>
+
+#include "grid.h"
+#include "memory.h"
+
+namespace lanewise {
+
+constexpr size_t max_remembered_bytes = 96 << 20;
+constexpr double digest_bytes_a_second = 2e9;
+constexpr unsigned max_misses = 4;  // After these, the launch is one step of an iteration.
+
+static size_t remembered_bytes = 0;
+
+Repeat::Repeat(const Launch& launch) : launch_(launch) {
+  static auto* launches = new std::unordered_map<uint64_t, Earlier>;
+  if (launches->size() > 100'000) launches->clear(), remembered_bytes = 0;
+  earlier_ = &(*launches)[launch.key()];
+}
+
+bool Repeat::recall() {
+  size_t bytes = 0;
+  for (Buffer* buffer : earlier_->reach) {
+    if (buffer->is_free) return false;
+    bytes += buffer->size;
+  }
+  bool is_worth_it = earlier_->seconds > bytes / digest_bytes_a_second && earlier_->misses < max_misses;
+  if (!is_worth_it || settings().counting) return false;
+  for (Buffer* buffer : earlier_->reach) before_.push_back(buffer->digest());
+  has_digests_ = true;
+  if (!earlier_->has_outcomes) return false;
+  for (size_t i = 0; i < before_.size(); i++)
+    if (earlier_->outcomes[i].before != before_[i]) return earlier_->misses++, false;
+
+  for (const Outcome& outcome : earlier_->outcomes) {
+    if (outcome.contents.empty()) continue;
+    memcpy(outcome.buffer->base, outcome.contents.data(), outcome.contents.size());
+    outcome.buffer->mark_all_written();
+    outcome.buffer->known_digest = outcome.after;
+  }
+  earlier_->misses = 0;
+  return true;
+}
+
+void Repeat::forget_outcomes() {
+  for (const Outcome& outcome : earlier_->outcomes) remembered_bytes -= outcome.contents.size();
+  earlier_->outcomes.clear();
+  earlier_->has_outcomes = false;
+}
+
+void Repeat::remember(const Grid& grid, double seconds) {
+  forget_outcomes();
+  std::vector<Buffer*> reach = launch_.reach(grid.serial);
+  bool is_comparable = has_digests_ && reach == earlier_->reach;
+  earlier_->reach = reach;
+  earlier_->blocks_run = grid.blocks_run;
+  earlier_->seconds = grid.has_side_effects || grid.error ? 0 : seconds;
+  if (!is_comparable || !earlier_->seconds) return;
+  for (size_t i = 0; i < reach.size(); i++) {
+    Buffer& buffer = *reach[i];
+    Outcome outcome{&buffer, before_[i], buffer.digest()};
+    if (outcome.after != outcome.before) {
+      if (remembered_bytes + buffer.size > max_remembered_bytes) return earlier_->misses++, forget_outcomes();
+      outcome.contents.assign(buffer.base, buffer.base + buffer.size);
+      remembered_bytes += buffer.size;
+    }
+    earlier_->outcomes.push_back(std::move(outcome));
+  }
+  earlier_->has_outcomes = true;
+}
+
+}  // namespace lanewise

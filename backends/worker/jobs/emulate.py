@@ -1,0 +1,49 @@
+from dataclasses import replace
+
+from backends.emulator import kit, reports
+from backends.emulator.building import Builder
+from backends.emulator.running import run_program
+from backends.emulator.symbols import Lines
+from backends.toolchains import host
+from backends.worker.context import Context
+from lanewise.errors import Faulted, Unavailable
+from lanewise.findings import Finding
+from lanewise.jobs.emulation import Emulate, Emulation, KernelFinding
+from lanewise.spans import Span
+
+
+def run(job: Emulate, context: Context) -> Emulation:
+    compiler, main = host.find(), job.program.main.path
+    own = kit.prepare(compiler, job.chip.dialect, context)
+    executable = Builder(job.program, job.chip, compiler, own, context.scratch, counting=job.counting).build()
+    context.progress(f"Emulating {main.name} on {job.chip.name}")
+    ran = run_program(executable, job, job.seconds)
+
+    report = ran.report
+    lines = Lines(executable, report.addresses, [source.path for source in job.program.sources])
+    for lacking in report.of_main_run("lacks"):
+        span = lines.innermost(lacking["stack"])
+        raise Unavailable(
+            f"The emulator lacks {lacking['feature']}{f' ({span.path.name}:{span.line})' if span else ''}."
+        )
+    kernels = reports.kernels(report)
+    findings = reports.findings(report.of_main_run("finding"), lines, kernels, main)
+    if ran.has_timed_out:
+        raise _timeout(findings, job)
+    return Emulation(
+        ran.status,
+        findings,
+        kernels,
+        tuple(dict.fromkeys(record["kernel"] for record in report.of_main_run("spot-checked"))),
+        reports.counts(report, lines),
+        ran.output,
+        reports.recording(report, lines, main) if job.capture else None,
+    )
+
+
+def _timeout(findings: tuple[KernelFinding, ...], job: Emulate) -> Faulted:
+    unplaced = Finding(Span(job.program.main.path), "timeout", "error", "emulator", "The program was still running")
+    last = next((each.finding for each in findings if each.finding.code == "timeout"), unplaced)
+    remedy = "If it is not an endless loop, give it less work or raise `limits.seconds` in lanewise.toml."
+    others = (each.finding for each in findings if each.finding is not last)
+    return Faulted(replace(last, message=f"{last.message} after {job.seconds:g} s in the emulator. {remedy}"), *others)

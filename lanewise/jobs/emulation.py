@@ -1,0 +1,146 @@
+"""Running CUDA and HIP programs in the emulator, and what a run shows."""
+
+from dataclasses import dataclass
+from math import prod
+from typing import Literal
+
+from lanewise.chips import Gpu
+from lanewise.findings import Finding
+from lanewise.jobs import Job
+from lanewise.programs import NativeProgram
+from lanewise.spans import Span
+
+Element = Literal["opaque", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f16", "bf16", "f32", "f64"]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What a run left out to keep to its time. A run that is compared with it must leave out the same."""
+
+    samples: tuple[tuple[int, ...], ...] = ()
+    """For each launch or trial that ran in part: its key, how many first blocks, and one in how many of the rest."""
+    stop_at_launch: int = 0
+
+
+@dataclass(frozen=True)
+class Capture:
+    seed: int
+    seconds: float
+    """The budget within which a run with no plan makes its own."""
+    plan: Plan | None = None
+    keep_bytes: int = 64 << 20
+    wanted: tuple[int, ...] = ()
+    """The digests of the only contents to keep. Without any, the first small ones are kept."""
+    is_shaken: bool = False
+    """Threads run in reverse order and round upward, which shows how far the results are defined."""
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """As a launch left it, or as it was copied back."""
+
+    name: str
+    role: str
+    """How its launch reached it, in words that do not depend on the parameters' names."""
+    element: Element
+    size: int
+    digest: int
+    digest_before: int | None
+    is_trivial: bool
+    """Whether it was seen to hold only bytes of zero and of poison."""
+    is_blank: bool
+    """Whether nothing has ever written to it, so that it holds only poison."""
+
+    @property
+    def has_changed(self) -> bool:
+        return self.digest != self.digest_before
+
+
+@dataclass(frozen=True)
+class Launch:
+    kernel: str
+    ordinal: int
+    grid: tuple[int, ...]
+    block: tuple[int, ...]
+    blocks_run: int
+    buffers: tuple[Buffer, ...]
+    printed: str
+    """What its threads printed, sorted."""
+    has_read: bool
+
+    @property
+    def is_whole(self) -> bool:
+        return self.blocks_run == prod(self.grid)
+
+
+@dataclass(frozen=True)
+class KernelFinding:
+    kernel: str
+    """Empty for host code."""
+    finding: Finding
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One launch, run again apart from the program, on fresh values."""
+
+    kernel: str
+    ordinal: int
+    number: int
+    launch: Launch | None
+    """None if it faulted or ran out of time."""
+    findings: tuple[KernelFinding, ...]
+
+
+@dataclass(frozen=True)
+class Recording:
+    launches: tuple[Launch, ...]
+    trials: tuple[Trial, ...]
+    copies: tuple[Buffer, ...]
+    contents: dict[int, bytes]
+    """By digest."""
+    plan: Plan
+
+
+@dataclass(frozen=True)
+class LineCount:
+    """A line's warp-wide requests of one kind. A transaction is a sector, or a pass over shared memory's banks."""
+
+    span: Span
+    kernel: str
+    space: Literal["global", "shared"]
+    is_write: bool
+    requests: int
+    active_lanes: int
+    transactions: int
+    ideal_transactions: int
+    """What the same bytes would need if they were laid out as well as they could be."""
+
+
+@dataclass(frozen=True)
+class Emulation:
+    status: int
+    findings: tuple[KernelFinding, ...]
+    kernels: dict[str, Span]
+    """All that the program defines."""
+    spot_checked: tuple[str, ...]
+    """The kernels of which some blocks ran unwatched."""
+    counts: tuple[LineCount, ...]
+    output: str
+    """Only of a captured run. Any other's streams to the user."""
+    recording: Recording | None
+
+
+@dataclass(frozen=True)
+class Emulate(Job[Emulation]):
+    """Builds and runs a program that `porting.host` has rewritten."""
+
+    program: NativeProgram
+    chip: Gpu
+    args: tuple[str, ...]
+    seconds: float
+    """For the run, after the build."""
+    watch_seconds: float = 1
+    """How long every block of a launch is watched for faults. After that, only some are."""
+    counting: bool = False
+    capture: Capture | None = None

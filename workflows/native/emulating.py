@@ -1,0 +1,52 @@
+"""Runs a CUDA or HIP program in the emulator."""
+
+import asyncio
+from dataclasses import replace
+
+from lanewise.findings import Finding
+from lanewise.jobs.emulation import Capture, Emulate, Emulation, LineCount
+from lanewise.programs import NativeProgram
+from lanewise.targets import Target
+from porting.host import for_host
+from workflows.workspace import Workspace
+
+# The time limit is the program's. This is on top of it, for the host compiler.
+_BUILD_SECONDS = 300
+_WATCH_SECONDS_WHEN_COMPARING = 4
+
+
+async def run_emulated(
+    program: NativeProgram, target: Target, args: tuple[str, ...], workspace: Workspace
+) -> tuple[int, tuple[Finding, ...]]:
+    """The program's exit status and the emulator's findings. Its output streams to the user.
+
+    Raises `Unavailable` for what the emulator lacks, and `Faulted` if the program does not compile or does not end.
+    """
+    emulation = await _run(await _job(program, target, args, workspace), target, workspace, show_output=True)
+    return emulation.status, tuple(each.finding for each in emulation.findings)
+
+
+async def count_lines(
+    program: NativeProgram, target: Target, args: tuple[str, ...], workspace: Workspace
+) -> tuple[LineCount, ...]:
+    """What each line's requests to global and shared memory cost, by the rules of the target's chip."""
+    job = await _job(program, target, args, workspace, counting=True)
+    return (await _run(job, target, workspace)).counts
+
+
+async def capture_run(
+    program: NativeProgram, target: Target, args: tuple[str, ...], capture: Capture, workspace: Workspace
+) -> Emulation:
+    job = await _job(program, target, args, workspace)
+    return await _run(replace(job, capture=capture, watch_seconds=_WATCH_SECONDS_WHEN_COMPARING), target, workspace)
+
+
+async def _job(
+    program: NativeProgram, target: Target, args: tuple[str, ...], workspace: Workspace, *, counting: bool = False
+) -> Emulate:
+    rewritten = await asyncio.to_thread(for_host, program, target.gpu, counting=counting)
+    return Emulate(rewritten, target.gpu, args, workspace.settings.limits.seconds, counting=counting)
+
+
+async def _run(job: Emulate, target: Target, workspace: Workspace, *, show_output: bool = False) -> Emulation:
+    return await workspace.run(job, target, show_output=show_output, seconds=job.seconds + _BUILD_SECONDS)
