@@ -1,6 +1,6 @@
 """Writes the tables in porting/hip/names from NVIDIA's and AMD's headers.
 
-    python -m scripts.derive_hip_names --cuda INCLUDE_DIR... --hip INCLUDE_DIR... --later-hip INCLUDE_DIR
+    python -m scripts.derive_hip_names --cuda DIR... --hip DIR... --later-hip DIR --unpackaged DIR...
 
 A CUDA name is paired with the HIP name that is spelt like it, if both are functions that can take the same number of
 arguments, or neither is a function. Pairs that spelling cannot find are kept by hand in chosen.txt.
@@ -79,7 +79,7 @@ _ROUNDED = re.compile(r"__[fd](add|sub|mul|div|rcp|sqrt|ma|maf)_r[duz]")
 
 # Include guards, switches, the tags behind typedefs, and the versioned symbols behind plain names.
 _PRIVATE = re.compile(
-    r"_(H_?|ptsz|ptds|st|enum|union|v)$|^(?!cublas).*_v\d+(_v\d)?$|Reserved\d|_(API|VER|ENABLE|DETAIL|HAS)_|^CUBLASLT_MATMUL_TILE"
+    r"_(H_?|internal|DEPRECATED|ptsz|ptds|st|enum|union|v)$|^(?!cublas).*_v\d+(_v\d)?$|Reserved\d|_(API|VER|DEPRECATED|ENABLE|DETAIL|HAS)_|^CUBLASLT_MATMUL_TILE"
 )
 
 # How many arguments each name can take. The set is empty for what is no function.
@@ -143,12 +143,22 @@ def main() -> None:
     parser.add_argument("--cuda", type=Path, nargs="+", required=True, help="of every CUDA version to port from")
     parser.add_argument("--hip", type=Path, nargs="+", required=True, help="of the oldest ROCm to port to")
     parser.add_argument("--later-hip", type=Path, required=True, help="the HIP runtime of the newest")
+    parser.add_argument(
+        "--unpackaged", type=Path, nargs="+", required=True, help="of libraries that Debian has in no ROCm 6 version"
+    )
     arguments = parser.parse_args()
     kept = read([arguments.later_hip], _HIP_RUNTIME)
     dropped = read(arguments.hip, _HIP_RUNTIME).keys() - kept.keys()
+    unpackaged = []
     for family in FAMILIES:
+        cuda = read(arguments.cuda, family.cuda_headers)
         hip = {name: each for name, each in read(arguments.hip, family.hip_headers).items() if name not in dropped}
-        write(family.table, list(pair(family, read(arguments.cuda, family.cuda_headers), hip)))
+        lines = list(pair(family, cuda, hip))
+        later = dict(zip(lines, pair(family, cuda, read(arguments.unpackaged, family.hip_headers)), strict=True))
+        found_later = [line for line in lines if " " not in line and " " in later[line]]
+        unpackaged += [later[line] for line in found_later]
+        write(family.table, [line for line in lines if line not in found_later])
+    write("unpackaged", unpackaged)
     hip = {name: each for name, each in read(arguments.hip, _HIP_INTRINSICS).items() if not _ROUNDED.fullmatch(name)}
     intrinsics = {name for name, arities in read(arguments.cuda, _CUDA_INTRINSICS).items() if arities}
     public = r"__(?!nv_|internal|cuda|builtin|declspec|has_|is_)[a-z]\w*[a-zA-Z0-9]|atomic\w+|h2?[a-z]+\d*(_approx)?"

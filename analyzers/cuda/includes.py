@@ -54,6 +54,7 @@ LIBRARIES = (
     Library("OpenGL", r"GL/.*", ("GL",)),
     Library("EGL", r"EGL/.*", ("EGL",)),
     Library("MPI", r"mpi\.h", ("mpi",)),
+    Library("Boost", r"boost/.*"),
     Library("OpenMP", r"omp\.h"),
 )
 

@@ -21,7 +21,7 @@ _HEADER_MACROS = {
 
 def cuda_arch(chip: Gpu) -> int:
     """`__CUDA_ARCH__`. CUDA that is looked at for an AMD chip is read as the default CUDA target would read it."""
-    return int(chip.arch.removeprefix("sm_")) * 10 if chip.dialect == "cuda" else DEFAULT_CUDA_ARCH
+    return chip.capability * 10 if chip.dialect == "cuda" else DEFAULT_CUDA_ARCH
 
 
 def cuda_macros(arch: int | None) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tree_sitter import Node
 
 from analyzers.cuda.evaluation import Evaluator, Frame
-from analyzers.cuda.expressions import LANE, THREAD, WARP_SIZE, Expression, substitute, symbols
+from analyzers.cuda.expressions import LANE, THREAD, WARP_SIZE, Expression, Symbol, substitute, symbols
 from analyzers.cuda.syntax import field, find, parts
 from analyzers.cuda.unit import Function, Unit
 
@@ -61,14 +61,17 @@ def _values(evaluator: Evaluator, offset: Expression, frame: Frame, lanes: int) 
     return values if counts and len(values) == len(counts) else None
 
 
-def numberings(unit: Unit, evaluator: Evaluator, function: Function, frame: Frame, lanes: int) -> Iterator[Numbering]:
+def numberings(
+    unit: Unit, evaluator: Evaluator, function: Function, frame: Frame, lanes: int, of: tuple[Symbol, ...] = THREAD
+) -> Iterator[Numbering]:
+    """Each division by 32 or 64, however it is spelt, of something that depends on one of `of`."""
     for node in find(function.body, "binary_expression"):
         operator, left, right = unit.syntax.text(field(node, "operator")), field(node, "left"), field(node, "right")
         if operator not in ("%", "/", "&", ">>") or not left or not right:
             continue
         divisor = evaluator.expression(right, frame)
         value = substitute(divisor, {WARP_SIZE: lanes})
-        if isinstance(value, int) and not symbols(evaluator.expression(left, frame)).isdisjoint(THREAD):
+        if isinstance(value, int) and not symbols(evaluator.expression(left, frame)).isdisjoint(of):
             size = {"&": value + 1, ">>": 2 ** min(max(value, 0), 16)}.get(operator, value)
             if size in (32, 64):
                 yield Numbering(node, size, WARP_SIZE in symbols(divisor))

@@ -3,13 +3,12 @@
 import re
 from dataclasses import dataclass
 
-_REMARK = re.compile(r"^.*?:(\d+):\d+: remark: +([^:\n]+): (\S+) \[-Rpass-analysis=kernel-resource-usage\]", re.M)
+_REMARK = re.compile(r"remark: +([^:\n]+): (\S+) \[-Rpass-analysis=kernel-resource-usage\]")
 
 
 @dataclass(frozen=True)
 class KernelResources:
     symbol: str
-    line: int
     vector_registers: int
     scalar_registers: int
     spilled_registers: int
@@ -24,23 +23,22 @@ class KernelResources:
 
 
 def read_resources(log: str) -> list[KernelResources]:
-    functions: list[tuple[str, int, dict[str, int]]] = []
-    for line, label, value in _REMARK.findall(log):
+    functions: list[tuple[str, dict[str, int]]] = []
+    for label, value in _REMARK.findall(log):
         if label == "Function Name":
-            functions.append((value, int(line), {}))
+            functions.append((value, {}))
         elif functions and value.isdigit():
-            functions[-1][2][label] = int(value)
+            functions[-1][1][label] = int(value)
     return [
         KernelResources(
             symbol,
-            line,
             vector_registers=figures.get("VGPRs", 0) + figures.get("AGPRs", 0),
             scalar_registers=figures.get("TotalSGPRs", figures.get("SGPRs", 0)),
             spilled_registers=figures.get("VGPRs Spill", 0) + figures.get("SGPRs Spill", 0),
             lds_bytes=figures["LDS Size [bytes/block]"],
             waves_per_simd=figures.get("Occupancy [waves/SIMD]", 0),
         )
-        for symbol, line, figures in functions
+        for symbol, figures in functions
         # Only a kernel has LDS of its own.
         if "LDS Size [bytes/block]" in figures
     ]

@@ -1,14 +1,20 @@
 """What is ported as it stands, and may not mean on this chip what it meant."""
 
+import re
 from bisect import bisect_left
 
+from lanewise.chips import Gpu
 from porting.hip.draft import Draft
 from porting.hip.namespaces import warn_of_blocking_copy
+from porting.hip.support import stand_ins
 
+_SAMPLING = re.compile(
+    r"(tex|surf)([123]D|Cubemap)(fetch|Layered|Lod|Grad|gather|read|write)*|cudaMallocMipmappedArray"
+)
 _FP8_WORDS = ("__nv_fp8", "__NV_E4M3", "__NV_E5M2", "CUDA_R_8F_")
 
 
-def flag_hazards(draft: Draft) -> None:
+def flag_hazards(draft: Draft, chip: Gpu) -> None:
     for index in draft.find(*(word for word in draft.words if word.startswith(_FP8_WORDS)))[:1]:
         draft.warn_once(
             index,
@@ -20,6 +26,22 @@ def flag_hazards(draft: Draft) -> None:
     for index in draft.find("__pipeline_memcpy_async")[:1]:
         warn_of_blocking_copy(draft, index)
     _flag_launches_on_device(draft)
+    if not chip.has_textures:
+        _flag_textures(draft, chip)
+
+
+def _flag_textures(draft: Draft, chip: Gpu) -> None:
+    for index in draft.find(*filter(_SAMPLING.fullmatch, draft.words)):
+        name = draft.code.at(index)
+        if draft.code.at(index + 1) not in ("(", "<"):
+            continue
+        if name in stand_ins():
+            message = f"{chip.name} has no texture unit, so the port samples in software. Plain loads would be faster."
+            draft.warn_once(index, "software-textures", message)
+        else:
+            draft.report(
+                index, f"{chip.name} has no texture unit, and `{name}` has no stand-in. Use `tex2D`, or loads."
+            )
 
 
 def _flag_launches_on_device(draft: Draft) -> None:

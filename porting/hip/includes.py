@@ -6,7 +6,7 @@ from analyzers.cuda.conditions import OPENERS
 from analyzers.cuda.tokens import Code, Directive, tokenize
 from porting.hip.draft import Draft
 from porting.hip.support import FOLDER_NAME, without_included
-from porting.hip.vendor_headers import RUNTIME, hip_header, why_not
+from porting.hip.vendor_headers import BRINGS_TYPES, BROUGHT_ALONG, RUNTIME, hip_header, why_not
 
 # hipBLAS 2 takes CUDA's types for halves, complex numbers and precisions only when asked.
 _HIPBLAS_SWITCHES = ("HIPBLAS_V2", "HIPBLAS_USE_HIP_HALF")
@@ -24,26 +24,29 @@ def includes(draft: Draft) -> list[Directive]:
 def port_vendor_includes(draft: Draft, is_users: Callable[[str], bool]) -> None:
     """Several of NVIDIA's headers come to one of HIP's, which is included once."""
     code = draft.code
-    outermost = set(_outermost(code))
-    seen = set[str]()
-    for directive in includes(draft):
-        place = directive.first + 2
-        if is_users(code.at(place)):
-            continue
-        header = code.at(place)[1:-1]
-        new = hip_header(header)
+    named = {each: code.at(each.first + 2)[1:-1] for each in includes(draft) if not is_users(code.at(each.first + 2))}
+    direct = {hip_header(header) or header for header in named.values()}
+    implied = [
+        each for each, names in BROUGHT_ALONG.items() if each not in direct and not draft.words.isdisjoint(names)
+    ]
+    outermost, seen = set(_outermost(code)), set[str]()
+    for directive, header in named.items():
+        place, new = directive.first + 2, hip_header(header)
         if new is None:
             if reason := why_not(header):
                 draft.report(place, reason)
-        elif not new or new in seen:
-            draft.replace(range(directive.first, directive.last + 1), "")
-        elif new.startswith("hipblas"):
-            switches = "".join(f"#define {name}\n" for name in _HIPBLAS_SWITCHES)
-            switches = "" if any(each.startswith("hipblas") for each in seen) else switches
-            draft.replace(range(directive.first, place + 1), f"{switches}#include <{new}>")
+            continue
+        wanted = [
+            each for each in (*(implied if BRINGS_TYPES.fullmatch(header) else ()), new) if each and each not in seen
+        ]
+        lines = [f"#include <{each}>" for each in wanted]
+        if new.startswith("hipblas") and not any(each.startswith("hipblas") for each in seen):
+            lines[-1:-1] = [f"#define {name}" for name in _HIPBLAS_SWITCHES]
+        if len(lines) == 1:
+            draft.replace(place, f"<{wanted[0]}>")
         else:
-            draft.replace(place, f"<{new}>")
-        seen.update([new] if new and directive in outermost else [])
+            draft.replace(range(directive.first, place + 1 if lines else directive.last + 1), "\n".join(lines))
+        seen.update(wanted if directive in outermost else ())
 
 
 def add_includes(draft: Draft, is_users: Callable[[str], bool]) -> None:

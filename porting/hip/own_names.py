@@ -6,6 +6,7 @@ from analyzers.cuda.scalars import size_of
 from analyzers.cuda.tokens import Code
 from porting.hip.draft import Draft
 from porting.hip.names import hip_names
+from porting.hip.support import stand_ins
 
 # A word before a name makes it a declaration, unless it is one of these.
 _NOT_TYPES = (
@@ -48,7 +49,7 @@ def _keep_function(draft: Draft, index: int, everywhere: set[str]) -> None:
     if name.startswith("__"):
         # A stand-in for an old CUDA, or an overload for another type. The support headers need neither.
         draft.keep(range(index, index + 1))
-    elif is_macro or not hip_names().get(name):
+    elif is_macro or name in stand_ins() or not hip_names().get(name):
         everywhere.add(name)
 
 

@@ -43,14 +43,14 @@ def rewrite(
     own_groups = groups.needs_own_groups(drafts[: len(program.units)], drafts[len(program.units) :])
     own_namespaces = set[str]().union(*map(namespaces.declared_namespaces, drafts))
     for draft in wanted:
-        flag_hazards(draft)
+        flag_hazards(draft, chip)
         keep_warp_size(draft, is_also_a_field="warpSize" in fields)
         if own_groups:
             groups.use_own_groups(draft)
         namespaces.port_namespaces(draft, own_namespaces)
         branches.port_tests(draft)
         calls = signatures.calls_to_mend(draft)
-        rename(draft, _stand_ins(chip.arch not in ("gfx942", "gfx950")))
+        rename(draft, _stand_ins(chip.has_textures))
         signatures.mend_calls(draft, calls)
         port_inline_ptx(draft)
         port_vendor_includes(draft, partial(is_users, draft))

@@ -29,6 +29,13 @@ _HEADERS = (
     (r"cooperative_groups\.h", "hip/hip_cooperative_groups.h"),
     (r"mma\.h|cuda_pipeline(_primitives)?\.h|cuda/(std/)?(pipeline|barrier|atomic)", ""),
 )
+# NVIDIA's libraries bring these types with them, and AMD's do not. Each is shown by any of its names.
+BROUGHT_ALONG = {
+    "hip/hip_fp16.h": ("half", "half2", "__half", "__half2", "__float2half"),
+    "hip/hip_bf16.h": ("__nv_bfloat16", "__nv_bfloat162", "nv_bfloat16", "nv_bfloat162"),
+    "hip/hip_complex.h": ("cuComplex", "cuFloatComplex", "cuDoubleComplex", "make_cuComplex"),
+}
+BRINGS_TYPES = re.compile(r"cu(blas|sparse|fft|da_bf16|da_fp8).*|cub/.*|mma\.h|nccl\.h")
 _WITHOUT_EQUIVALENT = (
     (r"cudnn.*", "Its nearest equivalent is MIOpen, whose API differs. Port these calls by hand."),
     (r"cusolver.*", "Its equivalent is hipSOLVER, which is not mapped. Port these calls by hand."),

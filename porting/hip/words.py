@@ -16,7 +16,9 @@ def rename(draft: Draft, stand_ins: dict[str, StandIn]) -> None:
     code = draft.code
     _rename_pasted(draft, stand_ins)
     for index in draft.find_among(stand_ins):
-        if _is_free(draft, index) and not _is_tested(draft, index):
+        # A name with no prefix, such as `umin`, is as likely to be a variable.
+        is_cudas = code.at(index).startswith(("__", "cuda")) or code.at(index + 1) in ("(", "<")
+        if is_cudas and _is_free(draft, index) and not _is_tested(draft, index):
             name, header = stand_ins[code.at(index)]
             draft.replace(index, name)
             draft.support.add(header)

@@ -1,5 +1,5 @@
 // AMD GPUs cannot set a part of their L2 cache aside. A hint to do so changes no result, and is accepted and ignored.
-// Stands in for: cudaStreamSetAttribute cudaCtxResetPersistingL2Cache
+// Stands in for: cudaStreamSetAttribute cudaCtxResetPersistingL2Cache cudaLimitPersistingL2CacheSize
 #ifndef HIP_SUPPORT_CACHE_HINTS_H
 #define HIP_SUPPORT_CACHE_HINTS_H
 
@@ -10,6 +10,10 @@ namespace ported {
 inline hipError_t streamSetAttribute(hipStream_t, hipLaunchAttributeID attribute, const hipLaunchAttributeValue*) {
   return attribute == hipLaunchAttributeAccessPolicyWindow ? hipSuccess : hipErrorNotSupported;
 }
+
+// A call of `hipDeviceSetLimit` with this limit finds the function below by the argument's type.
+enum CacheLimit { limitPersistingL2CacheSize };
+inline hipError_t hipDeviceSetLimit(CacheLimit, size_t) { return hipSuccess; }
 
 inline hipError_t ctxResetPersistingL2Cache() { return hipSuccess; }
 

@@ -1,0 +1,97 @@
+"""Lanes that reach different words of one LDS bank take turns. Longer rows spread a column over the banks."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from analyzers.cuda.evaluation import Frame
+from analyzers.cuda.expressions import Expression, Symbol, across_warp, substitute, symbols
+from analyzers.cuda.names import Declaration
+from analyzers.cuda.scalars import size_of
+from analyzers.cuda.syntax import field, find, parts
+from analyzers.cuda.unit import Function
+from porting.hip.tuning.offers import Offer, Subject
+
+NAME = "pad-lds"
+
+_BANK_BYTES = 4
+_MAX_PADDING = 8
+
+# For each lane, its index along each axis of the array.
+Access = list[tuple[int, ...]]
+
+
+def offers(subject: Subject, kernel: Function) -> Iterator[Offer]:
+    names, frame = subject.unit.names, subject.frame(kernel)
+    shapes = subject.block_shapes(kernel)
+    for array in (each for node in find(kernel.body, "declaration") for each in names.declared_by(node)):
+        if not shapes or "__shared__" not in array.qualifiers or len(array.extents) < 2 or array.pointers:
+            continue
+        known = [subject.evaluator.constant(extent, frame) if extent else None for extent in array.extents]
+        extents, element = list(filter(None, known)), size_of(names.underlying_base(array))
+        accesses = _accesses(subject, kernel, array, frame, shapes[0])
+        if len(extents) < len(known) or not element or not accesses or not (row := array.extents[-1]):
+            continue
+        turns = [
+            [_turns(access, [*extents[:-1], extents[-1] + padding], element, subject.chip.banks) for access in accesses]
+            for padding in range(_MAX_PADDING + 1)
+        ]
+        if padding := min(range(len(turns)), key=lambda each: sum(turns[each])):
+            title = (
+                f"Pad the rows of `{array.name}` to {extents[-1] + padding}, which takes its worst bank conflict "
+                f"from {max(turns[0])}-way to {max(turns[padding])}-way"
+            )
+            yield subject.offer(
+                NAME, title, array.node, kernel, subject.replace(row, f"{subject.operand(row)} + {padding}")
+            )
+
+
+def _accesses(
+    subject: Subject, kernel: Function, array: Declaration, frame: Frame, block: tuple[int, int, int]
+) -> list[Access]:
+    """Those that can be worked out. There are none if the array is also used in a way that depends on its layout."""
+    accesses = []
+    for name in find(kernel.body, "identifier"):
+        if (
+            name == array.node
+            or subject.unit.syntax.text(name) != array.name
+            or subject.unit.names.resolve(name) is not array
+        ):
+            continue
+        use, indices = name, list[Node]()
+        while use.parent and use.parent.type == "subscript_expression" and field(use.parent, "argument") == use:
+            use = use.parent
+            indices += parts(field(use, "indices"))
+        if len(indices) != len(array.extents) or (use.parent and use.parent.type == "pointer_expression"):
+            return []
+        axes = [across_warp(_at_first(subject, index, frame), block, subject.chip.lanes) for index in indices]
+        lanes = [tuple(value for value in lane if isinstance(value, int)) for lane in zip(*axes, strict=True)]
+        if all(len(lane) == len(indices) for lane in lanes):
+            accesses.append(lanes)
+    return accesses
+
+
+def _at_first(subject: Subject, index: Node, frame: Frame) -> Expression:
+    """An index in the first block, when every loop is at its start."""
+    expression = subject.evaluator.expression(index, frame)
+    first: dict[Symbol, Expression] = {}
+    for symbol in symbols(expression):
+        if symbol.name.startswith("blockIdx."):
+            first[symbol] = 0
+        elif symbol.declaration and symbol.declaration.kind == "variable" and symbol.declaration.value:
+            first[symbol] = subject.evaluator.expression(symbol.declaration.value, frame)
+    return substitute(expression, first)
+
+
+def _turns(access: Access, extents: list[int], element: int, banks: int) -> int:
+    """LDS serves as many lanes at once as would fill its banks."""
+    lanes_at_once = banks * _BANK_BYTES // max(element, _BANK_BYTES)
+    words = []
+    for indices in access:
+        flat = 0
+        for index, extent in zip(indices, extents, strict=True):
+            flat = flat * extent + index
+        words.append(flat * element // _BANK_BYTES)
+    groups = (set(words[start : start + lanes_at_once]) for start in range(0, len(words), lanes_at_once))
+    return max(max(Counter(word % banks for word in group).values()) for group in groups)
