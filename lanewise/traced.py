@@ -132,3 +132,5 @@ class Traced:
     """A template for what the entry point returns."""
     symbols: dict[str, int]
     """Each symbol's value in the example."""
+    bounds: tuple[tuple[Size, Size], ...]
+    """Pairs of sizes. The trace holds only while the first of each is no less than the second."""

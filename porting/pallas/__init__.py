@@ -14,7 +14,7 @@ from porting.pallas.planning import Plan, make_plan
 from porting.pallas.printing.module import print_port
 from porting.pallas.scheduling import Budget
 
-VMEM_SHARES = (0.75, 0.4, 0.15)
+VMEM_SHARES = (0.85, 0.45, 0.15)
 """How much of the chip's VMEM to plan for: at first, and each time that the real compiler finds it overflows."""
 
 

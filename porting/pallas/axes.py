@@ -38,8 +38,12 @@ def product(sizes: Iterable[Size]) -> Size:
 
 
 class Factors:
-    def __init__(self, block: Block) -> None:
+    def __init__(self, block: Block, alike: Iterable[tuple[Value, Value]] = ()) -> None:
+        """The two arrays of each pair in `alike` are known to have the same axes."""
         self._ties = Ties(block)
+        for first, second in alike:
+            for axis in range(len(first.shape)):
+                self._ties.tie((first, axis), (second, axis))
         self._parts: dict[Dimension, list[Dimension]] = {}
         self._numbers: dict[Dimension, int] = {}
         for operation in block.operations:

@@ -9,13 +9,14 @@ from lanewise.chips.tpus import LANES, SUBLANES, Tpu
 from porting.pallas.axes import flat, size_of
 from porting.pallas.dtypes import bits, stored
 from porting.pallas.loops import Layout, Loop
-from porting.pallas.operators import OPERATORS, REDUCTIONS
+from porting.pallas.operators import CUMULATIVES, OPERATORS, REDUCTIONS
 from porting.pallas.placing import Buffer, Placed, Placement, Tile
-from porting.pallas.terms import Term
+from porting.pallas.terms import Matmul, Term
 
 STEP_SECONDS = 0.35e-6
 """Starting and awaiting one step's copies."""
-_INSTRUCTIONS_PER_CYCLE = 3
+_INSTRUCTIONS_PER_CYCLE = 3.5
+"""Of the four vector slots. Fitted to the bundles that libtpu schedules for v6e."""
 _UNHIDDEN = 0.1
 """Of two activities that overlap, the share of the shorter that still shows."""
 _HBM_EFFICIENCY = 0.8
@@ -70,30 +71,40 @@ class CostModel:
         self.phases = [
             (self._instructions(phase), self._dots(phase)) for phase in (placement.each_step, placement.at_end)
         ]
-        self.tiles = {tile for _, tile in (*placement.each_step, *placement.at_end)}
+        placed = [*placement.each_step, *placement.at_end]
+        self.computed = {tile for term, tile in placed if term.op != "load" or term.window}
+        self.repacked = {tile for term, tile in placed if term.op == "load" and bits(term.dtype) < 32}
         copied = sum(_copied_bytes(buffer, self.layout) for buffer in self.buffers)
         self.copy_seconds = hbm_seconds(copied, chip)
 
     def cost(self, grid: Sequence[Loop], blocks: Blocks, needed: float = 1) -> Cost:
-        sizes = {None: 1} | {loop: blocks.get(loop, loop.extent) for loop in self.layout.vector}
+        sizes = self._sizes(blocks)
         counts = {loop: -(-loop.extent // sizes.get(loop, 1)) for loop in grid}
         steps = math.prod(counts.values())
         ends = steps // math.prod(counts[loop] for loop in self.placement.stream.loops)
         (step_cycles, step_work), (end_cycles, end_work) = (self._cycles(*phase, sizes) for phase in self.phases)
         compute = (step_cycles * steps * needed + end_cycles * ends) / self.chip.cycles_per_second
 
-        block_bytes = [self._block_bytes(buffer, sizes) for buffer in self.buffers]
+        block_bytes = [self.block_bytes(buffer, blocks) for buffer in self.buffers]
         traffic = sum(
             size * self._fetches(buffer, counts, needed) for buffer, size in zip(self.buffers, block_bytes, strict=True)
         )
-        seconds = _overlapped(compute + steps * STEP_SECONDS, hbm_seconds(traffic, self.chip) * self.chip.cores)
+        seconds = overlapped(compute + steps * STEP_SECONDS, hbm_seconds(traffic, self.chip) * self.chip.cores)
         # Nothing overlaps the first fetch and the last write.
         seconds = seconds / min(self.chip.cores, ends) + sum(block_bytes) / self.chip.hbm_bytes_per_second
 
-        tiles = [_registers(tile, sizes) for tile in self.tiles]
-        states = sum(_registers(tile, sizes) for _, tile in self.placement.states)
-        vmem = 2 * sum(block_bytes) + (states + sum(tiles) + max(tiles)) * SUBLANES * LANES * 4
+        # By what libtpu reports: Mosaic streams through most values, and keeps one or two whole tiles of them.
+        kept = sum(sorted(_registers(tile, sizes) for tile in self.computed)[-2:]) * 3 // 2
+        kept += sum(_registers(tile, sizes) for tile in self.repacked) // 2
+        kept += sum(_registers(tile, sizes) for _, tile in self.placement.states)
+        vmem = 2 * sum(block_bytes) + kept * SUBLANES * LANES * 4
         return Cost(seconds, self.copy_seconds, vmem, step_work + end_work)
+
+    def step_cycles(self, blocks: Blocks) -> float:
+        return self._cycles(*self.phases[0], self._sizes(blocks))[0]
+
+    def _sizes(self, blocks: Blocks) -> dict[Loop | None, int]:
+        return {None: 1} | {loop: blocks.get(loop, loop.extent) for loop in self.layout.vector}
 
     def _fetches(self, buffer: Buffer, counts: dict[Loop, int], needed: float) -> float:
         """A block stays where it is for as long as the grid does not move off it."""
@@ -102,8 +113,8 @@ class CostModel:
         fetches = math.prod(counts[loop] for loop in grid[: max(moving, default=-1) + 1])
         return fetches * (needed if set(own).intersection(self.placement.stream.loops) else 1)
 
-    def _block_bytes(self, buffer: Buffer, sizes: dict[Loop | None, int]) -> int:
-        shape = [sizes[loop] for loop in buffer.tile]
+    def block_bytes(self, buffer: Buffer, blocks: Blocks) -> int:
+        shape = [blocks.get(loop, loop.extent) if loop else 1 for loop in buffer.tile]
         if buffer.window:
             geometry = buffer.window.geometry
             for side, loop in enumerate(buffer.tile):
@@ -118,17 +129,10 @@ class CostModel:
         self, instructions: Counter[Tile], dots: list[tuple[Term, Tile, Loop]], sizes: dict[Loop | None, int]
     ) -> tuple[float, float]:
         vector = sum(count * _registers(tile, sizes) for tile, count in instructions.items())
-        matrix = sum(self._mxu_cycles(dot, sizes[tile[0]], sizes[over], sizes[tile[1]]) for dot, tile, over in dots)
-        return _overlapped(vector / _INSTRUCTIONS_PER_CYCLE, matrix), vector + matrix * _INSTRUCTIONS_PER_CYCLE
-
-    def _mxu_cycles(self, dot: Term, rows: int, depth: int, columns: int) -> float:
-        """The MXU holds a square of the right operand while the left one's rows stream past it."""
-        chip, matmul = self.chip, dot.detail
-        squares = -(-depth // chip.mxu_size) * -(-columns // chip.mxu_size)
-        passes = _PRECISE_PASSES if matmul.is_precise or matmul.dtype == "int32" else 1
-        speed = chip.int8_ops / chip.bf16_flops if matmul.dtype == "int8" and chip.int8_ops else 1
-        streamed = max(round_up(rows, SUBLANES), chip.mxu_size // 2)
-        return squares * streamed * passes / (chip.mxus * chip.macs_per_cell * speed)
+        matrix = sum(
+            mxu_cycles(dot.detail, sizes[tile[0]], sizes[over], sizes[tile[1]], self.chip) for dot, tile, over in dots
+        )
+        return overlapped(vector / _INSTRUCTIONS_PER_CYCLE, matrix), vector + matrix * _INSTRUCTIONS_PER_CYCLE
 
     def _dots(self, phase: dict[Placed, None]) -> list[tuple[Term, Tile, Loop]]:
         return [(term, tile, self.layout.vectors(term.over)[0]) for term, tile in phase if term.op == "dot"]
@@ -147,6 +151,8 @@ class CostModel:
                 is_grouped = any(loop.group for loop in self.layout.loops(term.over) if loop in tile)
                 counts[operands[0][1]] += _SHUFFLE if is_grouped else 1
                 counts[tile] += 0 if is_grouped else _SHUFFLE
+            elif term.op in CUMULATIVES:
+                counts[tile] += _SHUFFLE // 2 * min(self.layout.loops(term.over)[0].extent, 2048).bit_length()
             elif term.op == "dot":
                 counts[tile] += 1
                 for _, side in operands:
@@ -158,13 +164,22 @@ class CostModel:
             elif buffer:
                 counts[tile] += _SHUFFLE if buffer.tile != tile else 0 if all(tile) else _MOVE
             else:
-                counts[tile] += _MOVE if term.op == "state" else 1
+                counts[tile] += _MOVE if term.op in ("state", "carry") else 1
         for (term, tile), buffer in zip(self.placement.results, self.placement.outputs, strict=True):
             counts[tile] += _SHUFFLE * (buffer.tile != tile and (term, tile) in phase)
         return counts
 
 
-def _overlapped(first: float, second: float) -> float:
+def mxu_cycles(matmul: Matmul, rows: int, depth: int, columns: int, chip: Tpu) -> float:
+    """The MXU holds a square of the right operand while the left one's rows stream past it."""
+    squares = -(-depth // chip.mxu_size) * -(-columns // chip.mxu_size)
+    passes = _PRECISE_PASSES if matmul.is_precise or matmul.dtype == "int32" else 1
+    speed = chip.int8_ops / chip.bf16_flops if matmul.dtype == "int8" and chip.int8_ops else 1
+    streamed = max(round_up(rows, SUBLANES), chip.mxu_size // 2)
+    return squares * streamed * passes / (chip.mxus * chip.macs_per_cell * speed)
+
+
+def overlapped(first: float, second: float) -> float:
     return max(first, second) + _UNHIDDEN * min(first, second)
 
 

@@ -1,18 +1,17 @@
 """From traced operations to terms: asks for a value at an index, and follows that back to the arrays in memory."""
 
 import math
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from lanewise.traced import Block, Operand, Operation, Scalar, Value
 from lanewise.traced_axes import operand_labels
 from porting.pallas.axes import Axis, Factors, Index, flat
 from porting.pallas.dtypes import bits, fits_kernels, is_float, widened
-from porting.pallas.operators import OPERATORS, REDUCTIONS
+from porting.pallas.operators import CUMULATIVES, OPERATORS, POOLS, REDUCTIONS
 from porting.pallas.terms import Access, Geometry, Lookup, Matmul, Term, Terms, Window, walk
 
 VIEWS = frozenset({"broadcast_in_dim", "transpose", "squeeze", "reshape"})
-POOLS = {"reduce_window_sum": "reduce_sum", "reduce_window_max": "reduce_max", "reduce_window_min": "reduce_min"}
 _ON_MASKS = {"reduce_or": "reduce_max", "reduce_and": "reduce_min"}
 _ONE_PASS = frozenset({None, "DEFAULT", "BF16_BF16_F32", "F16_F16_F32"})
 _PRECISE = frozenset({"HIGH", "HIGHEST", "F32_F32_F32", "BF16_BF16_F32_X3", "BF16_BF16_F32_X6", "TF32_TF32_F32_X3"})
@@ -21,9 +20,11 @@ _PRECISE = frozenset({"HIGH", "HIGHEST", "F32_F32_F32", "BF16_BF16_F32_X3", "BF1
 class Graph:
     """A block, with what makes each value."""
 
-    def __init__(self, block: Block, selected: Collection[Operation]) -> None:
+    def __init__(
+        self, block: Block, selected: Collection[Operation], alike: Iterable[tuple[Value, Value]] = ()
+    ) -> None:
         self.block = block
-        self.factors = Factors(block)
+        self.factors = Factors(block, alike)
         self.producers = {value: operation for operation in block.operations for value in operation.results}
         self.fusable = {operation.result: operation for operation in selected if self._can_fuse(operation)}
 
@@ -39,11 +40,11 @@ class Graph:
             case "reshape":
                 return self.factors.only_regroups(operation)
             case "dot_general":
-                return _has_known_precision(operation) and operands[0].dtype != "bool"
+                return bool(matmul_for(operation, operands[0].dtype))
             case "conv_general_dilated":
                 ties = operand_labels(operation)[0]
                 is_plain = all(ties[axis] is not None for axis in params["dimension_numbers"][0][:2])
-                return is_plain and _has_known_precision(operation) and _slides(operation)
+                return is_plain and bool(matmul_for(operation, operands[0].dtype)) and _slides(operation)
             case "gather":
                 return _is_row_lookup(operation)
             case "argmax" | "argmin":
@@ -52,16 +53,21 @@ class Graph:
             return is_float(operation.result.dtype) and _slides(operation)
         if name in _ON_MASKS:
             return operation.result.dtype == "bool"
-        return name in VIEWS or name in REDUCTIONS or name in ("iota", "convert_element_type")
+        return name in (*VIEWS, *REDUCTIONS, *CUMULATIVES, "iota", "convert_element_type")
 
 
-def _precisions(operation: Operation) -> set[object]:
-    precision = operation.params["precision"]
-    return set(precision) if isinstance(precision, tuple) else {precision}
-
-
-def _has_known_precision(operation: Operation) -> bool:
-    return _precisions(operation) <= _ONE_PASS | _PRECISE
+def matmul_for(operation: Operation, *dtypes: str) -> Matmul | None:
+    """How to multiply operands of these dtypes, or None if the operation asks for an algorithm that Mosaic lacks."""
+    precision, result = operation.params["precision"], widened(operation.result.dtype)
+    asked = set(precision) if isinstance(precision, tuple) else {precision}
+    if not asked <= _ONE_PASS | _PRECISE or "bool" in dtypes:
+        return None
+    # These products are exact in the accumulator, so precision has nothing to add.
+    if set(dtypes) == {"bfloat16"} or "BF16_BF16_F32" in asked:
+        return Matmul("bfloat16", is_precise=False)
+    if set(dtypes) == {"int8"} and result == "int32":
+        return Matmul("int8", is_precise=False)
+    return Matmul(result, is_precise=result == "float32" and not asked <= _ONE_PASS)
 
 
 def _spatial(operation: Operation) -> tuple[Sequence[int], Sequence[int]]:
@@ -105,7 +111,8 @@ class Region:
 
     @property
     def inputs(self) -> list[Value]:
-        return list(dict.fromkeys(load.detail.value for load in self.loads))
+        """In the order in which the source has them."""
+        return sorted({load.detail.value for load in self.loads}, key=lambda value: value.id)
 
 
 def expand(graph: Graph, roots: Sequence[Value], cuts: Collection[Value]) -> Region:
@@ -159,6 +166,8 @@ class _Expansion:
             return terms.apply(name, *operands, params=tuple(params.items()))
         if name == "dot_general":
             return self._dot(operation, operands[0], operands[1], over)
+        if name in CUMULATIVES:
+            return terms.cumulative(name, operands[0], index[operation.params["axis"]], operation.params["reverse"])
         if name in _ON_MASKS:
             return terms.convert(terms.reduce(_ON_MASKS[name], terms.convert(operands[0], "int32"), over), dtype)
         return terms.convert(terms.reduce(name, operands[0], over) if name in REDUCTIONS else operands[0], dtype)
@@ -182,16 +191,12 @@ class _Expansion:
         return indices, flat(axes for label, axes in bound.items() if isinstance(label, str))
 
     def _dot(self, operation: Operation, lhs: Term, rhs: Term, over: tuple[Axis, ...]) -> Term:
-        sources = [x.operands[0] if _is_exact_widening(x) else x for x in (lhs, rhs)]
-        fed = {x.dtype for x in sources}
-        result = operation.result.dtype
-        if fed == {"bfloat16"} or (fed == {"int8"} and not is_float(result)):
-            # These products are exact in the accumulator, so precision has nothing to add.
-            return self.terms.dot(sources[0], sources[1], over, result, Matmul(fed.pop(), is_precise=False))
-        is_precise = not _PRECISE.isdisjoint(_precisions(operation))
-        is_narrow = lhs.dtype == rhs.dtype == "bfloat16" or "BF16_BF16_F32" in _precisions(operation)
-        dtype = "bfloat16" if is_narrow else widened(result)
-        return self.terms.dot(lhs, rhs, over, result, Matmul(dtype, is_precise and dtype == "float32"))
+        narrow = [x.operands[0] if _is_exact_widening(x) else x for x in (lhs, rhs)]
+        matmul = matmul_for(operation, narrow[0].dtype, narrow[1].dtype)
+        assert matmul
+        if narrow[0].dtype == narrow[1].dtype == matmul.dtype:
+            lhs, rhs = narrow
+        return self.terms.dot(lhs, rhs, over, operation.result.dtype, matmul)
 
     def _stored(self, value: Operand, index: Index) -> Access:
         """`value` as an array in memory, seen through any transposes and reshapes."""
@@ -229,7 +234,7 @@ class _Expansion:
             return self.terms.make("load", weights, axes, access.value.dtype, over, replace(access, window=window))
 
         if operation.primitive in POOLS:
-            return read(Window(geometry, image, POOLS[operation.primitive]))  # type: ignore[arg-type]
+            return read(Window(geometry, image, POOLS[operation.primitive]))
         weights = self.at(operation.operands[1], indices[1])
         taps = flat(indices[1][axis] for axis in operation.params["dimension_numbers"][1][2:])
         if operation.params["feature_group_count"] != 1:

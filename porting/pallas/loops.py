@@ -12,7 +12,7 @@ from functools import cached_property
 
 from porting.pallas.axes import Axis, Index, flat, size_of
 from porting.pallas.expanding import Region
-from porting.pallas.operators import REDUCTIONS
+from porting.pallas.operators import CUMULATIVES, REDUCTIONS
 from porting.pallas.terms import Geometry, Term, walk
 
 _MOST_LOOPS = 10
@@ -153,7 +153,7 @@ def _vector_choices(loops: list[Loop], terms: list[Term]) -> Iterator[list[Loop]
         if term.op == "dot":
             lhs, rhs = (set(layout.loops(x.axes)) for x in term.operands)
             exactly_one += [lhs - rhs, rhs - lhs, set(layout.loops(term.over))]
-        elif term.op in REDUCTIONS and not REDUCTIONS[term.op].combine:
+        elif term.op in CUMULATIVES or (term.op in REDUCTIONS and not REDUCTIONS[term.op].combine):
             if layout.loops(term.over)[0].axes != term.over or layout.loops(term.over)[0].geometry:
                 return
             required.update(layout.loops(term.over))

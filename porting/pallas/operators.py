@@ -121,3 +121,23 @@ REDUCTIONS = {
     "argmax": Reduction("jnp.argmax", identity=-math.inf),
     "argmin": Reduction("jnp.argmin", identity=math.inf),
 }
+
+POOLS = {"reduce_window_sum": "reduce_sum", "reduce_window_max": "reduce_max", "reduce_window_min": "reduce_min"}
+MATMULS = ("dot_general", "conv_general_dilated", "ragged_dot_general")
+
+
+@dataclass(frozen=True)
+class Cumulative:
+    function: str
+    total: str = ""
+    """The reduction that gives a block's last element, so that the next block can start from it."""
+    identity: float = 1
+
+
+CUMULATIVES = {
+    "cumsum": Cumulative("jnp.add", "reduce_sum", 0),
+    "cumprod": Cumulative("jnp.multiply"),
+    "cummax": Cumulative("jnp.maximum", "reduce_max", -math.inf),
+    "cummin": Cumulative("jnp.minimum", "reduce_min", math.inf),
+    "cumlogsumexp": Cumulative("jnp.logaddexp", identity=-math.inf),
+}

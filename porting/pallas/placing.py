@@ -95,7 +95,7 @@ class Placement:
         if term.op == "load" and len(own) == 2:
             order = self.layout.vectors((*stored_order(term), *term.axes))
             return order[0], order[1]
-        if term.op == "state":
+        if term.op in ("state", "carry"):
             return self._habit(term.detail)
         if term.op == "dot":
             image = self._habit(term.operands[0]) if term.operands[0].window else None
@@ -113,7 +113,7 @@ class Placement:
         for operand in self.operands(term, tile):
             self.place(operand, phase)
         phase[placed] = None
-        if term.op == "state" and placed not in self.states:
+        if term.op in ("state", "carry") and placed not in self.states:
             self.states.append(placed)
         elif term.op == "load" and not is_prefetched(term, self.layout):
             access, stepped = term.detail, self._stepped(stored_order(term))

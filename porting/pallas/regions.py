@@ -10,12 +10,11 @@ from dataclasses import dataclass
 
 from lanewise.traced import Operand, Value
 from porting.pallas.costs import hbm_seconds, padded_bytes
-from porting.pallas.expanding import POOLS, VIEWS, Graph, Region, expand
-from porting.pallas.operators import OPERATORS
+from porting.pallas.expanding import VIEWS, Graph, Region, expand
+from porting.pallas.operators import MATMULS, OPERATORS, POOLS
 from porting.pallas.scheduling import Budget, Schedule, best_schedule
 from porting.pallas.terms import Term, walk
 
-_MATMULS = ("dot_general", "conv_general_dilated")
 _LAUNCH_SECONDS = 2e-6
 # A region with no schedule stays as JAX, which is a last resort for a matmul.
 _UNSCHEDULED_MATMUL_SECONDS = 1e3
@@ -37,7 +36,7 @@ class Piece:
 
     @property
     def has_matmul(self) -> bool:
-        return any(operation.primitive in _MATMULS for operation in self.region.operations)
+        return any(operation.primitive in MATMULS for operation in self.region.operations)
 
 
 def kernels(graph: Graph, budget: Budget, *, may_be_none: bool = False) -> list[Schedule]:
@@ -52,7 +51,7 @@ def kernels(graph: Graph, budget: Budget, *, may_be_none: bool = False) -> list[
 def _earns_a_kernel(piece: Piece, total: float, graph: Graph) -> bool:
     """XLA fuses light work into its own operations, which a kernel would only keep apart."""
     terms = walk(piece.region.results)
-    is_smooth = any(term.op in OPERATORS and OPERATORS[term.op].transcendentals and term.axes for term in terms)
+    is_smooth = any(_is_smooth(term.op) and _is_work(term) for term in terms)
     is_large = piece.seconds - _LAUNCH_SECONDS > _MINOR_SHARE * total
     if piece.has_matmul or (is_large and (is_smooth or any(term.over or term.window for term in terms))):
         return True
@@ -120,13 +119,15 @@ class _Search:
                 from_memory.add(operation.result)
         reads = [self._viewed(x) for op in operations if op.primitive not in VIEWS for x in set(op.operands)]
         reads += map(self._viewed, needed)
-        reductions = [op.result for op in operations if op.primitive.startswith(("reduce", "arg"))]
-        anchors = [op.result for op in operations if op.primitive in (*_MATMULS, *POOLS, "gather")]
+        reductions = [op.result for op in operations if op.primitive.startswith(("reduce", "arg", "cum"))]
+        anchors = [op.result for op in operations if op.primitive in (*MATMULS, *POOLS, "gather")]
         shared = [value for value in inside if reads.count(value) > 1]
-        fed = [self._viewed(x) for op in operations if op.primitive in _MATMULS for x in op.operands]
+        fed = [self._viewed(x) for op in operations if op.primitive in MATMULS for x in op.operands]
         groups: list[Sequence[Operand]] = [reductions, [x for x in shared + anchors if x not in fed], fed]
         ordered = [x for group in groups for x in reversed(inside) if x in group and x in from_memory]
-        return list(dict.fromkeys(ordered))
+        # A table that is made from positions, such as a rotary embedding's, may be dearer to compute than to read.
+        tables = [op.result for op in operations if _is_smooth(op.primitive) and op.result not in from_memory]
+        return list(dict.fromkeys([*(table for table in tables if table.shape), *ordered]))
 
     def _viewed(self, x: Operand) -> Operand:
         while isinstance(x, Value) and x in self.graph.fusable and self.graph.fusable[x].primitive in VIEWS:
@@ -161,7 +162,7 @@ class _Search:
 
         if not any(map(_is_work, region.results)):
             return 2 * seconds(region.roots)
-        matmuls = sum(operation.primitive in _MATMULS for operation in region.operations)
+        matmuls = sum(operation.primitive in MATMULS for operation in region.operations)
         between = seconds(operation.result for operation in region.operations) + seconds(region.inputs)
         return matmuls * _UNSCHEDULED_MATMUL_SECONDS + _UNSCHEDULED_SLOWDOWN * (between + _LAUNCH_SECONDS)
 
@@ -187,6 +188,10 @@ class _Search:
                 seen.add(x)
                 pending += [*sources.get(x, ()), *self.graph.producers[x].operands]
         return not seen.isdisjoint(piece.region.roots)
+
+
+def _is_smooth(primitive: str) -> bool:
+    return primitive in OPERATORS and OPERATORS[primitive].transcendentals > 0
 
 
 def _is_work(result: Term) -> bool:

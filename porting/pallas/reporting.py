@@ -16,10 +16,10 @@ from porting.pallas import Port
 from porting.pallas.costs import hbm_seconds
 from porting.pallas.dtypes import bits
 from porting.pallas.expanding import flops
-from porting.pallas.planning import Plan, operations_of
+from porting.pallas.operators import MATMULS
+from porting.pallas.planning import Plan
 from porting.pallas.scheduling import Schedule
 
-_MATMULS = ("dot_general", "conv_general_dilated", "ragged_dot_general")
 # Two estimates that come from different models cannot be told apart more finely than this.
 _CLEAR_LEAD = 1.15
 
@@ -101,8 +101,8 @@ def _roofline(plan: Plan, chip: Tpu) -> float:
     work: dict[Operation, float] = {}
     for step, runs in plan.walk():
         needed = step.needed if isinstance(step, Schedule) else 1
-        for operation in [step] if isinstance(step, Operation) else operations_of(step):
-            work[operation] = flops(operation) * runs * needed * (operation.primitive in _MATMULS)
+        for operation in [step] if isinstance(step, Operation) else step.operations:
+            work[operation] = flops(operation) * runs * needed * (operation.primitive in MATMULS)
     arrays = {*plan.block.inputs, *plan.block.outputs}
     moved = sum(
         math.prod(size.value for size in x.shape) * (8 if x.dtype == "bool" else bits(x.dtype)) / 8 for x in arrays
@@ -165,4 +165,6 @@ def _assumptions(traced: Traced) -> Iterator[str]:
         for axis, size in enumerate(value.shape):
             if (factor := size.formula.partition(" * ")[0]).isdigit() and not size.is_fixed:
                 yield f"`{access}.shape[{axis}]` is a multiple of {factor}"
+    if traced.bounds:
+        yield "the bounds on sizes that the function compares"
     yield from (f"`{static.access}` is {static.shown}" for static in traced.statics if static.test)

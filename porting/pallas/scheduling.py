@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lanewise.chips.tpus import LANES, SUBLANES, Tpu
-from porting.pallas.axes import flat, size_of
+from lanewise.traced import Operation, Value
+from porting.pallas.axes import Axis, flat, size_of
 from porting.pallas.costs import Blocks, Cost, CostModel, round_up
 from porting.pallas.expanding import Region
 from porting.pallas.loops import Layout, Loop, layouts
@@ -16,15 +17,31 @@ from porting.pallas.streaming import stream
 from porting.pallas.terms import walk
 
 # About ten seconds of Mosaic's time.
-_MOST_INSTRUCTIONS = 110_000
+MOST_INSTRUCTIONS = 110_000
 # A larger block has to gain this much, since it takes more VMEM and longer to compile.
 _LEAST_GAIN = 0.01
+# For the same reason, each of this many instructions in a step counts as that much more time.
+_INSTRUCTIONS_WORTH_A_GAIN = 12_000
 
 
 @dataclass(frozen=True)
 class Budget:
     chip: Tpu
     vmem: int
+    whole: frozenset[Axis] = frozenset()
+    """Axes that may not be split into blocks."""
+
+
+@dataclass(frozen=True)
+class Time:
+    """The loop of a `lax.scan`, when the region is its body. The first results are the new carries."""
+
+    loop: Loop
+    is_reversed: bool
+    carries: dict[Value, int]
+    """For each carry that comes into the body, the result that replaces it."""
+    arrays: dict[Value, Value]
+    """For each of the body's inputs, the scan's own operand."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,24 +53,42 @@ class Schedule:
     blocks: Blocks
     skip: Skip | None
     needed: float
+    """The share of steps that are not skipped."""
     cost: Cost
+    time: Time | None = None
 
     @property
     def layout(self) -> Layout:
         return self.placement.layout
 
+    @property
+    def inputs(self) -> list[Value]:
+        return self.region.inputs
+
+    @property
+    def results(self) -> tuple[Value, ...]:
+        return self.region.roots
+
+    @property
+    def operations(self) -> tuple[Operation, ...]:
+        return self.region.operations
+
+
+def schedules(region: Region, budget: Budget) -> Iterator[Schedule]:
+    """The best blocks for each layout, each choice of loops to stream, and each order of the grid."""
+    for layout in layouts(region):
+        for placement in _placements(region, layout):
+            yield from _with_blocks(region, placement, budget)
+
 
 def best_schedule(region: Region, budget: Budget) -> Schedule | None:
-    found = (
-        schedule
-        for layout in layouts(region)
-        for placement in _placements(region, layout)
-        for schedule in _schedules(region, placement, budget)
-    )
-    # Of schedules that are about as fast, the one with fewer running totals is simpler to read.
-    return min(
-        found, key=lambda one: one.cost.total * (1 + _LEAST_GAIN * len(one.placement.stream.loops)), default=None
-    )
+    return min(schedules(region, budget), key=lambda one: _price(one) + one.cost.copy_seconds, default=None)
+
+
+def _price(schedule: Schedule) -> float:
+    """Of schedules that are about as fast, prefers the one that is quicker to compile and has fewer running totals."""
+    drawbacks = schedule.cost.instructions / _INSTRUCTIONS_WORTH_A_GAIN + len(schedule.placement.stream.loops)
+    return schedule.cost.seconds * (1 + _LEAST_GAIN * drawbacks)
 
 
 def _placements(region: Region, layout: Layout) -> Iterator[Placement]:
@@ -73,7 +108,7 @@ def _placements(region: Region, layout: Layout) -> Iterator[Placement]:
                 yield place(region, layout, streamed)
 
 
-def _schedules(region: Region, placement: Placement, budget: Budget) -> Iterator[Schedule]:
+def _with_blocks(region: Region, placement: Placement, budget: Budget) -> Iterator[Schedule]:
     layout, streamed = placement.layout, placement.stream.loops
     terms = walk(region.results)
     reduced = {loop for term in terms for loop in layout.reduced(term)}
@@ -82,6 +117,7 @@ def _schedules(region: Region, placement: Placement, budget: Budget) -> Iterator
     # An axis that fits one tile is simpler taken whole.
     blocked = [loop for loop in parallel if loop in layout.vector and (loop.extent > LANES or loop.geometry)]
     blocked = blocked or ([] if stepped or streamed else parallel[:1])
+    blocked = [loop for loop in blocked if budget.whole.isdisjoint(loop.axes)]
     model = CostModel(placement, budget.chip)
     skip = find_skip(placement.stream, layout, region.terms)
     may_keep_either_operand = len(blocked) == 2 and not streamed and any(term.op == "dot" for term in terms)
@@ -101,7 +137,7 @@ def _grown(
         blocks = {loop: _even(wish, loop.extent, units[loop]) for loop, wish in wishes.items()}
         needed = share_needed(skip, placement.layout, blocks) if skip else 1
         cost = model.cost(grid, blocks, needed)
-        fits = cost.vmem <= budget.vmem and cost.instructions <= _MOST_INSTRUCTIONS
+        fits = cost.vmem <= budget.vmem and cost.instructions <= MOST_INSTRUCTIONS
         return Schedule(region, placement, grid, blocks, skip, needed, cost) if fits else None
 
     wishes = dict(units)
@@ -113,8 +149,8 @@ def _grown(
         pairs = [wishes | {a: 2 * wishes[a], b: 2 * wishes[b]} for a, b in itertools.combinations(growable, 2)]
         for options in (tries, pairs):
             fitting = [(found, option) for option in options if (found := priced(option))]
-            larger = min(fitting, key=lambda pair: pair[0].cost.seconds, default=None)
-            if larger and larger[0].cost.seconds < best.cost.seconds * (1 - _LEAST_GAIN):
+            larger = min(fitting, key=lambda pair: _price(pair[0]), default=None)
+            if larger and _price(larger[0]) < _price(best) * (1 - _LEAST_GAIN / 2):
                 best, wishes = larger
                 break
         else:

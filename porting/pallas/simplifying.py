@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from lanewise.traced import Block, Operand, Operation, Size, Value
+from porting.pallas.operators import POOLS
 
-_POOLS = {"reduce_window_sum": "reduce_sum", "reduce_window_max": "reduce_max", "reduce_window_min": "reduce_min"}
 _EFFECTS = ("callback", "debug_print", "check")
 
 
@@ -18,7 +18,7 @@ def simplified(block: Block) -> Block:
 
 
 def _rewritten(operation: Operation, fresh_ids: Iterator[int]) -> list[Operation]:
-    return (operation.primitive in _POOLS and _tiled_pool(operation, fresh_ids)) or [operation]
+    return (operation.primitive in POOLS and _tiled_pool(operation, fresh_ids)) or [operation]
 
 
 def _tiled_pool(pool: Operation, fresh_ids: Iterator[int]) -> list[Operation] | None:
@@ -37,7 +37,7 @@ def _tiled_pool(pool: Operation, fresh_ids: Iterator[int]) -> list[Operation] | 
     tiles = Value(next(fresh_ids), x.dtype, tuple(shape))
     return [
         Operation("reshape", (x,), (tiles,), {"dimensions": None}, pool.stack),
-        Operation(_POOLS[pool.primitive], (tiles,), pool.results, {"axes": tuple(axes)}, pool.stack),
+        Operation(POOLS[pool.primitive], (tiles,), pool.results, {"axes": tuple(axes)}, pool.stack),
     ]
 
 

@@ -11,7 +11,7 @@ from porting.pallas.axes import Axis
 from porting.pallas.dtypes import integer_range, is_float, widened
 from porting.pallas.expanding import Region
 from porting.pallas.loops import Layout, Loop
-from porting.pallas.operators import REDUCTIONS
+from porting.pallas.operators import CUMULATIVES, REDUCTIONS
 from porting.pallas.terms import Term, walk
 
 LARGEST_FLOAT = 3.4028234663852886e38
@@ -71,7 +71,9 @@ class _Streaming:
             reduced = set(self.layout.reduced(term)).intersection(self.loops)
             if reduced and len(reduced) < len(self.loops):
                 raise _CannotStream
-            new[term] = self._total(rebuilt) if reduced else rebuilt
+            if reduced:
+                rebuilt = self._carried(rebuilt) if term.op in CUMULATIVES else self._total(rebuilt)
+            new[term] = rebuilt
             self._note_lateness(new[term])
         results = tuple(new[result] for result in self.region.results)
         for result in results:
@@ -84,6 +86,16 @@ class _Streaming:
         for term in walk([root], stop=self.late.__contains__):
             if term.op == "state" or self.late.intersection(term.operands):
                 self.late.add(term)
+
+    def _carried(self, term: Term) -> Term:
+        """Each block of a cumulative operation starts from the total of those before it."""
+        (x,), total = term.operands, CUMULATIVES[term.op].total
+        if not total or term.detail or x in self.late:
+            raise _CannotStream
+        part, combine = self.terms.reduce(total, x, term.over), REDUCTIONS[total].combine
+        carry = self.terms.make("carry", (), part.axes, widened(term.dtype), detail=part)
+        self.totals[carry] = Total(identity(part), part, self.terms.apply(combine, carry, part))
+        return self.terms.apply(combine, term, carry)
 
     def _total(self, term: Term) -> Term:
         combine = "add" if term.op == "dot" else REDUCTIONS[term.op].combine if term.op in REDUCTIONS else ""
@@ -119,7 +131,7 @@ class _Streaming:
                     factors.append((x.op, operands[side]))
                     return self._early(operands[1 - side], over, factors, peaks)
         if x.op == "exp" and operands[0].op == "sub":
-            shifted = self._shifted(*operands[0].operands, peaks)
+            shifted = self._shifted(operands[0], peaks)
             return self.terms.rebuilt(x, [self.terms.rebuilt(operands[0], shifted)])
         for side in _linear_operands(x):
             operands[side] = self._early(operands[side], over, factors, peaks)
@@ -127,7 +139,8 @@ class _Streaming:
             raise _CannotStream
         return self.terms.rebuilt(x, operands)
 
-    def _shifted(self, scores: Term, shift: Term, peaks: list[Term]) -> list[Term]:
+    def _shifted(self, difference: Term, peaks: list[Term]) -> list[Term]:
+        scores, shift = difference.operands
         peak = _unguarded(shift)
         if self.peaks.get(peak) is not scores:
             raise _CannotStream
@@ -165,7 +178,8 @@ def _linear_operands(x: Term) -> tuple[int, ...]:
 
 def identity(term: Term) -> float:
     """What adds nothing to a dot or a reduction."""
-    neutral = REDUCTIONS[term.op].identity if term.op in REDUCTIONS else 0
+    row = REDUCTIONS.get(term.op) or CUMULATIVES.get(term.op)
+    neutral = row.identity if row else 0
     if is_float(term.operands[0].dtype):
         return float(neutral)
     lowest, highest = integer_range("int32")

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from lanewise.traced import Size, Value
 from porting.pallas.axes import Axis, Index, flat, size_of
 from porting.pallas.dtypes import bits, is_float, is_integer
-from porting.pallas.operators import OPERATORS, REDUCTIONS
+from porting.pallas.operators import CUMULATIVES, OPERATORS, REDUCTIONS
 
 
 @dataclass(frozen=True)
@@ -45,8 +45,8 @@ class Window:
     geometry: Geometry
     image: Index
     """The axes of the stored image's spatial dimensions."""
-    combine: Literal["stack", "weigh", "reduce_sum", "reduce_max", "reduce_min"]
-    """What becomes of the taps: patches for a matmul, a depthwise convolution, or a pooling."""
+    combine: str
+    """What becomes of the taps: `stack` for a matmul, `weigh` for a depthwise convolution, or a row of `REDUCTIONS`."""
     stacked: tuple[Axis, ...] = ()
     """The taps and then the channels, where they are stacked."""
 
@@ -83,6 +83,8 @@ class Term:
     - `position`: nothing. It is the index that its axes spell out together.
     - `convert`: whether it has to round, and not only to change the dtype
     - `dot`: a `Matmul`
+    - a row of `CUMULATIVES`: whether it runs in reverse. It keeps the axes that it runs `over`.
+    - `state` and `carry`: what a running total adds up. One reads the total at the end, the other so far.
     - `first` and `last`: the `position` that it bounds within a block
     """
 
@@ -184,6 +186,12 @@ class Terms:
         repeats = size_of(axis for axis in over if axis not in present)
         return self.apply("mul", reduced, self.number(repeats, x.dtype)) if op == "reduce_sum" else reduced
 
+    def cumulative(self, op: str, x: Term, over: tuple[Axis, ...], reverse: bool) -> Term:
+        if not set(over) <= set(x.axes):
+            # It is the same all along the axis, and has to be spread along it first.
+            x = self.apply("select_n", self.apply("ge", self.position(over), self.number(0, "int32")), x, x)
+        return self.make(op, [x], x.axes, x.dtype, over, reverse) if over else x
+
     def dot(self, lhs: Term, rhs: Term, over: tuple[Axis, ...], dtype: str, matmul: Matmul) -> Term:
         """What has no rows or no columns is not worth the MXU, and becomes a product and a sum."""
         is_matmul = over and all(
@@ -202,7 +210,7 @@ class Terms:
         elif term.op == "convert" and not term.detail:
             new = self.convert(operands[0], term.dtype)
         else:
-            axes = term.axes if term.op == "load" else _union(operands, term.over)
+            axes = term.axes if term.op == "load" or term.op in CUMULATIVES else _union(operands, term.over)
             new = self.make(term.op, operands, axes, term.dtype, term.over, term.detail)
         new.name = new.name or term.name
         return new
@@ -225,7 +233,7 @@ class Terms:
             return operands[1] if op != "and" or dtype == "bool" else None
         if op == "select_n":
             if numbers[0] is not None:
-                return operands[1 + numbers[0]]
+                return operands[2 if numbers[0] else 1]
             if dtype == "bool" and numbers[1:] == [False, True]:
                 return operands[0]
         return self._folded_comparison(op, *operands) if op in _PREDICATES and len(operands) == 2 else None

@@ -89,7 +89,7 @@ PROGRAMS = {
     "gram": program("x @ x.T", MATRIX, "matmul"),
     "prologue": program("jnp.tanh((x / jnp.linalg.norm(x, axis=1, keepdims=True)) @ w)", PRODUCT, "matmul"),
     "then_max": program("jnp.max(x @ w, axis=1)", PRODUCT, "matmul"),
-    "precise": program('jnp.dot(x, w, precision="highest")', PRODUCT, "matmul", "Precision.HIGHEST"),
+    "precise": program('jnp.dot(x, w, precision="highest")', PRODUCT, "matmul", "highest"),
     "matvec": program("w.T @ x", "w=f32[2000, 3000], x=f32[2000]", "reduce"),
     "einsum": program('jnp.einsum("abkl,lbkn->nab", x, w)', "x=f32[1000, 3, 2, 200], w=f32[200, 3, 2, 300]", "matmul"),
     "int8": program(
@@ -150,6 +150,57 @@ PROGRAMS = {
         "q=f32[3, 8, 128], keys=f32[1000, 2000, 128], values=f32[1000, 2000, 128], pages=i32[3, 4] < 1000",
         "attention",
         "PrefetchScalarGridSpec",
+    ),
+    # Scans
+    "cumsum": program("jnp.exp(-jnp.cumsum(x * x, axis=1) / 9)", LONG, "cumulative", "sum_ref"),
+    "cummax": program("lax.cummax(x, axis=0, reverse=True)", MATRIX, "cumulative"),
+    "cumprod": program("jnp.cumprod(jnp.tanh(x) + 1, axis=1)", "x=f32[1000, 100]", "cumulative"),
+    "recurrence": program(
+        """
+        def f(gates, x):
+            def step(h, now):
+                h = jax.nn.sigmoid(now[0]) * h + now[1]
+                return h, h
+            return lax.scan(step, jnp.zeros_like(x[0]), (gates, x))[1]
+        """,
+        "gates=f32[3000, 1000, 2000], x=f32[3000, 1000, 2000]",
+        "scan",
+    ),
+    "backwards_rnn": program(
+        """
+        def f(h, x, w):
+            return lax.scan(lambda h, x: (jnp.tanh(h @ w / 20 + x), h), h, x, reverse=True)
+        """,
+        "h=f32[1000, 300], x=f32[3000, 1000, 300], w=f32[300, 300]",
+        "scan",
+    ),
+    "state_space": program(
+        """
+        def f(decay, b, c, x):
+            def step(h, now):
+                b, c, x = now
+                h = jax.nn.sigmoid(decay) * h + x[:, :, None] * b[:, None]
+                return h, jnp.einsum("bdn,bn->bd", h, c)
+            return lax.scan(step, jnp.zeros((x.shape[1], *decay.shape)), (b, c, x))[1]
+        """,
+        "decay=f32[2000, 16], b=f32[3000, 2, 16], c=f32[3000, 2, 16], x=f32[3000, 2, 2000]",
+        "scan",
+    ),
+    "two_carries": program(
+        """
+        def f(a, b, x):
+            return lax.scan(lambda ab, x: ((ab[1] * 0.5, jnp.tanh(ab[0] + x)), None), (a, b), x)[0]
+        """,
+        "a=f32[2000], b=f32[2000], x=f32[3000, 2000]",
+        "scan",
+    ),
+    "layers": program(
+        "lax.scan(lambda h, w: (jnp.tanh(h @ w / 5), None), x, ws)[0]",
+        "x=f32[1000, 9000], ws=f32[3, 9000, 9000]",
+        "matmul",
+    ),
+    "ragged": program(
+        "lax.ragged_dot(x, w, sizes)", "x=f32[8000, 2000], w=f32[5, 2000, 3000], sizes=i32[5] < 7", "matmul", "cuts_ref"
     ),
     # Windows
     "conv": image(

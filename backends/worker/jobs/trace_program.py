@@ -31,12 +31,13 @@ def run(job: TraceProgram, context: Context) -> Traced:
 
     with as_chip(job.chip), users_code(module, context):
         arguments, result = _arguments_and_result(load_example(job.program.entry, shapes_only=True))
-        body, symbols = most_general(trace, arguments.shapes)
+        body, guess = most_general(trace, arguments.shapes)
 
     namespace, closed_over = vars(import_module(module)), constants[body]
     body = rewritten(body, lambda block: with_activations(with_constants(block, closed_over, namespace)))
     body = _named(body, arguments, Assignments(job.program.sources))
     leaves = list(zip(body.inputs, arguments.inputs, strict=True))
+    sizes = Symbols(guess.values)
     return Traced(
         body,
         accesses=tuple(leaf.access for leaf in arguments.inputs),
@@ -45,7 +46,8 @@ def run(job: TraceProgram, context: Context) -> Traced:
         signature=arguments.signature,
         arguments=arguments.template,
         result=tree_template(result, [f"{{{number}}}" for number in range(len(body.outputs))]),
-        symbols=symbols,
+        symbols=guess.values,
+        bounds=tuple((sizes.size(high), sizes.size(low)) for high, low in guess.bounds),
     )
 
 

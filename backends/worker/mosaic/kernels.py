@@ -111,7 +111,7 @@ class KernelWatch:
         names = [*(kernel.debug_info.arg_names or ()), *[""] * len(kernel.invars)]
         for number, variable in list(enumerate(kernel.invars))[grid.num_index_operands :]:
             aval, place = variable.aval, number - grid.num_index_operands
-            is_data = hasattr(aval, "dtype") and not jax.dtypes.issubdtype(aval.dtype, jax.dtypes.extended)
+            is_data = hasattr(aval, "dtype") and not jax.numpy.issubdtype(aval.dtype, jax.dtypes.extended)
             in_vmem = is_data and str(aval.memory_space).lower() in ("none", "vmem", "default")
             if place < len(grid.block_mappings):
                 mapping = grid.block_mappings[place]

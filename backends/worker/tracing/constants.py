@@ -28,7 +28,7 @@ def _source(constant: Any, namespace: Mapping[str, Any]) -> str | None:
     for access, array in _arrays(namespace):
         if array is constant or _is_same(array, constant):
             return access
-    if jax.dtypes.issubdtype(constant.dtype, jax.dtypes.extended):
+    if jax.numpy.issubdtype(constant.dtype, jax.dtypes.extended):
         return None
     elements = np.asarray(constant)
     if elements.size <= _MOST_ELEMENTS_WRITTEN_OUT:

@@ -3,7 +3,7 @@
 import enum
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import jax
@@ -70,6 +70,11 @@ class Flattener:
             return (converted,)
         if name == "pallas_call":
             params = {}
+        if name == "scan" and "num_carry" not in params:
+            # Later JAX describes the operands as a tree.
+            fixed, carried, _ = map(len, params["ft_in"].unpack())
+            params = {key: params[key] for key in ("jaxpr", "length", "reverse")}
+            params |= {"num_consts": fixed, "num_carry": carried}
         plain = {key: self._plain(param, stack) for key, param in params.items()}
         into.append(Operation(name, operands, results, plain, stack))
         return results
@@ -79,7 +84,7 @@ class Flattener:
         return Value(next(self._ids), dtype, tuple(map(self._symbols.size, getattr(aval, "shape", ()))))
 
     def _constant(self, constant: Any, aval: Any, into: list[Operation], stack: Stack) -> Operand:
-        if not aval.shape and not jax.dtypes.issubdtype(aval.dtype, jax.dtypes.extended):
+        if not aval.shape and not jax.numpy.issubdtype(aval.dtype, jax.dtypes.extended):
             number = np.asarray(constant).item()
             if not isinstance(number, complex):
                 return Scalar(str(aval.dtype), number)
@@ -103,6 +108,8 @@ class Flattener:
             return self._symbols.size(param)
         if hasattr(param, "eqns"):
             return self.block(param, stack)
+        if type(param).__name__.endswith("DimensionNumbers"):
+            return tuple(self._plain(getattr(param, field.name), stack) for field in fields(param))
         return Opaque(type(param).__name__)
 
 

@@ -30,10 +30,9 @@ def print_entry(
     lines = [line for statement in statements for line in formatted(statement, INDENT)]
     for static in filter(lambda static: static.test, traced.statics):
         message = f"This port was made for {static.access}={static.shown}. Port it again for another value."
-        lines += [
-            f"{INDENT}if {_negated(static.test)}:",
-            *formatted(f"raise ValueError({json.dumps(message)})", 2 * INDENT),
-        ]
+        lines += _refusal(_negated(static.test), message)
+    for high, low in ([sizes.code(size) for size in bound] for bound in traced.bounds):
+        lines += _refusal(f"{high} < {low}", f"This port needs {high} >= {low}. Port it again for other sizes.")
     arguments = traced.arguments.format(*inputs)
     if arguments != ", ".join(inputs):
         call = formatted(f"return {reference}({arguments})", 2 * INDENT)
@@ -44,6 +43,10 @@ def print_entry(
         [f"# lanewise: inputs({' '.join(entry.case.text.split())})"] if isinstance(entry.case, CaseSignature) else []
     )
     return [*comment, *_head(entry.name, original.entry, traced), *lines]
+
+
+def _refusal(condition: str, message: str) -> list[str]:
+    return [f"{INDENT}if {condition}:", *formatted(f"raise ValueError({json.dumps(message)})", 2 * INDENT)]
 
 
 def _negated(test: str) -> str:

@@ -1,9 +1,12 @@
 """Prints the `pl.CostEstimate` that lets XLA schedule around a kernel."""
 
+import functools
+import math
 from collections import Counter
 
 from porting.pallas.axes import Axis
 from porting.pallas.dtypes import bits
+from porting.pallas.loops import Loop
 from porting.pallas.operators import OPERATORS
 from porting.pallas.printing.labels import Labels
 from porting.pallas.terms import Term, walk
@@ -33,26 +36,21 @@ def _transcendentals(term: Term) -> int:
 
 def _total(counts: list[tuple[tuple[Axis, ...], int]], labels: Labels) -> str:
     """Leaves out what is negligible in the example, and takes out common factors."""
-    totals: Counter[tuple[str, ...]] = Counter()
-    amounts: Counter[tuple[str, ...]] = Counter()
+    schedule = labels.schedule
+    always = schedule.time.loop.axes if schedule.time else ()
+    totals: Counter[tuple[Loop, ...]] = Counter()
     for axes, count in counts:
-        loops = [loop for loop in labels.loops if loop in labels.schedule.layout.loops(axes)]
-        sizes = tuple(sorted((labels.loops[loop].size for loop in loops), key=str.lower))
-        totals[sizes] += count
-        amount = count
-        for loop in loops:
-            amount *= loop.extent
-        amounts[sizes] += amount
-    parts = [[*sizes] for sizes in totals if amounts[sizes] * 100 > amounts.total()]
-    weights = [totals[tuple(sizes)] for sizes in parts]
-    common = []
-    for size in list(parts[0]) if len(parts) > 1 else ():
-        if all(size in sizes for sizes in parts):
-            common.append(size)
-            for sizes in parts:
-                sizes.remove(size)
-    summands = (
-        " * ".join([str(weight)] * (weight > 1 or not sizes) + sizes)
-        for weight, sizes in zip(weights, parts, strict=True)
-    )
-    return " * ".join([*common, f"({' + '.join(summands) or 0})"])
+        totals[tuple(loop for loop in labels.loops if loop in schedule.layout.loops(always + axes))] += count
+    amounts = {loops: count * math.prod(loop.extent for loop in loops) for loops, count in totals.items()}
+    products: Counter[tuple[str, ...]] = Counter()
+    for loops, count in totals.items():
+        if amounts[loops] * 100 > sum(amounts.values()):
+            sizes = [labels.loops[loop].size for loop in loops]
+            numbers = math.prod(int(size) for size in sizes if size.isdigit())
+            products[tuple(sorted(size for size in sizes if not size.isdigit()))] += count * numbers
+    common = functools.reduce(Counter.__and__, map(Counter, products)) if len(products) > 1 else Counter()
+    summands = [
+        " * ".join([str(count), *(Counter(sizes) - common).elements()]).removeprefix("1 * ")
+        for sizes, count in products.items()
+    ]
+    return " * ".join([*common.elements(), f"({' + '.join(summands) or 0})"])

@@ -38,7 +38,7 @@ def _text(node: ast.AST) -> str:
         inside = found.group()[1:-1]
         return found.group() if '"' in inside else f'"{inside}"'
 
-    return _STRING.sub(double_quoted, ast.unparse(node))
+    return re.sub(r" \*\* \((-[\d.]+)\)", r" ** \1", _STRING.sub(double_quoted, ast.unparse(node)))
 
 
 def _bare(node: ast.expr) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from lanewise.findings import Finding
 from lanewise.traced import Block, Operand, Operation, Scalar, Value
 from porting.pallas.operators import OPERATORS
-from porting.pallas.planning import Kernel, Plan
+from porting.pallas.planning import Kernel, Plan, inputs_of
 from porting.pallas.printing.formatting import as_list, as_tuple
 from porting.pallas.printing.primitives import RETURN_LISTS, scalar_code, spelling
 from porting.pallas.printing.scopes import Scope
@@ -23,11 +23,11 @@ class ForwardPrinter:
     def block(self, plan: Plan, inputs: Sequence[str]) -> list[str]:
         """Prints the plan's steps, and returns its outputs."""
         self._codes.update(zip(plan.block.inputs, inputs, strict=True))
-        uses = Counter([x for step in plan.steps for x in plan.inputs_of(step)] + list(plan.block.outputs))
+        uses = Counter([x for step in plan.steps for x in inputs_of(step)] + list(plan.block.outputs))
         control_flow = {"scan": self._scan, "while": self._while, "cond": self._cond}
         for step in plan.steps:
             if not isinstance(step, Operation):
-                self._call(self.callees[step], uses, plan.block)
+                self._call(step, plan.block)
             elif step.primitive in control_flow:
                 self._assign(step, control_flow[step.primitive](step, plan))
             else:
@@ -42,13 +42,14 @@ class ForwardPrinter:
         self._codes.update(zip(values, variables, strict=True))
         return variables
 
-    def _call(self, callee: Callee, uses: Counter[Operand], block: Block) -> None:
-        arguments = [self._code(x) for x in callee.inputs] + [f"{name}={name}" for name in callee.keywords]
+    def _call(self, kernel: Kernel, block: Block) -> None:
+        callee = self.callees[kernel]
+        arguments = [self._code(x) for x in kernel.inputs] + [f"{name}={name}" for name in callee.keywords]
         code = f"{callee.name}({', '.join(arguments)})"
-        if callee.results == block.outputs and len(callee.results) == 1 == uses[callee.results[0]]:
-            self._codes[callee.results[0]] = code
+        if kernel.results == block.outputs and len(kernel.results) == 1:
+            self._codes[kernel.results[0]] = code
         else:
-            self.scope.add(f"{', '.join(self._variables(callee.results, callee.name.strip('_') + '_out'))} = {code}")
+            self.scope.add(f"{', '.join(self._variables(kernel.results, callee.name.strip('_') + '_out'))} = {code}")
 
     def _operation(self, operation: Operation, uses: Counter[Operand]) -> None:
         name = operation.primitive

@@ -8,6 +8,7 @@ from porting.pallas.printing.formatting import INDENT, definition, formatted, wo
 from porting.pallas.printing.labels import Labels
 from porting.pallas.printing.scopes import Scope
 from porting.pallas.printing.tiles import TilePrinter
+from porting.pallas.scheduling import Time
 from porting.pallas.streaming import LARGEST_FLOAT
 
 
@@ -17,14 +18,10 @@ def print_kernel(name: str, labels: Labels, needed: str, shared: Sequence[str]) 
     `needed` is the test for whether a step has anything to add, or empty.
     """
     schedule = labels.schedule
-    streamed = [(schedule.grid.index(loop), labels.loops[loop].step) for loop in schedule.placement.stream.loops]
-    if streamed:
-        first = " & ".join(f"({step} == 0)" for _, step in streamed)
-        last = " & ".join(f"({step} == pl.num_programs({axis}) - 1)" for axis, step in streamed)
-        each_step = (
-            _when(needed, "_accumulate", _each_step(labels)) if needed else ["", *_each_step(labels).lines(INDENT)]
-        )
-        body = [*_when(first, "_start", _start(labels)), *each_step, *_when(last, "_finish", _at_end(labels))]
+    if schedule.time:
+        body = _through_time(labels, schedule.time)
+    elif schedule.placement.stream.loops:
+        body = _streamed(labels, needed)
     else:
         body = _each_step(labels).lines(INDENT)
     used = words("\n".join(body))
@@ -33,6 +30,36 @@ def print_kernel(name: str, labels: Labels, needed: str, shared: Sequence[str]) 
     keywords = [variable for variable in shared if variable in used]
     refs = [*labels.tables.values(), *labels.inputs.values(), *labels.outputs, *labels.states.values()]
     return [*definition(name, refs + (["*", *keywords] if keywords else [])), *ids, *body], keywords
+
+
+def _streamed(labels: Labels, needed: str) -> list[str]:
+    schedule = labels.schedule
+    steps = [(schedule.grid.index(loop), labels.loops[loop].step) for loop in schedule.placement.stream.loops]
+    first = " & ".join(f"({step} == 0)" for _, step in steps)
+    last = " & ".join(f"({step} == pl.num_programs({axis}) - 1)" for axis, step in steps)
+    each_step = _when(needed, "_accumulate", _each_step(labels)) if needed else ["", *_each_step(labels).lines(INDENT)]
+    at_end = _when(last, "_finish", _at_end(labels)) if schedule.placement.at_end else []
+    return [*_when(first, "_start", _start(labels)), *each_step, *at_end]
+
+
+def _through_time(labels: Labels, time: Time) -> list[str]:
+    """A carry lives in its output's block, which stays in VMEM while the grid moves through time."""
+    start, clock, now = _scope(labels), labels.loops[time.loop], labels.now
+    for buffer, ref in labels.inputs.items():
+        if buffer.value in time.carries:
+            start.add(f"{labels.outputs[time.carries[buffer.value]]}[...] = {ref}[...]")
+    index = labels.time_block(time)
+    count = labels.names.new("count")
+    return [
+        *(_when(f"{clock.step} == 0", "_start", start) if start.lines("") else []),
+        "",
+        *formatted(f"{count} = jnp.minimum({clock.block}, {clock.size} - ({index}) * {clock.block})", INDENT),
+        "",
+        f"{INDENT}@pl.loop(0, {count})",
+        f"{INDENT}def _step({now}):",
+        *(formatted(f"{now} = {count} - 1 - {now}", 2 * INDENT) if time.is_reversed else []),
+        *_each_step(labels).lines(2 * INDENT),
+    ]
 
 
 def _when(condition: str, name: str, body: Scope) -> list[str]:
@@ -60,6 +87,13 @@ def _each_step(labels: Labels) -> Scope:
     outputs = _outputs(labels, is_final=False)
     updates = {ref: (stream.totals[state].update, tile) for (state, tile), ref in labels.states.items()}
     printer = TilePrinter(labels, scope, [*outputs.values(), *updates.values()])
+    # A scan's carries are all read before any is written.
+    for placed in filter(lambda placed: printer.is_carry(placed[0]), labels.schedule.placement.each_step):
+        printer.value(*placed)
+    # Scores come first, as one would write them, and then the totals that they change.
+    for placed in labels.schedule.placement.each_step if updates else ():
+        if not stream.is_final(placed[0]) and any(placed[0] in total.part.operands for total in stream.totals.values()):
+            printer.prepare(*placed)
     _store(outputs, printer)
     # Every total is read before any is written.
     for ref, code in [(ref, printer.value(*update)) for ref, update in updates.items()]:
@@ -88,4 +122,5 @@ def _store(outputs: dict[str, Placed], printer: TilePrinter) -> None:
         if not any(tile):
             code = f"jnp.broadcast_to({code}, (1, 1))" if not result.over else code
         is_wide = stored(buffers[ref].value.dtype) == widened(result.dtype)
-        printer.scope.add(f"{ref}[...] = {code}" if is_wide else f"{ref}[...] = ({code}).astype({ref}.dtype)")
+        code = code if is_wide else f"({code}).astype({ref}.dtype)"
+        printer.scope.add(f"{printer.labels.tile_of(buffers[ref], ref)} = {code}")

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from lanewise.traced import Value
 from porting.pallas.axes import size_of
 from porting.pallas.loops import Loop
+from porting.pallas.operators import CUMULATIVES
 from porting.pallas.placing import Buffer, Placed
 from porting.pallas.printing.scopes import Names
 from porting.pallas.printing.sizes import Sizes
-from porting.pallas.scheduling import Schedule
+from porting.pallas.scheduling import Schedule, Time
 from porting.pallas.skipping import is_prefetched
 from porting.pallas.terms import Term, walk
 
@@ -30,34 +31,54 @@ class Labels:
         self.schedule, self.sizes = schedule, sizes
         self.names = names = Names([*taken, *sizes.names.values()])
         region, placement, layout = schedule.region, schedule.placement, schedule.layout
-        self.arrays: dict[Value, str] = {value: names.new(value.name or "operand") for value in region.inputs}
+        self.arrays: dict[Value, str] = {value: self._array(value) for value in region.inputs}
         prefetched = [load for load in region.loads if is_prefetched(load, layout)]
         self.tables: dict[Term, str] = {load: self._ref(load.detail.value) for load in prefetched}
-        self.inputs: dict[Buffer, str] = {b: self._ref(b.value) for b in dict.fromkeys(placement.inputs.values())}
-        several = len(region.roots) > 1
-        self.outputs = [
-            names.new(f"{root.name}_ref" * (several and bool(root.name)), "out_ref") for root in region.roots
-        ]
+        buffers = sorted(dict.fromkeys(placement.inputs.values()), key=lambda buffer: region.inputs.index(buffer.value))
+        self.inputs: dict[Buffer, str] = {buffer: self._ref(buffer.value) for buffer in buffers}
+        named = [root.name if len(region.roots) > 1 else "" for root in region.roots]
+        self.outputs = [names.new(f"{name}_ref", f"{name}_out_ref") if name else names.new("out_ref") for name in named]
         self.states: dict[Placed, str] = {
             placed: names.new(f"{_TOTALS[placed[0].detail.op]}_ref") for placed in placement.states
         }
         roles = _roles(schedule)
-        self.loops = {loop: self._loop(loop, roles.get(loop, "")) for loop in (*layout.stepped, *layout.vector)}
+        self.loops = {loop: self._loop(loop, roles.get(loop, "time")) for loop in (*layout.stepped, *layout.vector)}
         self.taps, self.pitches, self.is_needed = names.new("taps"), names.new("pitches"), names.new("is_needed")
-        self.image_sizes = names.new("out_sizes")
+        self.image_sizes, self.now = names.new("out_sizes"), names.new("t", "now")
+
+    def outside(self, value: Value) -> Value:
+        """The array that the wrapper is given for one of the region's inputs."""
+        return self.schedule.time.arrays[value] if self.schedule.time else value
+
+    def tile_of(self, buffer: Buffer, ref: str) -> str:
+        time = self.schedule.time
+        return f"{ref}[{self.now if time and time.loop in buffer.stepped else '...'}]"
+
+    def time_block(self, time: Time) -> str:
+        """Which block of time a step of the grid works on."""
+        clock = self.loops[time.loop]
+        return f"pl.cdiv({clock.size}, {clock.block}) - 1 - {clock.step}" if time.is_reversed else clock.step
+
+    def is_scores(self, dot: Term) -> bool:
+        return {self.loops[loop].role for loop in self.schedule.layout.vectors(dot.axes)} == {"q", "kv"}
+
+    def _array(self, value: Value) -> str:
+        time = self.schedule.time
+        name = self.outside(value).name or value.name
+        return self.names.new(name or ("start" if time and value in time.carries else "operand"))
 
     def _ref(self, value: Value) -> str:
         return self.names.new(f"{self.arrays[value]}_ref")
 
     def _loop(self, loop: Loop, role: str) -> LoopLabels:
-        size = self.sizes.code(size_of(loop.axes))
-        if loop in self.schedule.layout.stepped:
+        size, blocks = self.sizes.code(size_of(loop.axes)), self.schedule.blocks
+        if loop in self.schedule.layout.stepped and loop not in blocks:
             return LoopLabels(role, self.names.new(size[0].lower() * size.isidentifier(), *"bhgace"), size, "1")
         if loop.geometry or not (size.isidentifier() or size.isdigit()):
-            size = self.names.new(role if len(role) > 2 else "", f"{role}_size")
-        if loop not in self.schedule.blocks:
+            size = self.names.new(*([role, f"total_{role}"] if len(role) > 2 else [f"{role}_size"]))
+        if loop not in blocks:
             return LoopLabels(role, "0", size, size)
-        order = [each for each in self.schedule.grid if each in self.schedule.blocks].index(loop)
+        order = [each for each in self.schedule.grid if each in blocks].index(loop)
         step = self.names.new(*"ijk"[order:], f"{role}_step")
         return LoopLabels(role, step, size, self.names.new(f"block_{role}"))
 
@@ -71,6 +92,8 @@ def kind(schedule: Schedule) -> str:
         return "attention"
     if any(term.op == "dot" for term in terms):
         return "matmul"
+    if any(term.op in CUMULATIVES for term in terms):
+        return "cumulative"
     reduced = {axis for term in terms for axis in term.over}
     if reduced.intersection(schedule.region.results[0].axes):
         return "rowwise"

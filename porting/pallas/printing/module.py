@@ -13,15 +13,18 @@ from lanewise.errors import CannotRun
 from lanewise.findings import Finding
 from lanewise.programs import PythonProgram
 from lanewise.traced import Operation, Traced
-from porting.pallas.planning import Kernel, Plan, operations_of
+from porting.pallas.planning import Kernel, Plan
 from porting.pallas.printing.entry import print_entry
 from porting.pallas.printing.formatting import INDENT, WIDTH, definition, formatted, words
 from porting.pallas.printing.forward import ForwardPrinter
+from porting.pallas.printing.grouped import print_grouped_matmul
 from porting.pallas.printing.labels import kind
 from porting.pallas.printing.original import Original, bound_names, read_original
 from porting.pallas.printing.scopes import MODULES, Names, Scope
 from porting.pallas.printing.sizes import Sizes
 from porting.pallas.printing.wrapper import VMEM_LIMIT, Callee, Module, print_wrapper
+from porting.pallas.recurrences import Recurrence
+from porting.pallas.scheduling import Schedule
 
 
 def print_port(
@@ -63,15 +66,23 @@ def _constant_sources(traced: Traced) -> set[str]:
 
 
 def _print_kernels(kernels: list[Kernel], module: Module, path: Path) -> dict[Kernel, Callee]:
-    kinds = {kernel: kind(kernel) for kernel in kernels}
-    counts = Counter(kinds.values())
+    counts = Counter(map(_kind, kernels))
     callees = {}
-    for kernel, noun in kinds.items():
-        result = kernel.region.roots[0].name.lower()
+    for kernel in kernels:
+        noun, result = _kind(kernel), kernel.results[0].name.lower()
         name = module.names.new(f"_{result}_{noun}" * (counts[noun] > 1 and len(result) > 1), f"_{noun}")
-        prefix = f"{name[1:]}_" * (len(kernels) > 1)
-        callees[kernel] = print_wrapper(kernel, module, name, prefix, _lines(operations_of(kernel), path))
+        how = module, name, f"{name[1:]}_" * (len(kernels) > 1), _lines(kernel.operations, path)
+        if isinstance(kernel, Schedule | Recurrence):
+            callees[kernel] = print_wrapper(kernel if isinstance(kernel, Schedule) else kernel.schedule, *how)
+        else:
+            callees[kernel] = print_grouped_matmul(kernel, *how)
     return callees
+
+
+def _kind(kernel: Kernel) -> str:
+    if isinstance(kernel, Schedule):
+        return kind(kernel)
+    return "scan" if isinstance(kernel, Recurrence) else "grouped_matmul"
 
 
 def _lines(operations: Iterable[Operation], path: Path) -> str:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from lanewise.traced import Size, Traced, Value
-from lanewise.traced_axes import Ties
+from lanewise.traced_axes import Dimension, Ties
 from porting.pallas.printing.formatting import as_tuple, tidy, words
 from porting.pallas.printing.scopes import Names
 
@@ -92,7 +92,7 @@ def _named_in_source(entry: ast.AST, inputs: dict[str, Value]) -> Iterator[tuple
 def _roles(traced: Traced) -> Iterator[tuple[str, list[str]]]:
     """Wishes for each symbol's name, from the part that its axis plays. The first array to have it decides."""
     ties = Ties(traced.body)
-    special = {}
+    special: dict[Dimension, str] = {}
     for operation in reversed(traced.body.operations):
         if not isinstance(x := operation.operands[0] if operation.operands else None, Value):
             continue

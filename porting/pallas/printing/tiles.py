@@ -1,4 +1,4 @@
-"""Prints terms as operations on the tiles inside a kernel. Every float is a float32 there, and every integer an int32."""
+"""Prints terms as operations on a kernel's tiles. Every float is a float32 there, and every integer an int32."""
 
 import re
 from collections import Counter
@@ -8,13 +8,13 @@ from lanewise.traced import Size
 from porting.pallas.axes import size_of
 from porting.pallas.dtypes import bits, integer_range, is_float, is_integer, stored, widened
 from porting.pallas.loops import Loop
-from porting.pallas.operators import OPERATORS, REDUCTIONS
+from porting.pallas.operators import CUMULATIVES, OPERATORS, REDUCTIONS
 from porting.pallas.placing import Placed, Tile
 from porting.pallas.printing.formatting import dtype_code, number_code
 from porting.pallas.printing.labels import Labels
 from porting.pallas.printing.scopes import Scope
 from porting.pallas.streaming import identity
-from porting.pallas.terms import Term, Window
+from porting.pallas.terms import Matmul, Term, Window
 
 _NOUNS = {
     "dot": "product",
@@ -55,28 +55,43 @@ class TilePrinter:
         if (term, tile) not in self._printed:
             code = self._expression(term, tile)
             is_plain = term.op == "number" or (term.op == "convert" and term.is_static)
-            is_shared = self._uses[term, tile] > 1 and not is_plain
+            is_shared = (self._uses[term, tile] > 1 and not is_plain) or self.is_carry(term)
             is_named = (
                 term.name and not is_plain and term.op not in ("load", "state") and not self._is_only_stored(term)
             )
-            is_heavy = term.op == "dot" and not self._is_a_part(term) and not self._is_only_stored(term)
-            if is_shared or is_named or is_heavy or (self.scope.is_long(code) and not self._is_only_stored(term)):
+            is_heavy = term.op == "dot" and not self._is_only_stored(term)
+            is_index = term.op == "position" and any(tile)
+            if (
+                is_index
+                or is_shared
+                or is_named
+                or is_heavy
+                or (self.scope.is_long(code) and not self._is_only_stored(term))
+            ):
                 code = self.scope.bind(code, *self._wishes(term, tile))
             self._printed[term, tile] = code
         return self._printed[term, tile]
+
+    def prepare(self, term: Term, tile: Tile) -> None:
+        """Prints now whatever `term` needs. A load may yet be wanted in another dtype."""
+        if term.op != "load":
+            self.value(term, tile)
+
+    def is_carry(self, term: Term) -> bool:
+        time = self.labels.schedule.time
+        return bool(time and term.op == "load" and term.detail.value in time.carries)
 
     def _is_only_stored(self, term: Term) -> bool:
         stream = self.placement.stream
         return term in stream.results or any(term is total.update for total in stream.totals.values())
 
-    def _is_a_part(self, term: Term) -> bool:
-        return any(term is total.part for total in self.placement.stream.totals.values())
-
     def _wishes(self, term: Term, tile: Tile) -> tuple[str, ...]:
         if term.op == "load":
             return ("patches",) if term.window else (self.labels.arrays[term.detail.value],)
-        if term.op == "state":
-            return term.name, _NOUNS[term.detail.op]
+        if term.op in ("state", "carry"):
+            return term.name, self.labels.states[term, tile].removesuffix("_ref") + "_so_far"
+        if term.op == "dot" and self.labels.is_scores(term):
+            return term.name, "scores"
         if term.op == "position":
             return term.name, f"{next((self.labels.loops[loop].role for loop in tile if loop), 'step')}_index"
         noun = (
@@ -92,6 +107,12 @@ class TilePrinter:
             return self._elementwise(term, operands)
         if term.op in REDUCTIONS:
             return self._wrapped(term, self._reduction(term, operands[0]))
+        if term.op in CUMULATIVES:
+            axis, start = tile.index(self.layout.loops(term.over)[0]), number_code(identity(term), "float32")
+            options = f"axis={axis}, identity={start}{', reverse=True' * term.detail}"
+            return self._wrapped(
+                term, f"_cumulative({CUMULATIVES[term.op].function}, {self.value(*operands[0])}, {options})"
+            )
         match term.op:
             case "number":
                 return self.number(term.detail, term.dtype)
@@ -99,7 +120,7 @@ class TilePrinter:
                 code = self._load(term, tile)
                 is_wide = stored(term.dtype) == widened(term.dtype) or term.window
                 return code if is_wide else _cast(code, widened(term.dtype))
-            case "state":
+            case "state" | "carry":
                 return f"{self.labels.states[term, tile]}[...]"
             case "convert":
                 return self._conversion(term, self.value(*operands[0]))
@@ -148,7 +169,9 @@ class TilePrinter:
             return self.scalar(term)
         buffer = self.placement.inputs[term, tile]
         ref = self.labels.inputs[buffer]
-        code = self._window(term, term.window, ref, buffer.tile) if term.window else f"{ref}[...]"
+        if (time := self.labels.schedule.time) and buffer.value in time.carries:
+            ref = self.labels.outputs[time.carries[buffer.value]]
+        code = self._window(term, term.window, ref, buffer.tile) if term.window else self.labels.tile_of(buffer, ref)
         return code if buffer.tile == tile else f"({code}).T"
 
     def scalar(self, load: Term) -> str:
@@ -233,9 +256,7 @@ class TilePrinter:
                 f"({code}).T" if side == n else code for n, (code, side) in enumerate(zip(codes, sides, strict=True))
             )
             return f"_integer_dot({lhs}, {rhs})"
-        options = f"preferred_element_type={dtype_code(widened(matmul.dtype))}"
-        if matmul.dtype != "int8":
-            options = f"precision=lax.Precision.{'HIGHEST' if matmul.is_precise else 'DEFAULT'}, {options}"
+        options = dot_options(matmul)
         if sides == [1, 0]:
             return f"jnp.dot({codes[0]}, {codes[1]}, {options})"
         return f"lax.dot_general({codes[0]}, {codes[1]}, ((({sides[0]},), ({sides[1]},)), ((), ())), {options})"
@@ -243,13 +264,21 @@ class TilePrinter:
     def _fed(self, dot: Term, x: Term, tile: Tile) -> str:
         """An operand in the dtype that the MXU is given."""
         dtype = dot.detail.dtype
-        if x.op == "load" and x.dtype == dtype and not x.window:
+        if x.op == "load" and x.dtype == dtype and not x.window and not self.is_carry(x):
             plain = self._load(x, tile)
         else:
             plain = self.value(x, tile)
             plain = plain if widened(x.dtype) == dtype else _cast(plain, dtype)
         masked = self._masked(plain, tile, dot)
-        return masked if masked == plain and not x.window else self.scope.bind(masked, *self._wishes(x, tile))
+        if masked == plain and not x.window:
+            return plain
+        wishes = [wish for wish in self._wishes(x.operands[0] if x.op == "convert" else x, tile) if wish]
+        return self.scope.bind(masked, *wishes, f"masked_{wishes[0]}")
+
+
+def dot_options(matmul: Matmul) -> str:
+    precision = "" if matmul.dtype == "int8" else f'precision="{"highest" if matmul.is_precise else "default"}", '
+    return f"{precision}preferred_element_type={dtype_code(widened(matmul.dtype))}"
 
 
 def _cast(code: str, dtype: str) -> str:

@@ -4,11 +4,10 @@ import math
 from dataclasses import dataclass, field
 
 from lanewise.chips.tpus import LANES, MIB, Tpu
-from lanewise.traced import Value
 from porting.pallas.axes import Axis, size_of
 from porting.pallas.dtypes import stored
 from porting.pallas.loops import Loop
-from porting.pallas.placing import Buffer
+from porting.pallas.placing import Buffer, Tile
 from porting.pallas.printing.arranging import arranged
 from porting.pallas.printing.estimate import cost_estimate
 from porting.pallas.printing.formatting import INDENT, as_list, as_tuple, definition, dtype_code, formatted, words
@@ -34,6 +33,11 @@ class Module:
     constants: dict[str, str] = field(default_factory=dict)
     functions: list[list[str]] = field(default_factory=list)
 
+    def constant(self, wish: str, value: int) -> str:
+        name = self.names.new(wish.upper())
+        self.constants[name] = str(value)
+        return name
+
     def vmem_limit(self, needed: int) -> list[str]:
         """The keyword that raises the limit, for a kernel that may be near the default one."""
         if needed < self.chip.scoped_vmem // 2:
@@ -47,9 +51,8 @@ class Callee:
     """A wrapper, as its caller sees it."""
 
     name: str
-    inputs: list[Value]
     keywords: list[str]
-    results: tuple[Value, ...]
+    """The sizes that it cannot read off its arrays."""
 
 
 def print_wrapper(schedule: Schedule, module: Module, name: str, prefix: str, summary: str) -> Callee:
@@ -57,12 +60,12 @@ def print_wrapper(schedule: Schedule, module: Module, name: str, prefix: str, su
     labels = Labels(schedule, module.sizes, module.names.taken)
     wrapper = _Wrapper(labels, module, prefix)
     body = wrapper.body(module.names.new(f"{name}_kernel"))
-    arrays = [(array, value) for value, array in labels.arrays.items()]
+    arrays = [(array, labels.outside(value)) for value, array in labels.arrays.items()]
     reads, keywords = module.sizes.read_off(arrays, module.sizes.used_in("\n".join(body)))
     head = definition(name, [*labels.arrays.values(), *(["*", *keywords] if keywords else [])])
     sizes = [line for statement in reads for line in formatted(statement, INDENT)]
     module.functions.append([*head, f'{INDENT}"""{summary}"""', *sizes, *body])
-    return Callee(name, list(labels.arrays), keywords, schedule.region.roots)
+    return Callee(name, keywords)
 
 
 class _Wrapper:
@@ -76,7 +79,9 @@ class _Wrapper:
 
     def body(self, kernel: str) -> list[str]:
         labels, placement = self.labels, self.schedule.placement
-        for loop in sorted(self.layout.vector, key=lambda loop: (*self.schedule.grid, loop).index(loop)):
+        for loop in dict.fromkeys(
+            [*filter(self.schedule.blocks.__contains__, self.schedule.grid), *self.layout.vector]
+        ):
             self._set_sizes(loop)
         self._define_skip()
         lines, keywords = print_kernel(kernel, labels, self.needed, self.shared)
@@ -109,8 +114,7 @@ class _Wrapper:
             self._set(labels.size, size)
         if loop not in self.schedule.blocks:
             return
-        constant = self.module.names.new(f"{self.prefix}{labels.block}".upper())
-        self.module.constants[constant] = str(self.schedule.blocks[loop])
+        constant = self.module.constant(f"{self.prefix}{labels.block}", self.schedule.blocks[loop])
         if loop.group:
             # A block holds whole groups.
             unit = f"math.lcm({tiling(loop, self.schedule.placement)}, {self.sizes.code(size_of(loop.group))})"
@@ -151,16 +155,14 @@ class _Wrapper:
             f"in_specs={as_list(map(self._spec, labels.inputs))}",
             f"out_specs={out_specs[0] if len(out_specs) == 1 else as_list(out_specs)}",
         ]
-        scratch = [
-            f"pltpu.VMEM({as_tuple(labels.loops[loop].block if loop else '1' for loop in tile)}, {dtype_code(state.dtype)})"
-            for state, tile in labels.states
-        ]
+        scratch = [f"pltpu.VMEM({as_tuple(self._block(tile))}, {dtype_code(x.dtype)})" for x, tile in labels.states]
         layout += [f"scratch_shapes={as_list(scratch)}"] if scratch else []
         if labels.tables:
             layout = [
                 f"grid_spec=pltpu.PrefetchScalarGridSpec(num_scalar_prefetch={len(labels.tables)}, {', '.join(layout)})"
             ]
-        semantics = as_tuple('"arbitrary"' if loop in placement.stream.loops else '"parallel"' for loop in grid)
+        in_turn = [self.schedule.time.loop] if self.schedule.time else placement.stream.loops
+        semantics = as_tuple('"arbitrary"' if loop in in_turn else '"parallel"' for loop in grid)
         params = [f"dimension_semantics={semantics}", *self.module.vmem_limit(self.schedule.cost.vmem)]
         return [
             f"out_shape={shapes[0] if len(shapes) == 1 else as_list(shapes)}",
@@ -172,13 +174,18 @@ class _Wrapper:
     def _shape(self, buffer: Buffer) -> str:
         return as_tuple(self.labels.loops[loop].size if loop else "1" for loop in (*buffer.stepped, *buffer.tile))
 
+    def _block(self, tile: Tile) -> list[str]:
+        return [self.labels.loops[loop].block if loop else "1" for loop in tile]
+
     def _spec(self, buffer: Buffer) -> str:
         labels, streamed = self.labels, self.schedule.placement.stream.loops
         tabled = self.layout.loops(buffer.lookup.table.axes) if buffer.lookup else []
         stepped = [loop for loop in buffer.stepped if loop not in tabled]
         shape = ["None"] * (len(stepped) + bool(buffer.lookup))
-        shape += [labels.loops[loop].block if loop else "1" for loop in buffer.tile]
+        shape += self._block(buffer.tile)
         index = [labels.loops[loop].step if loop else "0" for loop in (*stepped, *buffer.tile)]
+        if (time := self.schedule.time) and time.loop in stepped:
+            shape[0], index[0] = labels.loops[time.loop].block, labels.time_block(time)
         if buffer.lookup:
             index.insert(0, TilePrinter(labels, Scope(()), ()).scalar(buffer.lookup.table))
         if buffer.window:
@@ -236,7 +243,8 @@ class _Wrapper:
             options = _unless_ones(strides=geometry.strides, spread=geometry.spread)
             options += f", padding={geometry.low_padding}" * any(geometry.low_padding)
             options += f", fill={_FILLS[buffer.window.combine]}" if buffer.window.combine in _FILLS else ""
-        code = f"_flatten_image({arranged(code, buffer.index, dimensions, self.sizes)}, {axis}, {self.labels.pitches}{options})"
+        code = arranged(code, buffer.index, dimensions, self.sizes)
+        code = f"_flatten_image({code}, {axis}, {self.labels.pitches}{options})"
         flattened = self.labels.names.new(f"flat_{name}")
         self._add(f"{flattened} = {code}{'' if buffer.window else '[0]'}")
         return flattened

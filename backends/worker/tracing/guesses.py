@@ -1,0 +1,86 @@
+"""A guess at which sizes are free, and how to mend one from what JAX says of it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from backends.worker.tracing.symbols import Symbols
+
+SYMBOL = re.compile(r"\bs\d+\b")
+_QUOTIENT = re.compile(r"(?:floordiv|mod)\((s\d+), (s?\d+)\)")
+_PRODUCT = re.compile(r"s?\d+(\*s\d+)*")
+_COMPARISON = re.compile(r"comparison '([-+*s\d ]+)' (>=|<=|>|<) '([-+*s\d ]+)' is inconclusive")
+
+
+@dataclass(frozen=True)
+class Guess:
+    axes: tuple[tuple[str, ...], ...]
+    """Each axis of each input, as a product of symbols and numbers."""
+    values: dict[str, int]
+    """Each symbol's, in the example."""
+    bounds: tuple[tuple[str, str], ...] = ()
+    """Pairs of sizes, of which the first is no less than the second."""
+
+    def value(self, size: str) -> int:
+        return Symbols(self.values).size(size).value
+
+    def substituted(self, symbol: str, *factors: str) -> "Guess":
+        axes = tuple(tuple(new for old in axis for new in (factors if old == symbol else [old])) for axis in self.axes)
+        values = {name: value for name, value in self.values.items() if name != symbol or name in factors}
+        bounds = ([re.sub(rf"\b{symbol}\b", "*".join(factors), size) for size in pair] for pair in self.bounds)
+        return Guess(axes, values, tuple((high, low) for high, low in bounds if SYMBOL.search(high + " " + low)))
+
+    def fixed(self, *symbols: str) -> "Guess":
+        guess = self
+        for symbol in symbols:
+            guess = guess.substituted(symbol, str(self.values[symbol]))
+        return guess
+
+    def named(self, message: str) -> list[str]:
+        return [symbol for symbol in dict.fromkeys(SYMBOL.findall(message)) if symbol in self.values]
+
+    def mended(self, tried: "Guess", message: str) -> "Guess | None":
+        """With the one change that the message asks for. `tried` is this guess with some more symbols fixed."""
+        if compared := _COMPARISON.search(message):
+            return self._bounded(*compared.groups())
+        for symbol, divisor in _QUOTIENT.findall(message):
+            is_live = symbol in tried.values and (divisor in tried.values or divisor.isdigit()) and symbol != divisor
+            if is_live and self.value(divisor) > 1 and self.values[symbol] % self.value(divisor) == 0:
+                guess = self.substituted(symbol, symbol, divisor)
+                return replace(guess, values={**guess.values, symbol: self.values[symbol] // self.value(divisor)})
+        for first, second in _opposed(message):
+            for symbol, other in sorted([(first, second), (second, first)], key=_later_symbol_first):
+                if symbol not in tried.values or symbol in SYMBOL.findall(other) or not _PRODUCT.fullmatch(other):
+                    continue
+                if self.values[symbol] == self.value(other):
+                    # A number may be there only because another symbol is fixed on suspicion.
+                    return None if other.isdigit() else self.substituted(symbol, *other.split("*"))
+                if self.values[symbol] == 1:
+                    return self.fixed(symbol)  # It was being broadcast.
+        named = tried.named(message)
+        twins = [(a, b) for a in named for b in named if int(a[1:]) > int(b[1:]) and self.values[a] == self.values[b]]
+        return self.substituted(*twins[0]) if twins else None
+
+    def _bounded(self, left: str, relation: str, right: str) -> "Guess | None":
+        """The comparison comes out as it does in the example."""
+        high, low = (left, right) if relation.startswith(">") else (right, left)
+        margin = int("=" not in relation)
+        holds = self.value(high) >= self.value(low) + margin
+        high, low, margin = (high, low, margin) if holds else (low, high, 1 - margin)
+        bound = high, (str(int(low) + margin) if low.isdigit() else low + " + 1" * margin)
+        return None if bound in self.bounds else replace(self, bounds=(*self.bounds, bound))
+
+
+def _later_symbol_first(pair: tuple[str, str]) -> int:
+    return -int(pair[0][1:]) if SYMBOL.fullmatch(pair[0]) else 0
+
+
+def _opposed(message: str) -> Iterator[tuple[str, str]]:
+    """The sizes that differ when the shapes in a message are lined up from the right."""
+    while (plain := re.sub(r"\b(?:max|min|mod|floordiv)\([^()]*\)", "?", message)) != message:
+        message = plain
+    shapes = [re.findall(r"[^,\s][^,]*", shape) for shape in re.findall(r"[(\[]([-+?^s\d*, ]+)[)\]]", message)]
+    for number, first in enumerate(shapes):
+        for second in shapes[number + 1 :]:
+            pairs = zip(reversed(first), reversed(second), strict=False)
+            yield from (pair for pair in pairs if pair[0] != pair[1] and "1" not in pair)

@@ -1,0 +1,29 @@
+"""Prints a grouped matmul."""
+
+from pathlib import Path
+from string import Template
+
+from porting.pallas.dtypes import bits
+from porting.pallas.grouped import GroupedMatmul
+from porting.pallas.printing.formatting import INDENT, dtype_code
+from porting.pallas.printing.tiles import dot_options
+from porting.pallas.printing.wrapper import Callee, Module
+
+
+def print_grouped_matmul(kernel: GroupedMatmul, module: Module, name: str, prefix: str, summary: str) -> Callee:
+    fed, (result,) = kernel.matmul.dtype, kernel.results
+    casts = [f".astype({dtype_code(fed)})" * (x.dtype != fed) for x in kernel.inputs]
+    text = Template(Path(__file__).with_name("grouped_matmul.py.in").read_text()).substitute(
+        name=name,
+        summary=summary,
+        block_m=module.constant(f"{prefix}block_m", kernel.block_m),
+        block_n=module.constant(f"{prefix}block_n", kernel.block_n),
+        cast_lhs=casts[0],
+        cast_rhs=casts[1],
+        options=dot_options(kernel.matmul),
+        dtype=dtype_code(result.dtype),
+        itemsize=bits(result.dtype) // 8,
+        vmem_limit="".join(f"\n{3 * INDENT}{keyword}," for keyword in module.vmem_limit(kernel.cost.vmem)),
+    )
+    module.functions.append(text.splitlines())
+    return Callee(name, [])
