@@ -8,6 +8,7 @@ from lanewise.findings import Finding
 from lanewise.targets import Target
 from lanewise.verdicts import Evidence, Outcome
 from workflows.run import Run
+from workflows.settings import Settings
 
 SCHEMA = 1
 
@@ -54,7 +55,11 @@ def run_json(run: Run) -> Json:
     )
 
 
-def target_json(target: Target) -> Json:
+def targets_json(settings: Settings, targets: Iterable[Target]) -> Json:
+    return document(targets=list(map(_target_json, targets)), defaults=settings.values.defaults.model_dump())
+
+
+def _target_json(target: Target) -> Json:
     return {
         "name": target.name,
         "chip": target.chip.name,

@@ -6,6 +6,8 @@ from hypothesis import settings
 
 from backends.toolchains.offline import go_offline
 from backends.worker.client import Workers
+from tests.command_line import CommandLine
+from tests.sshd import serving
 from tests.tools import missing
 from workflows.files import Files
 from workflows.settings import load_settings
@@ -41,3 +43,15 @@ async def workspace(tmp_path):
     async with Workers() as workers:
         files = Files()
         yield Workspace(files, load_settings(tmp_path, files, trusted=True), workers)
+
+
+@pytest.fixture
+def lanewise(tmp_path):
+    """Runs the real command in the test's own folder."""
+    return CommandLine(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def sshd(tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("sshd")) as server:
+        yield server

@@ -7,6 +7,7 @@ from functools import cache
 
 from backends.toolchains.places import find_tool
 from lanewise.errors import Unavailable
+from tests.sshd import find_sshd
 
 _TOOLCHAINS = {
     "nvcc": "backends.toolchains.nvcc",
@@ -24,6 +25,8 @@ def missing(tool):
         except Unavailable as error:
             return str(error)
         return None
+    if tool == "sshd":
+        return None if find_sshd() else "sshd is not installed. Run scripts/setup-tools --tests."
     is_module = tool.isidentifier() and importlib.util.find_spec(tool)
     if is_module or shutil.which(tool) or find_tool(tool):
         return None

@@ -30,13 +30,13 @@ def stamp_of(path: Path) -> Stamp:
 class Files:
     """A snapshot for one piece of work: each file is read once.
 
-    It remembers every path that it was asked about, found or not. That is what the work depends on, and what the
-    watcher watches.
+    It remembers every path that it was asked about, found or not, with its stamp. That is what the work depends on,
+    and what the watcher watches.
     """
 
     def __init__(self, unsaved: Iterable[Source] = ()) -> None:
         self._known = {source.path: source for source in unsaved}
-        self.consulted: set[Path] = set()
+        self.consulted: dict[Path, Stamp] = {}
 
     def with_unsaved(self, sources: Iterable[Source]) -> "Files":
         """The same files as they would be with `sources` saved, such as those of a port."""
@@ -46,7 +46,7 @@ class Files:
 
     def exists(self, path: Path) -> bool:
         path = absolute(path)
-        self.consulted.add(path)
+        self.stamp(path)
         return path in self._known or os.path.isfile(path)
 
     def listing(self, folder: Path) -> list[Path]:
@@ -59,12 +59,14 @@ class Files:
             return sorted(unsaved)
 
     def stamp(self, path: Path) -> Stamp:
-        self.consulted.add(absolute(path))
-        return stamp_of(path)
+        path = absolute(path)
+        if path not in self.consulted:
+            self.consulted[path] = stamp_of(path)
+        return self.consulted[path]
 
     def read_bytes(self, path: Path) -> bytes:
         """For data, such as a compile database, which may be far larger than any source."""
-        self.consulted.add(absolute(path))
+        self.stamp(path)
         try:
             return path.read_bytes()
         except OSError as error:

@@ -7,7 +7,6 @@ from pathlib import Path
 from analyzers.python.outline import outline
 from lanewise.chips import Tpu
 from lanewise.errors import CannotRun, Faulted
-from lanewise.findings import Finding
 from lanewise.jobs.scripts import RunExample, RunScript
 from lanewise.sources import Source
 from lanewise.targets import Target
@@ -31,6 +30,10 @@ class Run:
     exit_status: int | None
     """None when the program did not compile, or did not end by itself."""
     evidence: Evidence
+
+    @property
+    def is_clean(self) -> bool:
+        return self.exit_status == 0 and not any(finding.severity == "error" for finding in self.evidence.findings)
 
     @property
     def where(self) -> str:
@@ -72,7 +75,6 @@ async def _run_native(
     compiled = await native_compiling.compile_check(program, target, workspace)
     if compiled.status == "failed":
         return None, compiled
-    findings: tuple[Finding, ...]
     status, findings = await run_emulated(program, target, options.args, workspace)
     return status, compiled + Evidence(findings=findings)
 

@@ -22,7 +22,8 @@ class Tree:
             listing = sorted(os.scandir(folder), key=lambda entry: entry.name)
         except OSError:
             return [], []
-        kept, ignored = [], []
+        kept: list[os.DirEntry[str]] = []
+        ignored: list[os.DirEntry[str]] = []
         for entry in listing:
             if entry.is_dir(follow_symlinks=False):
                 (ignored if self._excludes(Path(entry), is_folder=True) else kept).append(entry)
@@ -41,13 +42,11 @@ class Tree:
 
     def holds(self, path: Path) -> bool:
         """Whether `sources` would list the file, if it existed."""
-        folders = [folder for folder in path.parents if self.root in folder.parents]
-        return (
-            self.root in path.parents
-            and _is_source(path.name)
-            and not any(self._excludes(folder, is_folder=True) for folder in folders)
-            and not self._excludes(path, is_folder=False)
-        )
+        return _is_source(path.name) and self.holds_folder(path.parent) and not self._excludes(path, is_folder=False)
+
+    def holds_folder(self, folder: Path) -> bool:
+        inside = (place for place in (folder, *folder.parents) if self.root in place.parents)
+        return folder.is_relative_to(self.root) and not any(self._excludes(place, is_folder=True) for place in inside)
 
     def _excludes(self, path: Path, *, is_folder: bool) -> bool:
         if is_folder and (path.name.startswith(".") or path.name in _NEVER_THE_USERS or _is_environment(path)):

@@ -15,12 +15,13 @@ from backends.toolchains.offline import go_offline
 from backends.worker.codec import JobDecoder, ResultEncoder
 from backends.worker.context import Context
 from backends.worker.frames import Frame, read_frame
+from backends.worker.processes import kill_family
 from lanewise.errors import CannotRun, Faulted, Unavailable
 
 
 def _die_with_supervisor(lifeline: int) -> None:
     os.read(lifeline, 1)
-    os.killpg(0, signal.SIGKILL)
+    kill_family(os.getpid())
 
 
 def _run(job: object, context: Context) -> object:

@@ -35,7 +35,7 @@ class Worker:
 
     @property
     def is_alive(self) -> bool:
-        return not self._listening.done()
+        return not self._link.writer.is_closing() and not self._listening.done()
 
     async def run(
         self, job: Job[R], limits: Limits, on_progress: Callable[[str], None], on_output: OnOutput | None
@@ -69,9 +69,14 @@ class Worker:
         return result
 
     async def close(self) -> None:
-        self._beating.cancel()
         self._listening.cancel()
-        await self._link.close()
+        await self._hang_up("Lanewise is shutting down.")
+
+    async def _hang_up(self, cause: str) -> None:
+        self._beating.cancel()
+        cause = await self._link.close() or cause
+        for inbox in self._inboxes.values():
+            inbox.put_nowait(Frame("cannot-run", body=f"Lost the worker on {self._place}: {cause} Try again."))
 
     def _send(self, frame: Frame) -> None:
         if not self._link.writer.is_closing():
@@ -113,10 +118,7 @@ class Worker:
             cause = f"it sent {error}."
         except (EOFError, OSError):
             cause = "the connection closed."
-        self._beating.cancel()
-        cause = await self._link.close() or cause
-        for inbox in self._inboxes.values():
-            inbox.put_nowait(Frame("cannot-run", body=f"Lost the worker on {self._place}: {cause} Try again."))
+        await self._hang_up(cause)
 
 
 class Workers:

@@ -21,7 +21,8 @@ def resident_mb(leader: int) -> int:
 
 
 def kill_family(leader: int) -> None:
-    for pid in (-leader, *(process.pid for process in _family(leader))):
+    """The group goes last, since the caller may be in it."""
+    for pid in (*(process.pid for process in _family(leader) if process.group != leader), -leader):
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.kill(pid, signal.SIGKILL)
 

@@ -82,8 +82,7 @@ async def run(call: Invocation, path: Path, options: Options) -> int:
         show([*reports.evidence_lines(result.evidence), reports.run_headline(result)], aside=True)
     if result.exit_status:
         return result.exit_status if result.exit_status > 0 else 128 - result.exit_status
-    is_clean = result.exit_status == 0 and not any(one.severity == "error" for one in result.evidence.findings)
-    return FINE if is_clean else NOT_FINE
+    return FINE if result.is_clean else NOT_FINE
 
 
 async def doctor(call: Invocation, name: str | None) -> int:
@@ -107,7 +106,7 @@ async def targets(call: Invocation, name: str | None) -> int:
     listed = [settings.named(name)] if name else list(settings.targets.values())
     defaults = settings.values.defaults.model_dump()
     if call.json:
-        show_json(reports.document(targets=list(map(reports.target_json, listed)), defaults=defaults))
+        show_json(reports.targets_json(settings, listed))
         return FINE
     show_table(
         ("Target", "Chip", "Runs", "Where", "Without the device"),

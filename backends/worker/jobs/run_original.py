@@ -36,7 +36,7 @@ def run(job: RunOriginal, context: Context) -> Baseline:
 
 class _Trials:
     def __init__(self, example: Example, job: RunOriginal) -> None:
-        if any(jax.dtypes.issubdtype(x.dtype, jax.dtypes.extended) for x in example.shapes):
+        if any(jax.numpy.issubdtype(x.dtype, jax.dtypes.extended) for x in example.shapes):
             raise Unavailable("A typed random key cannot be an input. Pass `jax.random.key_data(key)` instead.")
         self._example = example
         self._job = job

@@ -16,7 +16,7 @@ Draw = Callable[[Values, Generator], Values]
 
 def fitted(example: Values, sizes: dict[int, int], all_sizes: set[int]) -> Values:
     """The example at other sizes. Integers that index or divide up a size follow it."""
-    shape = tuple(sizes.get(n, n) for n in example.shape)
+    shape = tuple(sizes.get(n, n) for n in map(int, example.shape))
     values = example[tuple(slice(n) for n in shape)]
     if values.shape != shape:
         values = np.pad(values, [(0, new - old) for new, old in zip(shape, values.shape, strict=True)], "wrap")
@@ -102,7 +102,7 @@ def _scaled(values: Values, factor: Values | float) -> Values:
 
 def with_edges(values: Values, random: Generator) -> Values:
     """Zeros of both signs, ties, and values large enough to overflow an exponential that nothing keeps in range."""
-    factors = random.choice(np.float32([1, 0, -0.0, 100]), values.shape, p=[0.96, 0.015, 0.015, 0.01])
+    factors = random.choice(np.array([1, 0, -0.0, 100], np.float32), values.shape, p=[0.96, 0.015, 0.015, 0.01])
     edged = _scaled(values, factors).ravel()
     edged[1::37] = edged[::37][: len(edged[1::37])]
     return np.where(np.isfinite(values), edged.reshape(values.shape), values)

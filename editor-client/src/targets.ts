@@ -1,0 +1,64 @@
+import * as vscode from "vscode";
+import type { Report, Server } from "./server";
+
+interface Targets extends Report {
+  targets: { name: string; chip: string; arch: string; host: string }[];
+  defaults: Record<string, string>;
+}
+
+const MEMORY_KEY = "target";
+
+/** The chosen target, in the status bar. It is remembered for the workspace without writing a file into it. */
+export class TargetChoice implements vscode.Disposable {
+  private readonly item = vscode.window.createStatusBarItem("lanewise.target", vscode.StatusBarAlignment.Right, 100);
+
+  constructor(private readonly memory: vscode.Memento) {
+    this.item.name = "Lanewise target";
+    this.item.tooltip = "Lanewise: choose the target that kernels are checked for and run on";
+    this.item.command = "lanewise.editor.chooseTarget";
+    this.show();
+  }
+
+  /** Empty when the defaults apply. */
+  get name(): string {
+    return this.memory.get(MEMORY_KEY) ?? vscode.workspace.getConfiguration("lanewise").get("target", "");
+  }
+
+  async choose(server: Server): Promise<void> {
+    const uri = vscode.window.activeTextEditor?.document.uri.toString();
+    const known = await server.execute<Targets>("lanewise.targets", { uri });
+    if (!known) {
+      return;
+    }
+    const choice = await vscode.window.showQuickPick(
+      [
+        { label: "Defaults", description: Object.values(known.defaults).join(", "), name: "" },
+        ...known.targets.map(({ name, chip, arch, host }) => ({
+          label: name,
+          description: host ? `${chip} on ${host}` : arch,
+          name,
+        })),
+      ],
+      { placeHolder: "The target that kernels are checked for and run on" },
+    );
+    if (choice) {
+      await this.remember(choice.name);
+      await server.sendSettings();
+    }
+  }
+
+  /** With no name, the setting decides again. */
+  async remember(name: string | undefined): Promise<void> {
+    await this.memory.update(MEMORY_KEY, name);
+    this.show();
+  }
+
+  dispose(): void {
+    this.item.dispose();
+  }
+
+  private show(): void {
+    this.item.text = `$(chip) ${this.name || "default targets"}`;
+    this.item.show();
+  }
+}

@@ -1,0 +1,139 @@
+"""Decides when each file is checked. Newer work cancels older, so a stale result is never published."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine, Sequence
+from pathlib import Path
+
+from lanewise.errors import CannotRun, Faulted
+from lanewise.findings import Finding
+from lsp_server.lsp.diagnostics import Speed
+from lsp_server.lsp.editor import Editor
+from lsp_server.watcher import Watcher
+from workflows.check import SKIPPED, deep_check, quick_check
+from workflows.files import Files
+from workflows.includers import includers
+from workflows.settings.reading import FILE_NAME, BadSettings, read_settings
+
+_log = logging.getLogger(__name__)
+
+_MOST_CLOSED_FILES = 50
+"""How many files that are not open one change may have checked. A switch of branches can touch thousands."""
+
+
+class Checker:
+    def __init__(self, editor: Editor) -> None:
+        self._editor = editor
+        self._running: dict[tuple[Path, Speed], asyncio.Task[None]] = {}
+        self._chores: set[asyncio.Task[None]] = set()
+        self._needs: dict[tuple[Path, Speed], frozenset[Path]] = {}
+        self._analyzing = asyncio.Lock()
+        self._compiling_open = asyncio.Semaphore(2)
+        self._compiling_closed = asyncio.Semaphore(1)
+        self.watcher = Watcher(self._changed_on_disk, lambda: set().union(*self._needs.values()))
+
+    def check(self, path: Path) -> None:
+        self._start(path, "edit")
+        if self._editor.options.trusted:
+            self._start(path, "save")
+
+    def check_open_files(self) -> None:
+        for path in self._editor.documents:
+            self.check(path)
+
+    def edited(self, path: Path) -> None:
+        for other in self._dependents({path}):
+            if running := self._running.get((other, "save")):
+                running.cancel()
+            if other in self._editor.documents:
+                self._start(other, "edit")
+
+    def saved(self, path: Path) -> None:
+        self.watcher.saved(path)
+        self._changed_on_disk({path})
+
+    def closed(self, path: Path) -> None:
+        self._forget(path)
+        # They may have seen text that was never saved.
+        for other in self._dependents({path}) & self._editor.documents.keys():
+            self.check(other)
+
+    def in_background(self, chore: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(chore)
+        self._chores.add(task)
+        task.add_done_callback(self._chores.discard)
+
+    def stop(self) -> None:
+        self.watcher.stop()
+        for task in (*self._running.values(), *self._chores):
+            task.cancel()
+
+    def _forget(self, path: Path) -> None:
+        for key in [key for key in (*self._running, *self._needs) if key[0] == path]:
+            self._needs.pop(key, None)
+            if running := self._running.pop(key, None):
+                running.cancel()
+        self._editor.publish(self._editor.diagnostics.forget(path))
+
+    def _dependents(self, paths: set[Path]) -> set[Path]:
+        return paths | {checked for (checked, _), needs in self._needs.items() if not needs.isdisjoint(paths)}
+
+    def _changed_on_disk(self, paths: set[Path]) -> None:
+        affected = self._dependents(paths)
+        for path in affected & self._editor.documents.keys():
+            self.check(path)
+        self.in_background(self._check_closed(paths, affected))
+
+    async def _check_closed(self, changed: set[Path], affected: set[Path]) -> None:
+        """Python that is not open is never run, and nothing is said of it."""
+        including = await asyncio.to_thread(includers, changed, self.watcher.trees)
+        closed = [
+            path
+            for path in sorted((affected | including) - self._editor.documents.keys())
+            if path.suffix != ".py" and self.watcher.holds(path)
+        ]
+        for path in closed[:_MOST_CLOSED_FILES]:
+            self.check(path)
+
+    def _start(self, path: Path, speed: Speed) -> None:
+        if stale := self._running.get((path, speed)):
+            stale.cancel()
+        self._running[path, speed] = asyncio.create_task(self._run(path, speed))
+
+    async def _run(self, path: Path, speed: Speed) -> None:
+        is_open = path in self._editor.documents
+        turn = self._analyzing if speed == "edit" else self._compiling_open if is_open else self._compiling_closed
+        async with turn:
+            files = self._editor.files()
+            findings = await self._findings(path, speed, files)
+        del self._running[path, speed]
+        self._needs[path, speed] = frozenset(files.consulted)
+        self.watcher.note(dict(files.consulted))
+        for trouble in (finding for finding in findings if finding.code == SKIPPED):
+            self._editor.say_once(trouble.message)
+        touched = self._editor.diagnostics.put(path, speed, (one for one in findings if one.code != SKIPPED))
+        self._editor.publish(touched | {path} if is_open else touched)
+
+    async def _findings(self, path: Path, speed: Speed, files: Files) -> Sequence[Finding]:
+        try:
+            source = files.find(path)
+            if source and path.name == FILE_NAME:
+                read_settings(source)
+            if source is None or source.language is None:
+                return ()
+            workspace = self._editor.workspace(path, files)
+            if speed == "edit":
+                return await asyncio.to_thread(quick_check, source, self._editor.target, workspace)
+            return await deep_check(source, self._editor.target, workspace)
+        except BadSettings as mistake:
+            if mistake.span.path not in self._editor.documents:
+                self._editor.say_once(str(mistake))
+            return [Finding(mistake.span, "bad-settings", "error", "analysis", mistake.problem)]
+        except Faulted as fault:
+            return fault.findings
+        except CannotRun as error:
+            self._editor.say_once(str(error))
+        except Exception as error:
+            _log.exception("Checking %s failed", path)
+            self._editor.say_once(f"Checking {path.name} failed inside Lanewise: {type(error).__name__}: {error}")
+        return ()

@@ -1,0 +1,45 @@
+"""Hands a port to the client as a workspace edit, so that any client can take it and the user can undo it."""
+
+from lsprotocol import types
+
+from lanewise.errors import CannotRun
+from lanewise.sources import Source
+from lanewise.verdicts import Outcome
+from lsp_server.lsp.editor import Editor
+from workflows.files import Files
+from workflows.port import in_the_way, is_current
+
+
+async def deliver(outcome: Outcome, editor: Editor, *, force: bool) -> bool:
+    """False if the user kept what was there."""
+    if (taken := in_the_way(outcome, editor.files())) and not force:
+        names = ", ".join(path.name for path in taken)
+        if not await editor.agrees(f"The port would overwrite {names}.", "Overwrite"):
+            return False
+    files = editor.files()
+    if fresh := [file for file in outcome.files if not is_current(file, files)]:
+        params = types.ApplyWorkspaceEditParams(_edit(fresh, files, editor), f"Port to {outcome.files[0].path.name}")
+        answer = await editor.client.workspace_apply_edit_async(params)
+        if not answer.applied:
+            raise CannotRun(f"The editor did not take the port: {answer.failure_reason or 'it gave no reason'}.")
+    if outcome.files and editor.supports("window.show_document.support"):
+        editor.client.window_show_document(types.ShowDocumentParams(editor.uri(outcome.files[0].path), take_focus=True))
+    return True
+
+
+def _edit(ports: list[Source], files: Files, editor: Editor) -> types.WorkspaceEdit:
+    def whole_text(port: Source) -> types.TextEdit:
+        old = files.find(port.path) or Source(port.path, "")
+        return types.TextEdit(editor.positions.range(old.span(0, len(old.text)), old), port.saved_text)
+
+    operations = editor.supports("workspace.workspace_edit.resource_operations")
+    if not (isinstance(operations, list | tuple) and types.ResourceOperationKind.Create in operations):
+        return types.WorkspaceEdit({editor.uri(port.path): [whole_text(port)] for port in ports})
+    changes: list[types.TextDocumentEdit | types.CreateFile] = []
+    for port in ports:
+        uri, document = editor.uri(port.path), editor.documents.get(port.path)
+        if not files.exists(port.path):
+            changes.append(types.CreateFile(uri))
+        identifier = types.OptionalVersionedTextDocumentIdentifier(uri, document.version if document else None)
+        changes.append(types.TextDocumentEdit(identifier, [whole_text(port)]))
+    return types.WorkspaceEdit(document_changes=changes)

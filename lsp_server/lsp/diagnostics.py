@@ -1,0 +1,57 @@
+"""Findings kept by where they came from, so that a slow source never wipes a fast one."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from lanewise.findings import Finding
+
+Speed = Literal["edit", "save", "request"]
+
+
+def _lines_in_common(old: list[str], new: list[str]) -> int:
+    return next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
+
+
+class Diagnostics:
+    """Checking one file may find things in others, such as its headers. Changes return the files to publish anew."""
+
+    def __init__(self) -> None:
+        self._kept: dict[tuple[Path, Speed], tuple[Finding, ...]] = {}
+
+    def of(self, path: Path) -> list[Finding]:
+        """A compile on save and one on request say the same, and it is shown once."""
+        found = (finding for findings in self._kept.values() for finding in findings if finding.span.path == path)
+        return list({(finding.span, finding.code, finding.message): finding for finding in found}.values())
+
+    def put(self, checked: Path, speed: Speed, findings: Iterable[Finding]) -> set[Path]:
+        old, new = self._kept.pop((checked, speed), ()), tuple(findings)
+        if new:
+            self._kept[checked, speed] = new
+        return {finding.span.path for finding in old + new}
+
+    def forget(self, checked: Path) -> set[Path]:
+        return {path for owner, speed in list(self._kept) if owner == checked for path in self.put(owner, speed, ())}
+
+    def follow_edit(self, path: Path, old_text: str, new_text: str) -> None:
+        """Findings move with their lines. Those on a line that changed are no longer known to hold."""
+        if not self.of(path):
+            return
+        old, new = old_text.split("\n"), new_text.split("\n")
+        head = _lines_in_common(old, new)
+        tail = _lines_in_common(old[head:][::-1], new[head:][::-1])
+        shift = len(new) - len(old)
+
+        def followed(finding: Finding) -> Finding | None:
+            span = finding.span
+            if span.path != path:
+                return finding
+            if max(span.line, span.end_line) <= head:
+                return replace(finding, fixes=())
+            if span.line <= len(old) - tail:
+                return None
+            moved = replace(span, line=span.line + shift, end_line=span.end_line and span.end_line + shift)
+            return replace(finding, span=moved, fixes=())
+
+        self._kept = {key: tuple(filter(None, map(followed, findings))) for key, findings in self._kept.items()}

@@ -1,0 +1,113 @@
+"""The client as the rest of the server sees it: its open documents, its choices, and what it can be shown."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from lsprotocol import types
+from pygls import uris
+from pygls.lsp.server import LanguageServer
+
+from backends.worker.client import Workers
+from lanewise.findings import Finding
+from lanewise.sources import Source
+from lsp_server.lsp.diagnostics import Diagnostics
+from lsp_server.lsp.documents import Document, Positions, path_of
+from lsp_server.lsp.options import ClientOptions
+from workflows.files import Files
+from workflows.settings import load_settings
+from workflows.workspace import Workspace
+
+_SEVERITIES = {
+    "error": types.DiagnosticSeverity.Error,
+    "warning": types.DiagnosticSeverity.Warning,
+    "info": types.DiagnosticSeverity.Information,
+    "hint": types.DiagnosticSeverity.Hint,
+}
+
+
+class Editor:
+    def __init__(self, client: LanguageServer) -> None:
+        self.client = client
+        self.options = ClientOptions()
+        self.positions = Positions("utf-16")
+        self.documents: dict[Path, Document] = {}
+        self.diagnostics = Diagnostics()
+        self.workers = Workers()
+        self._said: set[str] = set()
+
+    @property
+    def target(self) -> str | None:
+        return self.options.target or None
+
+    @property
+    def roots(self) -> list[Path]:
+        folders = list(self.client.workspace.folders) or [self.client.workspace.root_uri or ""]
+        return list(filter(None, map(path_of, folders)))
+
+    def document(self, uri: str) -> Document | None:
+        path = path_of(uri)
+        return self.documents.get(path) if path else None
+
+    def supports(self, capability: str) -> object:
+        """Looks up a dotted name in the client's capabilities, where any level may be missing."""
+        found: object = self.client.client_capabilities
+        for name in capability.split("."):
+            found = getattr(found, name, None)
+        return found
+
+    def files(self) -> Files:
+        return Files(document.source for document in self.documents.values())
+
+    def workspace(self, near: Path, files: Files) -> Workspace:
+        python = self.options.python or ""
+        return Workspace(files, load_settings(near, files, trusted=self.options.trusted, python=python), self.workers)
+
+    def edit(self, path: Path, params: types.DidChangeTextDocumentParams) -> None:
+        old = self.documents[path]
+        text = old.text
+        for change in params.content_changes:
+            text = self.positions.apply(text, change)
+        new = self.documents[path] = replace(old, version=params.text_document.version, text=text)
+        self.diagnostics.follow_edit(path, old.source.text, new.source.text)
+
+    def uri(self, path: Path) -> str:
+        return self.documents[path].uri if path in self.documents else uris.from_fs_path(str(path)) or path.as_uri()
+
+    def diagnostic(self, finding: Finding, source: Source | None) -> types.Diagnostic:
+        return types.Diagnostic(
+            self.positions.range(finding.span, source),
+            finding.message,
+            _SEVERITIES[finding.severity],
+            code=finding.code,
+            source="lanewise",
+            data={"origin": finding.origin},
+        )
+
+    def publish(self, paths: Iterable[Path]) -> None:
+        files = self.files()
+        for path in paths:
+            diagnostics = [self.diagnostic(finding, files.find(path)) for finding in self.diagnostics.of(path)]
+            version = self.documents[path].version if path in self.documents else None
+            self.client.text_document_publish_diagnostics(
+                types.PublishDiagnosticsParams(self.uri(path), diagnostics, version)
+            )
+
+    def say(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
+        self.client.window_show_message(types.ShowMessageParams(kind, message))
+
+    def say_once(self, message: str) -> None:
+        """For trouble with the set-up, which every check would otherwise repeat."""
+        if message not in self._said:
+            self._said.add(message)
+            self.say(message, types.MessageType.Warning)
+
+    def log(self, message: str) -> None:
+        self.client.window_log_message(types.LogMessageParams(types.MessageType.Log, message))
+
+    async def agrees(self, question: str, yes: str) -> bool:
+        actions = [types.MessageActionItem(yes), types.MessageActionItem("Cancel")]
+        answer = await self.client.window_show_message_request_async(
+            types.ShowMessageRequestParams(types.MessageType.Warning, question, actions)
+        )
+        return answer is not None and answer.title == yes
