@@ -58,9 +58,9 @@ class Row:
 
     @property
     def is_dense_attention(self) -> bool:
-        """Its one kernel is an attention over arrays that no gather made."""
+        """It is one attention kernel, and nothing else."""
         text = self.outcome.files[0].text if self.outcome.files else ""
-        return re.findall(r"^def (\w+)_kernel\(", text, re.MULTILINE) == ["_attention"] and "lax.gather" not in text
+        return re.findall(r"^def (\w+)_kernel\(", text, re.MULTILINE) == ["_attention"] and "_forward(" not in text
 
     def __str__(self) -> str:
         figures, evidence = self.outcome.estimates, self.outcome.evidence

@@ -67,7 +67,7 @@ class Opaque:
 @dataclass(frozen=True, eq=False)
 class Operation:
     primitive: str
-    """JAX's name for it, or the name of an activation such as `jax.nn.silu`."""
+    """JAX's name for it, or `constant`, `take`, or the name of an activation such as `jax.nn.silu`."""
     operands: tuple[Operand, ...]
     results: tuple[Value, ...]
     params: dict[str, Any]

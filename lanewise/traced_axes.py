@@ -34,6 +34,9 @@ def operand_labels(operation: Operation) -> list[Labels]:
             return _convolution_labels(operation)
         case "gather":
             return _gather_labels(operation)
+        case "take":
+            start, end = params["axis"], params["axis"] + len(shapes[1])
+            return [(*range(start), None, *range(end, len(result))), tuple(range(start, end))]
         case "reshape":
             same = {old[0]: new[0] for old, new in reshape_groups(shapes[0], result) if len(old) == len(new) == 1}
             return [tuple(map(same.get, range(len(shapes[0]))))]

@@ -24,6 +24,7 @@ class Port:
     plan: Plan
     findings: list[Finding]
     """What could not be written."""
+    assumptions: list[str]
 
 
 def port(
@@ -42,5 +43,5 @@ def port(
         return lines is None or any(span.line <= lines[1] and lines[0] <= max(span.line, span.end_line) for span in own)
 
     plan = make_plan(traced.body, Budget(chip, int(chip.vmem * vmem_share)), is_selected)
-    text, findings = print_port(program, traced, plan, chip, is_beside=is_beside)
-    return Port(text, plan, findings)
+    printed = print_port(program, traced, plan, chip, is_beside=is_beside)
+    return Port(printed.text, plan, printed.findings, printed.assumptions)

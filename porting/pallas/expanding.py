@@ -45,8 +45,8 @@ class Graph:
                 ties = operand_labels(operation)[0]
                 is_plain = all(ties[axis] is not None for axis in params["dimension_numbers"][0][:2])
                 return is_plain and bool(matmul_for(operation, operands[0].dtype)) and _slides(operation)
-            case "gather":
-                return _is_row_lookup(operation)
+            case "take":
+                return isinstance(operands[1], Value) and operands[1].dtype == "int32"
             case "argmax" | "argmin":
                 return is_float(operands[0].dtype)
         if name in POOLS:
@@ -83,14 +83,6 @@ def _spatial(operation: Operation) -> tuple[Sequence[int], Sequence[int]]:
 def _slides(operation: Operation) -> bool:
     is_known = all(isinstance(pad, int) for pads in operation.params["padding"] for pad in pads)
     return is_known and any(operation.result.shape[axis].value > 1 for axis in _spatial(operation)[1])
-
-
-def _is_row_lookup(gather: Operation) -> bool:
-    _, collapsed, looked_up, batched, _ = gather.params["dimension_numbers"]
-    labels = operand_labels(gather)[0]
-    is_whole = all(label is not None for axis, label in enumerate(labels) if axis not in collapsed)
-    is_clamped = gather.params["mode"] in ("CLIP", "PROMISE_IN_BOUNDS") and gather.operands[1].dtype == "int32"
-    return len(collapsed) == 1 and collapsed == looked_up and not batched and is_whole and is_clamped
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,7 +148,7 @@ class _Expansion:
             shape = self.graph.factors.index(operation.operands[0])
             return self.at(operation.operands[0], tuple(tuple(next(axes) for _ in each) for each in shape))
         indices, over = self._operand_indices(operation, index)
-        if name == "gather":
+        if name == "take":
             return self._lookup(operation, indices)
         if name == "conv_general_dilated" or name in POOLS:
             return self._windowed(operation, index, indices, over)
@@ -211,10 +203,10 @@ class _Expansion:
             self.operations, self._known = before
         return Access(value, index)
 
-    def _lookup(self, gather: Operation, indices: list[Index]) -> Term:
-        array, table = gather.operands
+    def _lookup(self, take: Operation, indices: list[Index]) -> Term:
+        array, table = take.operands
         assert isinstance(array, Value) and isinstance(table, Value)
-        lookup = Lookup(gather.params["dimension_numbers"][1][0], self._load(Access(table, indices[1])))
+        lookup = Lookup(take.params["axis"], self._load(Access(table, indices[1])))
         return self._load(Access(array, indices[0], lookup))
 
     def _windowed(self, operation: Operation, index: Index, indices: list[Index], over: tuple[Axis, ...]) -> Term:

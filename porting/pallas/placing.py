@@ -54,6 +54,8 @@ class Placement:
 
     layout: Layout
     stream: Stream
+    is_transposed: bool
+    """Whether the wrapper swaps each array's two vector loops, to bring a long one into the lanes."""
     each_step: dict[Placed, None] = field(default_factory=dict)
     at_end: dict[Placed, None] = field(default_factory=dict)
     inputs: dict[Placed, Buffer] = field(default_factory=dict)
@@ -94,7 +96,7 @@ class Placement:
         own = self.layout.vectors(term.axes)
         if term.op == "load" and len(own) == 2:
             order = self.layout.vectors((*stored_order(term), *term.axes))
-            return order[0], order[1]
+            return self._oriented(order)
         if term.op in ("state", "carry"):
             return self._habit(term.detail)
         if term.op == "dot":
@@ -122,8 +124,8 @@ class Placement:
 
     def add_output(self, value: Value, index: Index, result: Term) -> None:
         order = [axis for axis in flat(index) if axis in result.axes]
-        own: list[Loop | None] = [*self.layout.vectors(order)]
-        tile = (own[0], own[1]) if len(own) == 2 else self._habit(result) or (None, own[0] if own else None)
+        own = self.layout.vectors(order)
+        tile = self._oriented(own) if len(own) == 2 else self._habit(result) or (None, own[0] if own else None)
         stored = tile
         if tile[0] and tile[1] and any(loop.geometry for loop in (tile[0], tile[1])):
             # Windows are cheap in the tile that they are read in. XLA unflattens rows for nothing, and lanes by a copy.
@@ -134,12 +136,15 @@ class Placement:
         self.results.append((result, tile))
         self.place((result, tile), self.at_end if self.stream.is_final(result) else self.each_step)
 
+    def _oriented(self, stored: Sequence[Loop]) -> Tile:
+        return (stored[1], stored[0]) if self.is_transposed else (stored[0], stored[1])
+
     def _stepped(self, order: Sequence[Axis]) -> tuple[Loop, ...]:
         return tuple(loop for loop in self.layout.loops(order) if loop in self.layout.stepped)
 
 
-def place(region: Region, layout: Layout, stream: Stream) -> Placement:
-    placement = Placement(layout, stream)
+def place(region: Region, layout: Layout, stream: Stream, *, is_transposed: bool) -> Placement:
+    placement = Placement(layout, stream, is_transposed)
     for value, index, result in zip(region.roots, region.indices, stream.results, strict=True):
         placement.add_output(value, index, result)
     # An update may read further totals, which then join the list.

@@ -44,15 +44,16 @@ def kernels(graph: Graph, budget: Budget, *, may_be_none: bool = False) -> list[
     pieces = search.joined([piece for needed in _components(graph) for piece in search.pieces(needed)])
     scheduled = sorted((piece for piece in pieces if piece.schedule), key=lambda piece: -piece.seconds)
     total = sum(piece.seconds for piece in scheduled)
-    kept = [piece for piece in scheduled if _earns_a_kernel(piece, total, graph)]
+    least = max(_MINOR_SHARE * total, _LAUNCH_SECONDS * 2 * may_be_none)
+    kept = [piece for piece in scheduled if _earns_a_kernel(piece, least, graph)]
     return [piece.schedule for piece in kept or scheduled[: not may_be_none] if piece.schedule]
 
 
-def _earns_a_kernel(piece: Piece, total: float, graph: Graph) -> bool:
+def _earns_a_kernel(piece: Piece, least_seconds: float, graph: Graph) -> bool:
     """XLA fuses light work into its own operations, which a kernel would only keep apart."""
     terms = walk(piece.region.results)
     is_smooth = any(_is_smooth(term.op) and _is_work(term) for term in terms)
-    is_large = piece.seconds - _LAUNCH_SECONDS > _MINOR_SHARE * total
+    is_large = piece.seconds - _LAUNCH_SECONDS > least_seconds
     if piece.has_matmul or (is_large and (is_smooth or any(term.over or term.window for term in terms))):
         return True
     made_by_xla = [value in graph.producers and value not in graph.fusable for value in piece.region.inputs]
@@ -120,7 +121,7 @@ class _Search:
         reads = [self._viewed(x) for op in operations if op.primitive not in VIEWS for x in set(op.operands)]
         reads += map(self._viewed, needed)
         reductions = [op.result for op in operations if op.primitive.startswith(("reduce", "arg", "cum"))]
-        anchors = [op.result for op in operations if op.primitive in (*MATMULS, *POOLS, "gather")]
+        anchors = [op.result for op in operations if op.primitive in (*MATMULS, *POOLS, "take")]
         shared = [value for value in inside if reads.count(value) > 1]
         fed = [self._viewed(x) for op in operations if op.primitive in MATMULS for x in op.operands]
         groups: list[Sequence[Operand]] = [reductions, [x for x in shared + anchors if x not in fed], fed]

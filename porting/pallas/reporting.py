@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lanewise.chips import Tpu
@@ -70,7 +69,7 @@ def _left_to_xla(plan: Plan) -> list[Operation]:
     work = Counter({step: flops(step) * runs for step, runs in plan.walk() if isinstance(step, Operation)})
     heaviest: dict[str, Operation] = {}
     for operation, amount in work.most_common():
-        if amount or operation.primitive.startswith(("gather", "scatter", "concatenate", "fft", "dynamic")):
+        if amount or operation.primitive.startswith(("gather", "take", "scatter", "concatenate", "fft", "dynamic")):
             heaviest.setdefault(operation.primitive, operation)
     return list(heaviest.values())
 
@@ -116,7 +115,8 @@ def report(port: Port, traced: Traced, figures: Estimates, compilation: Compilat
         listed = ", ".join(f"`{operation.primitive}` (line {operation.stack[-1].line})" for operation in left[:4])
         share = 100 * (1 - figures.share_in_kernels)
         notes.append(f"Left as JAX, with {f'{share:.2g}' if share >= 0.01 else 'under 0.01'}% of the FLOPs: {listed}.")
-    notes.append(f"The port assumes {'; '.join(_assumptions(traced))}. It raises `ValueError` otherwise.")
+    taken = ", ".join(f"`{assumption}`" for assumption in port.assumptions)
+    notes.append(f"The port takes {taken}. Named sizes are free, and it raises `ValueError` for anything else.")
     if unchecked := [f"`{static.access}`" for static in traced.statics if not static.test]:
         notes.append(
             f"The port is made for the example's {', '.join(unchecked)}, and cannot check that it gets the same."
@@ -155,16 +155,3 @@ def _timing(figures: Estimates, compilation: Compilation, chip: Tpu) -> str:
 
 def _time(seconds: float) -> str:
     return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.3g} µs"
-
-
-def _assumptions(traced: Traced) -> Iterator[str]:
-    yield "the example's ranks and dtypes"
-    for access, value in zip(traced.accesses, traced.body.inputs, strict=True):
-        if any(size.is_fixed for size in value.shape):
-            yield f"`{access}` is [{', '.join(str(size.value) if size.is_fixed else 'any' for size in value.shape)}]"
-        for axis, size in enumerate(value.shape):
-            if (factor := size.formula.partition(" * ")[0]).isdigit() and not size.is_fixed:
-                yield f"`{access}.shape[{axis}]` is a multiple of {factor}"
-    if traced.bounds:
-        yield "the bounds on sizes that the function compares"
-    yield from (f"`{static.access}` is {static.shown}" for static in traced.statics if static.test)

@@ -102,10 +102,12 @@ def _placements(region: Region, layout: Layout) -> Iterator[Placement]:
         return
     stepped = [loop for loop in layout.stepped if loop in reduced]
     optional = [loop for loop in reduced if loop in layout.vector and not loop.is_taps and loop.extent > LANES]
+    is_plain = not any(term.op == "dot" or term.window for term in terms)
+    orientations = (False, True) if is_plain and any(loop.extent < LANES for loop in layout.vector) else (False,)
     for count in range(3):
         for blocked in itertools.combinations(optional, count):
             if streamed := stream(region, layout, [*stepped, *blocked]):
-                yield place(region, layout, streamed)
+                yield from (place(region, layout, streamed, is_transposed=each) for each in orientations)
 
 
 def _with_blocks(region: Region, placement: Placement, budget: Budget) -> Iterator[Schedule]:

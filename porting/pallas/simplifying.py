@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import replace
 
-from lanewise.traced import Block, Operand, Operation, Size, Value
+from lanewise.traced import Block, Operand, Operation, Scalar, Size, Value
 from porting.pallas.operators import POOLS
 
 _EFFECTS = ("callback", "debug_print", "check")
@@ -47,6 +47,9 @@ def _without_repeats(block: Block) -> Block:
     operations = []
     for original in block.operations:
         operation = replace(original, operands=tuple(same.get(operand, operand) for operand in original.operands))
+        if unchanged := _unchanged(operation):
+            same[operation.result] = unchanged
+            continue
         # Two operations with no operands, such as iotas, may count along axes that have nothing to do with each other.
         if any(isinstance(operand, Value) for operand in operation.operands) and not has_effect(operation):
             results = tuple((value.dtype, value.shape) for value in operation.results)
@@ -56,6 +59,14 @@ def _without_repeats(block: Block) -> Block:
                 continue
         operations.append(operation)
     return Block(block.inputs, tuple(operations), tuple(same.get(output, output) for output in block.outputs))
+
+
+def _unchanged(operation: Operation) -> Operand | None:
+    """The other operand of `0 + x` and `1 * x`, as tracing leaves them in `arange`."""
+    neutral = {"add": 0, "mul": 1}.get(operation.primitive)
+    if neutral is None or operation.operands[0] != Scalar(operation.result.dtype, neutral):
+        return None
+    return operation.operands[1] if operation.operands[1].dtype == operation.result.dtype else None
 
 
 def _without_dead_code(block: Block) -> Block:

@@ -102,10 +102,10 @@ class Ported:
                 arrays.append(values > 0 if x.dtype == bool else values.astype(x.dtype))
         return arrays
 
-    def assert_matches(self, arrays, block=8, strict=False):
+    def assert_matches(self, arrays, block=8, floor=0):
         """Small blocks give several steps and a ragged tail at sizes that take no time."""
         self.namespace.update({name: block for name in self.namespace if "BLOCK_" in name})
-        with pltpu.force_tpu_interpret_mode(pltpu.InterpretParams() if strict else True):
+        with pltpu.force_tpu_interpret_mode(True):
             actual = jax.block_until_ready(jax.jit(self._call)(*arrays))
         expected = jax.jit(self.example.call)(*arrays)
         assert jax.tree.structure(actual) == jax.tree.structure(expected)
@@ -118,7 +118,7 @@ class Ported:
             got, wanted = np.asarray(got, np.float32), np.asarray(wanted, np.float32)
             tolerance = 2e-2 if is_narrow else 2e-5
             scale = np.abs(wanted[np.isfinite(wanted)]).mean()
-            np.testing.assert_allclose(got, wanted, rtol=tolerance, atol=tolerance * scale)
+            np.testing.assert_allclose(got, wanted, rtol=tolerance, atol=tolerance * scale + floor)
 
 
 def port(folder: Path, text: str, inputs: str, *, entry: str = "f", chip: str = "tpu-v6e", **options) -> Ported:

@@ -223,6 +223,16 @@ PROGRAMS = {
     "conv_then_mean": image(
         'jnp.tanh(lax.conv(x, w, (1, 1), "VALID")).mean((2, 3))', "x=f32[2, 8, 60, 70], w=f32[16, 8, 3, 3]", "conv"
     ),
+    "conv_group_norm": image(
+        """
+        def f(x, w):
+            y = lax.conv(x, w, (1, 1), "VALID")
+            groups = y.reshape(y.shape[0], 8, -1, *y.shape[2:])
+            return (groups - groups.mean((2, 3, 4), keepdims=True)).reshape(y.shape).max((2, 3))
+        """,
+        "x=f32[2, 3, 60, 70], w=f32[24, 3, 3, 3]",
+        "conv",
+    ),
     "conv_residual": image('x + lax.conv(x, w, (1, 1), "SAME")', "x=f32[2, 8, 60, 70], w=f32[8, 8, 3, 3]", "conv"),
     "max_pool": image(
         "lax.reduce_window(x, -jnp.inf, lax.max, (1, 3, 3, 1), (1, 2, 2, 1), [(0, 0), (1, 1), (1, 1), (0, 0)])",

@@ -12,6 +12,7 @@ from backends.worker.tracing.arguments import Arguments, tree_template
 from backends.worker.tracing.constants import with_constants
 from backends.worker.tracing.flattening import Flattener, rewritten, with_names
 from backends.worker.tracing.generalizing import most_general
+from backends.worker.tracing.indexing import with_indexing
 from backends.worker.tracing.origins import Assignments, users_stack
 from backends.worker.tracing.symbols import Symbols
 from lanewise.jobs.tpu import TraceProgram
@@ -34,7 +35,7 @@ def run(job: TraceProgram, context: Context) -> Traced:
         body, guess = most_general(trace, arguments.shapes)
 
     namespace, closed_over = vars(import_module(module)), constants[body]
-    body = rewritten(body, lambda block: with_activations(with_constants(block, closed_over, namespace)))
+    body = rewritten(body, lambda block: with_indexing(with_activations(with_constants(block, closed_over, namespace))))
     body = _named(body, arguments, Assignments(job.program.sources))
     leaves = list(zip(body.inputs, arguments.inputs, strict=True))
     sizes = Symbols(guess.values)

@@ -29,6 +29,7 @@ class Arguments:
         self._function = example.function
         self._floats = floats
         self._bound = inspect.signature(example.function).bind(*example.args, **example.keywords)
+        given = set(self._bound.arguments)
         self._bound.apply_defaults()
         self._leaves = [
             _Leaf(name + jax.tree_util.keystr(path).replace("'", '"'), leaf)
@@ -36,6 +37,12 @@ class Arguments:
             for path, leaf in jax.tree.flatten_with_path(argument, is_leaf=lambda node: node is None)[0]
         ]
         self.inputs = [leaf for leaf in self._leaves if self._is_input(leaf.value)]
+        # A wrapper such as `jax.vmap` shows its function's defaults, but may not take them as arguments.
+        self._passed = {
+            name: argument
+            for name, argument in self._bound.arguments.items()
+            if name in given or any(map(self._is_input, jax.tree.leaves(argument)))
+        }
 
     def _is_input(self, leaf: object) -> bool:
         return is_array(leaf) or (self._floats and isinstance(leaf, float))
@@ -46,8 +53,8 @@ class Arguments:
 
     def call(self, *inputs: Any) -> Any:
         supply = iter(inputs)
-        bound = inspect.BoundArguments(self._bound.signature, self._bound.arguments.copy())
-        for name, argument in bound.arguments.items():
+        bound = self._bound.signature.bind_partial()
+        for name, argument in self._passed.items():
             bound.arguments[name] = jax.tree.map(lambda x: next(supply) if self._is_input(x) else x, argument)
         return self._function(*bound.args, **bound.kwargs)
 
@@ -65,14 +72,15 @@ class Arguments:
     def template(self) -> str:
         holes = (f"{{{number}}}" for number in range(len(self.inputs)))
         texts = iter([next(holes) if self._is_input(leaf.value) else leaf.access for leaf in self._leaves])
-        passed = []
+        passed, by_name = [], False
         for name, argument in self._bound.arguments.items():
             leaves = jax.tree.leaves(argument, is_leaf=lambda node: node is None)
             own = [next(texts) for _ in leaves]
             text = tree_template(argument, own, name) if any(map(self._is_input, leaves)) else name
             kind = self._bound.signature.parameters[name].kind.name
-            prefix = {"VAR_POSITIONAL": "*", "VAR_KEYWORD": "**", "KEYWORD_ONLY": f"{name}="}.get(kind, "")
-            passed += [prefix + text] if leaves or not kind.startswith("VAR") else []
+            by_name |= kind == "KEYWORD_ONLY" or name not in self._passed
+            prefix = {"VAR_POSITIONAL": "*", "VAR_KEYWORD": "**"}.get(kind, f"{name}=" * by_name)
+            passed += [prefix + text] if name in self._passed else []
         return ", ".join(passed)
 
 

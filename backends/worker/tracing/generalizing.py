@@ -6,17 +6,16 @@ message is only a hint: a guess counts once the function traces under it and doe
 the example.
 """
 
-import contextlib
 import math
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
-from unittest import mock
 
 import jax
 
 from backends.worker.tracing.guesses import SYMBOL, Guess
+from backends.worker.tracing.leniency import lenient_symbols
 from backends.worker.tracing.symbols import Symbols
 from lanewise.traced import Block, Operation, Scalar, Size
 from lanewise.traced_axes import Ties
@@ -35,7 +34,7 @@ def most_general(trace: Trace, shapes: Sequence[jax.ShapeDtypeStruct]) -> tuple[
     classes = [(ties.find((x, axis)), size.value) for x in example.inputs for axis, size in enumerate(x.shape)]
     axes = tuple((f"s{classes.index(found)}" if found[1] else "0",) for found in classes)
     guess = Guess(axes, {symbol: size for (symbol,), (_, size) in zip(axes, classes, strict=True) if size})
-    with _lenient_symbols():
+    with lenient_symbols():
         return _Search(trace, shapes, example).run(guess)
 
 
@@ -51,7 +50,7 @@ class _Search:
             if mended := guess.mended(tried, found):
                 guess = mended
             else:
-                suspects += tried.named(found) or list(tried.values)
+                suspects += tried.culprits(found) or list(tried.values)
         for symbol in list(suspects):
             if symbol in suspects and (freed := self._freed(guess, suspects, symbol)):
                 guess, suspects, found = freed
@@ -84,33 +83,12 @@ class _Search:
             if mended := guess.mended(tried, found):
                 guess = mended
                 continue
-            tied = [other for other in suspects if guess.values[other] % guess.values[symbol] == 0]
-            tied = [other for other in tied if re.search(rf"\b{guess.values[other]}\b", found)]
-            if not tied or symbol not in guess.named(found):
+            twins = [other for other in suspects if guess.values[other] == guess.values[symbol]]
+            if not twins:
                 break
-            times = guess.values[tied[0]] // guess.values[symbol]
-            guess = guess.substituted(tied[0], *[str(times)] * (times > 1), symbol)
-            suspects.remove(tied[0])
+            guess = guess.substituted(twins[0], symbol)
+            suspects.remove(twins[0])
         return None
-
-
-@contextlib.contextmanager
-def _lenient_symbols() -> Iterator[None]:
-    """JAX refuses `head_dim ** -0.5` and `jnp.arange(n, dtype=float)` of a symbol, though each has a plain meaning."""
-    symbol = type(jax.export.symbolic_shape("n")[0])
-    whole_power: Any = symbol.__pow__
-    whole_range: Any = jax.numpy.arange
-
-    def power(size: Any, exponent: Any) -> Any:
-        return (1.0 * size) ** exponent if isinstance(exponent, float) else whole_power(size, exponent)
-
-    def arange(*args: Any, dtype: Any = None, **keywords: Any) -> Any:
-        if dtype is not None and any(map(jax.export.is_symbolic_dim, args)):
-            return whole_range(*args, **keywords).astype(dtype)
-        return whole_range(*args, **keywords, **({} if dtype is None else {"dtype": dtype}))
-
-    with mock.patch.object(symbol, "__pow__", power), mock.patch.object(jax.numpy, "arange", arange):
-        yield
 
 
 def _wishes(operation: Operation) -> Iterator[str]:

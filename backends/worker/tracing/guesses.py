@@ -39,6 +39,12 @@ class Guess:
     def named(self, message: str) -> list[str]:
         return [symbol for symbol in dict.fromkeys(SYMBOL.findall(message)) if symbol in self.values]
 
+    def culprits(self, message: str) -> list[str]:
+        """The symbols that stand where a number does in another shape, or else all that are named."""
+        pairs = (pair for first, second in _opposed(message) for pair in ((first, second), (second, first)))
+        opposed = [symbol for symbol, other in pairs if str(self.values.get(symbol)) == other]
+        return list(dict.fromkeys(opposed)) or self.named(message)
+
     def mended(self, tried: "Guess", message: str) -> "Guess | None":
         """With the one change that the message asks for. `tried` is this guess with some more symbols fixed."""
         if compared := _COMPARISON.search(message):
@@ -57,7 +63,7 @@ class Guess:
                     return None if other.isdigit() else self.substituted(symbol, *other.split("*"))
                 if self.values[symbol] == 1:
                     return self.fixed(symbol)  # It was being broadcast.
-        named = tried.named(message)
+        named = [] if "max(" in message else tried.named(message)
         twins = [(a, b) for a in named for b in named if int(a[1:]) > int(b[1:]) and self.values[a] == self.values[b]]
         return self.substituted(*twins[0]) if twins else None
 

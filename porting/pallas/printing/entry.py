@@ -45,6 +45,16 @@ def print_entry(
     return [*comment, *_head(entry.name, original.entry, traced), *lines]
 
 
+def assumptions(traced: Traced, sizes: Sizes) -> list[str]:
+    arrays = [
+        f"{access}: {value.dtype}[{', '.join(map(sizes.code, value.shape))}]"
+        for access, value in zip(traced.accesses, traced.body.inputs, strict=True)
+        if value not in traced.numbers
+    ]
+    bounds = [f"{sizes.code(high)} >= {sizes.code(low)}" for high, low in traced.bounds]
+    return [*arrays, *bounds, *(f"{static.access}={static.shown}" for static in traced.statics if static.test)]
+
+
 def _refusal(condition: str, message: str) -> list[str]:
     return [f"{INDENT}if {condition}:", *formatted(f"raise ValueError({json.dumps(message)})", 2 * INDENT)]
 

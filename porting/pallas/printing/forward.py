@@ -67,7 +67,9 @@ class ForwardPrinter:
         elif name in RETURN_LISTS or len(operation.results) > 1:
             self.scope.add(f"{as_tuple(self._variables(operation.results, noun))} = {code}")
         elif operation.result.name or uses[operation.result] > 1 or self.scope.is_long(code):
-            self._codes[operation.result] = self.scope.bind(code, operation.result.name, _NOUNS.get(noun, noun))
+            self._codes[operation.result] = self.scope.bind(
+                code, operation.result.name, "mask" if operation.result.dtype == "bool" else _NOUNS.get(noun, noun)
+            )
         else:
             self._codes[operation.result] = code
 

@@ -119,8 +119,8 @@ def _store(outputs: dict[str, Placed], printer: TilePrinter) -> None:
     for ref, (result, tile) in outputs.items():
         code = printer.value(result, tile)
         code = code if buffers[ref].tile == tile else f"({code}).T"
-        if not any(tile):
-            code = f"jnp.broadcast_to({code}, (1, 1))" if not result.over else code
+        if not any(any(tile) for _, tile in (*printer.placement.each_step, *printer.placement.at_end)):
+            code = f"jnp.broadcast_to({code}, (1, 1))"
         is_wide = stored(buffers[ref].value.dtype) == widened(result.dtype)
         code = code if is_wide else f"({code}).astype({ref}.dtype)"
         printer.scope.add(f"{printer.labels.tile_of(buffers[ref], ref)} = {code}")

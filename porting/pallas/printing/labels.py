@@ -73,7 +73,7 @@ class Labels:
     def _loop(self, loop: Loop, role: str) -> LoopLabels:
         size, blocks = self.sizes.code(size_of(loop.axes)), self.schedule.blocks
         if loop in self.schedule.layout.stepped and loop not in blocks:
-            return LoopLabels(role, self.names.new(size[0].lower() * size.isidentifier(), *"bhgace"), size, "1")
+            return LoopLabels(role, self.names.new(size[0].lower() * size.isidentifier(), *"bhngace"), size, "1")
         if loop.geometry or not (size.isidentifier() or size.isdigit()):
             size = self.names.new(*([role, f"total_{role}"] if len(role) > 2 else [f"{role}_size"]))
         if loop not in blocks:

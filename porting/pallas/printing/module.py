@@ -5,6 +5,7 @@ import sys
 import textwrap
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from lanewise.findings import Finding
 from lanewise.programs import PythonProgram
 from lanewise.traced import Operation, Traced
 from porting.pallas.planning import Kernel, Plan
-from porting.pallas.printing.entry import print_entry
+from porting.pallas.printing.entry import assumptions, print_entry
 from porting.pallas.printing.formatting import INDENT, WIDTH, definition, formatted, words
 from porting.pallas.printing.forward import ForwardPrinter
 from porting.pallas.printing.grouped import print_grouped_matmul
@@ -27,10 +28,16 @@ from porting.pallas.recurrences import Recurrence
 from porting.pallas.scheduling import Schedule
 
 
-def print_port(
-    program: PythonProgram, traced: Traced, plan: Plan, chip: Tpu, *, is_beside: bool
-) -> tuple[str, list[Finding]]:
-    """The port's text, and what could not be written."""
+@dataclass(frozen=True)
+class Printed:
+    text: str
+    findings: list[Finding]
+    """What could not be written."""
+    assumptions: list[str]
+    """What the entry point checks of its arguments."""
+
+
+def print_port(program: PythonProgram, traced: Traced, plan: Plan, chip: Tpu, *, is_beside: bool) -> Printed:
     entry = program.entry
     reference = f"_{entry.name.lstrip('_')}_reference"
     original = read_original(program, reference, is_beside=is_beside)
@@ -57,7 +64,7 @@ def print_port(
         f"# The original. Only the backward pass runs it.\n\n\n{kept}",
         public,
     ]
-    return "\n\n\n".join(sections) + "\n", findings
+    return Printed("\n\n\n".join(sections) + "\n", findings, assumptions(traced, module.sizes))
 
 
 def _constant_sources(traced: Traced) -> set[str]:
@@ -70,7 +77,7 @@ def _print_kernels(kernels: list[Kernel], module: Module, path: Path) -> dict[Ke
     callees = {}
     for kernel in kernels:
         noun, result = _kind(kernel), kernel.results[0].name.lower()
-        name = module.names.new(f"_{result}_{noun}" * (counts[noun] > 1 and len(result) > 1), f"_{noun}")
+        name = module.names.new(f"_{result}_{noun}" * (counts[noun] > 1 and result not in ("", "x")), f"_{noun}")
         how = module, name, f"{name[1:]}_" * (len(kernels) > 1), _lines(kernel.operations, path)
         if isinstance(kernel, Schedule | Recurrence):
             callees[kernel] = print_wrapper(kernel if isinstance(kernel, Schedule) else kernel.schedule, *how)

@@ -1,7 +1,7 @@
 """How each primitive that stays as JAX is spelled. Adding one is adding a row.
 
-A template has the operands by number, the primitive's parameters by name, and these: `all` and `rest` for the operands
-from the first and the second on, and `shape` and `dtype` for the result's.
+A template has the operands by number, the primitive's parameters by name, `all` for all of the operands, and `shape`
+and `dtype` for the result's.
 """
 
 import string
@@ -16,7 +16,7 @@ from porting.pallas.printing.sizes import Sizes
 
 _WINDOW = "{window_dimensions}, {window_strides}, {padding}, {base_dilation}, {window_dilation}"
 _SCATTER = (
-    "{all}, lax.ScatterDimensionNumbers(*{dimension_numbers}), indices_are_sorted={indices_are_sorted}, "
+    "{all}, lax.ScatterDimensionNumbers{dimension_numbers}, indices_are_sorted={indices_are_sorted}, "
     "unique_indices={unique_indices}, mode=lax.GatherScatterMode.{mode!s}"
 )
 
@@ -35,9 +35,8 @@ _TEMPLATES = {
     "pad": "lax.pad({0}, {1}, {padding_config})",
     "iota": "lax.broadcasted_iota({dtype}, {shape}, {dimension})",
     "empty": "jnp.empty({shape}, {dtype})",
-    "dynamic_slice": "lax.dynamic_slice({0}, [{rest}], {slice_sizes}, allow_negative_indices=False)",
     "gather": (
-        "lax.gather({0}, {1}, lax.GatherDimensionNumbers(*{dimension_numbers}), {slice_sizes}, "
+        "lax.gather({0}, {1}, lax.GatherDimensionNumbers{dimension_numbers}, {slice_sizes}, "
         "mode=lax.GatherScatterMode.{mode!s}, fill_value={fill_value})"
     ),
     "scatter": f"lax.scatter({_SCATTER})",
@@ -54,11 +53,11 @@ _TEMPLATES = {
     "reduce_window_min": f"lax.reduce_window({{0}}, jnp.inf, lax.min, {_WINDOW})",
     "conv_general_dilated": (
         "lax.conv_general_dilated({all}, {window_strides}, {padding}, {lhs_dilation}, {rhs_dilation}, "
-        "lax.ConvDimensionNumbers(*{dimension_numbers}), {feature_group_count}, {batch_group_count}, {precision}, "
+        "lax.ConvDimensionNumbers{dimension_numbers}, {feature_group_count}, {batch_group_count}, {precision}, "
         "preferred_element_type={dtype})"
     ),
     "ragged_dot_general": (
-        "lax.ragged_dot_general({all}, lax.RaggedDotDimensionNumbers(*{ragged_dot_dimension_numbers}), {precision}, "
+        "lax.ragged_dot_general({all}, lax.RaggedDotDimensionNumbers{ragged_dot_dimension_numbers}, {precision}, "
         "preferred_element_type={dtype})"
     ),
     "sort": "lax.sort([{all}], {dimension}, is_stable={is_stable}, num_keys={num_keys})",
@@ -104,7 +103,7 @@ def spelling(operation: Operation, operands: list[str], sizes: Sizes) -> str | N
     )
     if template is None or not operation.results:
         return None
-    fields: dict[str, object] = {"all": ", ".join(operands), "rest": ", ".join(operands[1:])}
+    fields: dict[str, object] = {"all": ", ".join(operands)}
     fields |= {"shape": sizes.shape(operation.result.shape), "dtype": dtype_code(operation.result.dtype)}
     wanted = {field for _, field, _, _ in string.Formatter().parse(template) if field and not field.isdigit()}
     for field in wanted - fields.keys():
@@ -130,13 +129,15 @@ def _param(param: Any, sizes: Sizes) -> str | None:
 
 def _reshape(operation: Operation, operands: list[str], sizes: Sizes) -> str:
     order = operation.params["dimensions"]
-    return f"({operands[0]}){f'.transpose{order}' if order else ''}.reshape({sizes.shape(operation.result.shape)})"
+    return f"({operands[0]}){f'.transpose{order}' if order else ''}.reshape{sizes.shape(operation.result.shape) if operation.result.shape else '(())'}"
 
 
 def _broadcast(operation: Operation, operands: list[str], sizes: Sizes) -> str:
     (x,), result, kept = operation.operands, operation.result, operation.params["broadcast_dimensions"]
     if not x.shape:
-        return f"jnp.full({sizes.shape(result.shape)}, {operands[0]}, {dtype_code(result.dtype)})"
+        shape, dtype = sizes.shape(result.shape), dtype_code(result.dtype)
+        is_zero = operands[0] in ("0", "0.0", "False")
+        return f"jnp.zeros({shape}, {dtype})" if is_zero else f"jnp.full({shape}, {operands[0]}, {dtype})"
     index = ", ".join(":" if axis in kept else "None" for axis in range(len(result.shape)))
     code = f"({operands[0]})[{index}]" if len(kept) < len(result.shape) else operands[0]
     grows = [size for size in x.shape if size.generic != 1] != [size for size in result.shape if size.generic != 1]
@@ -153,6 +154,8 @@ def _slice(operation: Operation, operands: list[str], sizes: Sizes) -> str:
             for end, whole in ((start, "0"), (stop, sizes.code(size)))
         ]
         parts.append(":".join(ends + [sizes.code(step)] * (step != 1)))
+    while len(parts) > 1 and parts[-1] == ":":
+        parts.pop()
     return f"({operands[0]})[{', '.join(parts)}]"
 
 
@@ -177,9 +180,16 @@ def _choice(operation: Operation, operands: list[str], sizes: Sizes) -> str | No
     return f"lax.select_n({', '.join(operands)})" if operation.operands[0].dtype != "bool" else None
 
 
-def _update_slice(operation: Operation, operands: list[str], sizes: Sizes) -> str:
-    array, update, *starts = operands
-    return f"lax.dynamic_update_slice({array}, {update}, [{', '.join(starts)}], allow_negative_indices=False)"
+def _dynamic_slice(operation: Operation, operands: list[str], sizes: Sizes) -> str:
+    arrays = len(operands) - len(operation.operands[0].shape)
+    arguments = [*operands[:arrays], as_tuple(operands[arrays:])]
+    arguments += [sizes.shape(operation.result.shape)] if operation.primitive == "dynamic_slice" else []
+    arguments += [] if operation.params["wraps"] else ["allow_negative_indices=False"]
+    return f"lax.{operation.primitive}({', '.join(arguments)})"
+
+
+def _take(operation: Operation, operands: list[str], sizes: Sizes) -> str:
+    return f"({operands[0]})[{':, ' * operation.params['axis']}{operands[1]}]"
 
 
 def _iota(operation: Operation, operands: list[str], sizes: Sizes) -> str | None:
@@ -198,7 +208,9 @@ _SPECIAL: dict[str, Callable[[Operation, list[str], Sizes], str | None]] = {
     "dot_general": _einsum,
     "constant": _constant,
     "select_n": _choice,
-    "dynamic_update_slice": _update_slice,
+    "dynamic_slice": _dynamic_slice,
+    "dynamic_update_slice": _dynamic_slice,
+    "take": _take,
     "iota": _iota,
 }
 

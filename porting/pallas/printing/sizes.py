@@ -30,7 +30,7 @@ class Sizes:
         if isinstance(size, int):
             return str(size)
         # JAX guards a convolution's size against going negative, which the original would not survive either.
-        formula = re.sub(r"^max\(([^(),]*), 0\)$", r"\1", size.formula)
+        formula = re.sub(r"max\(([^(),]*), 0\)", r"(\1)", size.formula) if size.value else size.formula
         return tidy(_SYMBOL.sub(lambda found: self.names[found.group()], formula))
 
     def shape(self, sizes: Iterable[Size | int]) -> str:
@@ -96,7 +96,10 @@ def _roles(traced: Traced) -> Iterator[tuple[str, list[str]]]:
     for operation in reversed(traced.body.operations):
         if not isinstance(x := operation.operands[0] if operation.operands else None, Value):
             continue
-        if operation.primitive == "dot_general":
+        if operation.primitive == "scan":
+            sequences = operation.operands[operation.params["num_consts"] + operation.params["num_carry"] :]
+            special |= {ties.find((each, 0)): "steps" for each in sequences if isinstance(each, Value)}
+        elif operation.primitive == "dot_general":
             special |= {ties.find((x, axis)): "depth" for axis in operation.params["dimension_numbers"][0][0][-1:]}
         elif operation.primitive == "conv_general_dilated":
             image, _, result = operation.params["dimension_numbers"]
@@ -107,6 +110,8 @@ def _roles(traced: Traced) -> Iterator[tuple[str, list[str]]]:
     for value in reversed(traced.body.inputs):
         for axis, size in reversed(list(enumerate(value.shape))):
             plain = _ROLES[len(value.shape)][axis] if len(value.shape) in _ROLES else f"dim{axis}"
-            role = special.get(ties.find((value, axis)), plain) if plain != "rows" else plain
+            role = special.get(ties.find((value, axis)), plain)
+            # Attention sums over its keys, but they are still rows.
+            role = plain if (role, plain) == ("depth", "rows") else role
             for symbol in _SYMBOL.findall(size.formula):
                 yield symbol, [role, f"{value.name}_{role}"] if symbol == size.formula else ["group"]

@@ -111,7 +111,7 @@ class TilePrinter:
             axis, start = tile.index(self.layout.loops(term.over)[0]), number_code(identity(term), "float32")
             options = f"axis={axis}, identity={start}{', reverse=True' * term.detail}"
             return self._wrapped(
-                term, f"_cumulative({CUMULATIVES[term.op].function}, {self.value(*operands[0])}, {options})"
+                term, f"_running({CUMULATIVES[term.op].function}, {self.value(*operands[0])}, {options})"
             )
         match term.op:
             case "number":

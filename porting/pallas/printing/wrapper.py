@@ -187,7 +187,8 @@ class _Wrapper:
         if (time := self.schedule.time) and time.loop in stepped:
             shape[0], index[0] = labels.loops[time.loop].block, labels.time_block(time)
         if buffer.lookup:
-            index.insert(0, TilePrinter(labels, Scope(()), ()).scalar(buffer.lookup.table))
+            row = TilePrinter(labels, Scope(()), ()).scalar(buffer.lookup.table)
+            index.insert(0, f"_row({row}, {self.sizes.code(buffer.value.shape[buffer.lookup.dimension])})")
         if buffer.window:
             shape, index = self._overlapping(buffer, buffer.window, shape, index)
         if self.needed:
@@ -216,13 +217,8 @@ class _Wrapper:
         return [f"pl.Element({math.prod(window.geometry.strides)})", *shape], ["0", *index]
 
     def _tables(self) -> list[str]:
-        limits = {b.lookup.table: size_of(b.index[b.lookup.dimension]) for b in self.labels.inputs if b.lookup}
-        tables = []
-        for load in self.labels.tables:
-            code = self.labels.arrays[load.detail.value]
-            code = code if len(load.detail.index) == 1 else f"{code}.reshape(-1)"
-            tables.append(f"jnp.clip({code}, 0, {self.sizes.code(limits[load])} - 1)" if load in limits else code)
-        return tables
+        arrays = [load.detail.value for load in self.labels.tables]
+        return [self.labels.arrays[array] + ".reshape(-1)" * (len(array.shape) != 1) for array in arrays]
 
     def _with_image(self, buffer: Buffer, image: list[tuple[Axis, ...]]) -> tuple[list[tuple[Axis, ...]], int]:
         """The buffer's dimensions before its image is flattened, and where the image starts."""

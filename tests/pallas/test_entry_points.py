@@ -1,0 +1,181 @@
+"""What a port keeps of the function around its kernels: arguments, results, sizes, and what stays as JAX."""
+
+import ast
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.experimental.pallas import tpu as pltpu
+
+from lanewise.errors import CannotRun
+from porting.pallas.reporting import translation
+from tests.pallas import kit
+
+X = "x=f32[24, 40]"
+SMALL = {24: 19, 40: 21}
+
+
+def interpreted(function, *args, **keywords):
+    with pltpu.force_tpu_interpret_mode(True):
+        return function(*args, **keywords)
+
+
+def test_pytrees_helpers_and_several_results(tmp_path):
+    text = """
+        def layer(p, x):
+            hidden = x @ p["w"] + p["b"]
+            return jnp.tanh(hidden)
+
+        def unused():
+            pass
+
+        def f(params, x):
+            for p in params:
+                x = layer(p, x)
+            return {"out": x, "stats": (x.max(), None)}
+    """
+    layer = '{"w": f32[40, 40], "b": f32[40]}'
+    ported = kit.port(tmp_path, text, f"params=[{layer}, {layer}], {X}")
+    ported.assert_matches(ported.draw(SMALL))
+    assert "hidden = " in ported.port.text.partition("# The original")[0]
+    assert "def unused" not in ported.port.text
+
+
+def test_a_float_stays_a_parameter_and_other_statics_are_checked(tmp_path):
+    text = """
+        def f(x, eps: float = 1e-5, *, centre=True):
+            x = x - x.mean(-1, keepdims=True) if centre else x
+            return x / (jnp.abs(x).max(-1, keepdims=True) + eps)
+    """
+    ported = kit.port(tmp_path, text, "x=bf16[24, 40]")
+    (x,) = ported.draw({})
+    result = interpreted(ported.function, x, eps=3)
+    assert result.dtype == jnp.bfloat16
+    np.testing.assert_allclose(np.float32(result), np.float32(ported.example.function(x, eps=3)), atol=1e-2)
+    with pytest.raises(ValueError, match="made for centre=True"):
+        ported.function(x, centre=False)
+
+
+def test_gradients_are_the_originals(tmp_path):
+    text = """
+        @jax.jit
+        def f(x, ids, scale=2.0):
+            return jax.nn.softmax(x * scale) * lax.stop_gradient(x) * ids[:, None]
+    """
+    ported = kit.port(tmp_path, text, f"{X}, ids=i32[24]")
+    ids, x = ported.draw({})
+    slopes = [
+        interpreted(jax.grad(lambda x, f=f: jnp.sum(f(x, ids) ** 2)), x)
+        for f in (ported.function, ported.example.function)
+    ]
+    np.testing.assert_allclose(*slopes, rtol=1e-4, atol=1e-2)
+
+
+@pytest.mark.parametrize(
+    ("text", "inputs", "assumed"),
+    [
+        ("x @ w", "x=f32[64, 64], w=f32[64, 64]", "x: float32[rows, depth]; w: float32[depth, cols]"),
+        ("jnp.exp(x * x.shape[1] ** -0.5)", X, "x: float32[rows, cols]"),
+        ("jnp.exp(x / np.sqrt(x.shape[1]))", X, "x: float32[rows, 40]"),
+        ("jnp.exp(x + jnp.ones((24, 1)))", X, "x: float32[24, cols]"),
+        ("jnp.exp(x * (2 if x.shape[0] == 24 else 3))", X, "x: float32[24, cols]"),
+        ("jnp.exp(x) if x.shape[0] > 10 else x", X, "x: float32[rows, cols]; rows >= 11"),
+        ("jnp.exp(x[:, :16])", X, "x: float32[rows, cols]; cols >= 16"),
+        ("jnp.exp(x).reshape(x.shape[0], 5, x.shape[1] // 5).max(2)", X, "x: float32[rows, 5 * group]"),
+        ("def f(x):\n    B, D = x.shape\n    return jnp.exp(x)", X, "x: float32[B, D]"),
+    ],
+)
+def test_assumes_no_more_of_its_sizes_than_the_function_does(tmp_path, text, inputs, assumed):
+    assert "; ".join(kit.port(tmp_path, text, inputs).port.assumptions) == assumed
+
+
+def test_refuses_what_it_assumed_away(tmp_path):
+    ported = kit.port(tmp_path, "jnp.exp(x[:, :16] + jnp.ones((24, 1)))", X)
+    for shape, dtype, message in [
+        ((25, 40), "float32", r"needs `x` to be float32\[24, 40\], not float32\[25, 40\]"),
+        ((24, 40), "bfloat16", "not bfloat16"),
+        ((24, 8), "float32", "needs cols >= 16"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            ported.function(jnp.ones(shape, dtype))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "around",
+    [
+        "jnp.sort(x)[::2, 1:-1].T, jnp.argsort(x[0]), lax.top_k(x, 3)",
+        "jnp.concatenate(jnp.split(x, 2, axis=1)[::-1]), jnp.stack([x[-1], x[2]]), jnp.pad(x, 2), x[::-1]",
+        "x[ids], x[:, ids], jnp.take(x, ids * 9, axis=0), jnp.take_along_axis(x, ids[:, None], 1)",
+        "x.at[ids].add(1.0), x.at[3].set(0), jax.ops.segment_sum(x, ids, 24)",
+        "lax.dynamic_update_slice(x, lax.dynamic_slice(x, (ids[0] - 30, 2), (3, 4)), (1, ids[1]))",
+        "x.prod(1), jnp.arcsin(jnp.tanh(x)), jnp.fft.rfft(x).real, jnp.tile(x, (2, 1)), jnp.roll(x, 3, 1)",
+        "x * np.arange(40.0), x * TABLE, jnp.linalg.cholesky(x[:3, :3] * 0 + jnp.eye(3))",
+        "x * jax.random.normal(jax.random.fold_in(jax.random.split(jax.random.key(1))[1], 2), x.shape)",
+        "lax.cond(ids[0] > 3, lambda: x @ x.T, lambda: -x @ x.T), lax.fori_loop(0, ids[1], lambda i, c: c + i, x)",
+        "lax.scan(lambda c, row: (c + 1, jnp.sort(row) * c), 0, x), lax.map(jnp.flip, x)",
+        "lax.conv_general_dilated(x[None], x[:4, :12, None], (1,), 'SAME', feature_group_count=2)",
+    ],
+)
+def test_what_has_no_schedule_stays_as_jax(tmp_path, around):
+    text = f"TABLE = np.linspace(0, 1, 960).reshape(24, 40)\n\n\ndef f(x, ids):\n    return jax.nn.softmax(x), {around}"
+    ported = kit.port(tmp_path, text, f"{X}, ids=i32[24] < 24")
+    assert not ported.port.findings
+    ported.assert_matches(ported.draw({}))
+
+
+def test_a_selection_gets_kernels_for_its_own_lines_only(tmp_path):
+    text = """
+        def f(x, w):
+            hidden = x @ w
+            weights = jax.nn.softmax(hidden)
+            return weights @ w.T
+    """
+    line = kit.HEADER.count("\n") + 3
+    ported = kit.port(tmp_path, text, f"{X}, w=f32[40, 16]", lines=(line, line))
+    assert ported.kernels == ["rowwise"]
+    assert 0 < ported.share < 0.1
+    ported.assert_matches(ported.draw(SMALL))
+
+
+@pytest.mark.parametrize(
+    ("text", "code", "message"),
+    [
+        ("jnp.sort(x)", "no-kernel", "its work is `sort`"),
+        ("x.T", "no-kernel", "only moving arrays"),
+        ("jnp.exp(jax.pure_callback(np.sin, jax.ShapeDtypeStruct(x.shape, x.dtype), x))", "untranslated", "callback"),
+        ("jnp.exp(x + np.random.rand(9, 24, 40))", "untranslated", "Pass it as an argument"),
+    ],
+)
+def test_fails_on_the_line_that_it_cannot_port(tmp_path, text, code, message):
+    ported = kit.port(tmp_path, text, X)
+    evidence = translation(ported.port, ported.program)
+    (finding,) = evidence.findings
+    assert (evidence.status, finding.code) == ("failed", code)
+    assert message in finding.message
+
+
+def test_the_sources_names_do_not_clash_with_the_ports(tmp_path):
+    text = """
+        BLOCK_ROWS = "mine"
+
+        def f(rows, out, i):
+            block_rows = min = rows * out
+            pl = jnp.exp(block_rows) + min
+            return jnp.tril(pl * pl + i)
+    """
+    ported = kit.port(tmp_path, text, "rows=f32[24, 40], out=f32[24, 40], i=f32[40]")
+    ported.assert_matches(ported.draw(SMALL))
+
+
+def test_a_module_that_takes_an_imports_name_is_refused(tmp_path):
+    with pytest.raises(CannotRun, match="defines `pl`"):
+        kit.port(tmp_path, "pl = 2\n\ndef f(x):\n    return jnp.exp(x * pl)", X)
+
+
+def test_an_entry_point_need_not_be_a_def(tmp_path):
+    text = "def g(x, power=2):\n    return jnp.exp(x) ** power\n\nf = jax.vmap(g)\nprint(f)\nfast = jax.jit(f)"
+    ported = kit.port(tmp_path, text, "f32[24, 40]")
+    ported.assert_matches(ported.draw(SMALL))
+    assert not any(isinstance(node, ast.Expr) for node in ast.parse(ported.port.text).body[1:])
