@@ -137,7 +137,7 @@ class Evaluator:
             case "cast_expression" if len(inner) == 2:
                 return self._converted(inner[0], inner[1], frame)
             case "sizeof_expression" if len(inner) == 1:
-                return size_of(self._type_name(inner[0]))
+                return size_of(self._type_name(unwrapped(inner[0])))
             case "field_expression":
                 return self._member(node, frame)
             case "call_expression":

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from analyzers.cuda.tokens import Code, Directive, Token
 
-MAX_EXPANDED_TOKENS = 500_000
+MAX_EXPANDED_TOKENS = 250_000
 """For a translation unit. After that, macros are left as they are written."""
 MAX_ARGUMENT_NESTING = 64
 

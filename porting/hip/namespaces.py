@@ -21,7 +21,7 @@ _LIBCUXX_SUPPORT = {
     **dict.fromkeys(("pipeline", "pipeline_shared_state", "pipeline_role", "make_pipeline"), "pipeline.h"),
     **dict.fromkeys(("pipeline_consumer_wait_prior", "memcpy_async", "aligned_size_t", "barrier"), "pipeline.h"),
     **dict.fromkeys(("atomic", "atomic_ref", "atomic_thread_fence"), "atomic.h"),
-    **dict.fromkeys(("maximum", "minimum", "ceil_div"), "functional.h"),
+    **dict.fromkeys(("maximum", "minimum", "identity", "ceil_div"), "functional.h"),
 }
 
 

@@ -43,6 +43,7 @@ def rewrite(
     own_groups = groups.needs_own_groups(drafts[: len(program.units)], drafts[len(program.units) :])
     own_namespaces = set[str]().union(*map(namespaces.declared_namespaces, drafts))
     for draft in wanted:
+        signatures.merge_error_overloads(draft)
         flag_hazards(draft, chip)
         keep_warp_size(draft, is_also_a_field="warpSize" in fields)
         if own_groups:
@@ -52,6 +53,7 @@ def rewrite(
         calls = signatures.calls_to_mend(draft)
         rename(draft, _stand_ins(chip.has_textures))
         signatures.mend_calls(draft, calls)
+        signatures.prefer_own_operators(draft)
         port_inline_ptx(draft)
         port_vendor_includes(draft, partial(is_users, draft))
     _judge_by_what_is_compiled(program, wanted, arch)

@@ -1,5 +1,6 @@
-"""Calls whose arguments HIP wants differently. This comes after renaming, and so works on arguments as written."""
+"""Calls whose arguments HIP wants differently, and declarations that it reads differently."""
 
+import re
 from collections.abc import Callable
 
 from analyzers.cuda.arithmetic import integer_literal
@@ -11,6 +12,9 @@ Mend = Callable[[list[str]], list[str]]
 
 # One wavefront on each of a compute unit's four SIMDs.
 _THREADS_A_WAVE_EACH = 4 * 64
+_OWN_OPERATOR = "PORTED_OWN_OPERATOR"
+_TYING_OPERATORS = ("*", "/", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=")
+_VECTOR_TYPE = re.compile(r"\b(?:u?(?:char|short|int|long|longlong)|float|double)[1-4]\b")
 
 
 def _cast(position: int, to: str) -> Mend:
@@ -100,3 +104,36 @@ def mend_calls(draft: Draft, calls: list[tuple[int, list[range]]]) -> None:
         for place, old, new in zip(places, given, mended, strict=True):
             if new != old:
                 draft.replace(place, new)
+
+
+def prefer_own_operators(draft: Draft) -> None:
+    """HIP's operators between two vectors of one type are no templates, and so would tie with the user's."""
+    code = draft.code
+    for index in draft.find("operator"):
+        if code.at(index + 1) not in _TYING_OPERATORS or code.at(index + 2) != "(":
+            continue
+        types = [_VECTOR_TYPE.findall(code.spelling(parameter)) for parameter in code.arguments(index + 2)]
+        closer = code.partners.get(index + 2, index)
+        if len(types) == 2 and types[0] and types[0] == types[1] and code.at(closer + 1) != _OWN_OPERATOR:
+            draft.insert(code.tokens[closer].end, f" {_OWN_OPERATOR}")
+            draft.support.add("operators.h")
+
+
+def merge_error_overloads(draft: Draft) -> None:
+    """HIP has one error type for its runtime and its driver, so a function for each would be defined twice."""
+    code = draft.code
+
+    def taking_first(*types: str) -> dict[tuple[str, int], int]:
+        openers = (index - 1 for index in draft.find(*types) if code.at(index - 1) == "(")
+        defined = (each for each in openers if code.at(code.partners.get(each, each) + 1) == "{")
+        return {(code.at(each - 1), len(code.arguments(each))): each for each in defined}
+
+    for_runtime = taking_first("cudaError_t", "cudaError")
+    for signature, first in taking_first("CUresult").items():
+        last = code.partners.get(code.partners[first] + 1)
+        if signature in for_runtime and last:
+            while first > 0 and code.at(first - 1) not in (";", "{", "}", "\n"):
+                first -= 1
+            draft.replace(
+                range(first, last + 1), f"/* `{signature[0]}` for the runtime's errors takes the driver's too. */"
+            )

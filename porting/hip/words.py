@@ -9,6 +9,8 @@ from porting.hip.support import StandIn
 
 # The first part of a name that a macro pastes together, such as `cublas ## T ## gemm`.
 _PASTED_PREFIX = re.compile(r"cu(?:da|(?=blas|rand|fft|sparse))|CU(?:DA|(?=BLAS|RAND|FFT|SPARSE))")
+# Families whose members all have stand-ins, so that any name that is pasted from one of these does.
+_PASTED_FAMILIES = ("__shfl", "__reduce_", "__match_", "__v")
 _WITHOUT_MEANING = ("__grid_constant__", "CUDART_CB", "CUDA_CB", "CUDARTAPI", "CUDAAPI", "register")
 
 
@@ -17,7 +19,7 @@ def rename(draft: Draft, stand_ins: dict[str, StandIn]) -> None:
     _rename_pasted(draft, stand_ins)
     for index in draft.find_among(stand_ins):
         # A name with no prefix, such as `umin`, is as likely to be a variable.
-        is_cudas = code.at(index).startswith(("__", "cuda")) or code.at(index + 1) in ("(", "<")
+        is_cudas = code.at(index).startswith(("__", "cuda", "CU")) or code.at(index + 1) in ("(", "<")
         if is_cudas and _is_free(draft, index) and not _is_tested(draft, index):
             name, header = stand_ins[code.at(index)]
             draft.replace(index, name)
@@ -45,7 +47,7 @@ def _rename_pasted(draft: Draft, stand_ins: dict[str, StandIn]) -> None:
         first = draft.code.at(paste - 1)
         if draft.code.at(paste - 2) == "##" or _is_macro_parameter(draft, paste - 1):
             continue
-        if first.startswith("__") and len(first) > 4:
+        if first.startswith(_PASTED_FAMILIES):
             if kin := [each for name, each in stand_ins.items() if name.startswith(first)]:
                 draft.replace(paste - 1, f"{kin[0].name.partition('::')[0]}::{first[2:]}")
                 draft.support.update(each.header for each in kin)

@@ -16,7 +16,7 @@ _SUPPORT = (
     (r"warp32::(ballot|any|all|uni|activemask|match)", "vote.h"),
     (r"warp32::reduce", "warp_reduce.h"),
     (r"warp32::", "warp32.h"),
-    (r"ported::(bf[ei]|prmt|lop3|sh[lr]\(|shfl_source|saturate)", "ptx.h"),
+    (r"ported::(bf[ei]|prmt|lop3|sh[lr]\(|shfl_source|globaltimer|saturate)", "ptx.h"),
     (r"ported::dp4a", "dot.h"),
     (r"ported::nanosleep", "memory.h"),
     (r"ported::(cvta|shared|copy)", "shared_address.h"),
@@ -76,7 +76,11 @@ def _sections(draft: Draft, opener: int) -> list[range]:
 def _operands(draft: Draft, section: range) -> list[Operand]:
     code = draft.code
     return [
-        Operand(draft.written(range(index + 2, code.partners[index + 1])), code.at(index)[-2])
+        Operand(
+            draft.written(range(index + 2, code.partners[index + 1])),
+            code.at(index)[-2],
+            code.tokens[index].in_directive,
+        )
         for index in section
         if code.tokens[index].kind == "string" and code.at(index + 1) == "(" and index + 1 in code.partners
     ]
@@ -93,7 +97,7 @@ def _statements(text: str, registers: Registers) -> list[str]:
 
 def _write(draft: Draft, whole: range, statements: list[str]) -> None:
     needs_block = len(statements) > 1 or any(each.startswith("if ") for each in statements)
-    text = "; ".join(statements) or "(void)0"
+    text = "; ".join(statements) or "/* HIP needs nothing here. */"
     if needs_block:
         token = draft.code.tokens[whole[0]]
         line = draft.source.text[draft.source.text.rfind("\n", 0, token.start) + 1 : token.start]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from porting.hip.ptx import arithmetic
-from porting.hip.ptx.operands import TYPES, Registers, Untranslatable, bracketed
+from porting.hip.ptx.operands import TYPES, Registers, Untranslatable
 
 _INSTRUCTION = re.compile(r"(?:@(?P<guard>!?[%\w]+) )?(?P<opcode>[\w.:]+) ?(?P<operands>.*)")
 _OPERAND = re.compile(r"\{[^}]*\}|\[[^\]]*\]|[^,\s]+")
@@ -177,7 +177,7 @@ def _atomic(it: Instruction) -> list[str]:
     function = _ATOMICS[it.suffixes[-2]]
     type_name = {"uint64_t": "unsigned long long", "int64_t": "long long"}.get(it.type, it.type)
     arguments = [f"({type_name}*){it.registers.address(operands[0], it.space).removeprefix('(char*)')}"]
-    arguments += [f"({type_name}){bracketed(it.registers.read(each, it.type))}" for each in operands[1:]]
+    arguments += [f"({type_name}){it.registers.read(each, it.type)}" for each in operands[1:]]
     call = f"atomic{function}{'_system' * ('sys' in it.suffixes)}({', '.join(arguments)})"
     before, after = (not {order, "acq_rel"}.isdisjoint(it.suffixes) for order in ("release", "acquire"))
     return [_fence(it)] * before + (it.result(call) if it.name == "atom" else [call]) + [_fence(it)] * after

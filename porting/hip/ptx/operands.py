@@ -26,6 +26,8 @@ _SPECIAL = {
     "laneid": "warp32::lane()",
     "warpid": "warp32::index()",
     "WARP_SZ": "warp32::size",
+    "smid": "__smid()",
+    "globaltimer": "ported::globaltimer()",
     "clock": "uint32_t(clock64())",
     "clock64": "clock64()",
     **{f"lanemask_{test}": f"warp32::lanemask_{test}()" for test in ("eq", "lt", "le", "gt", "ge")},
@@ -40,6 +42,7 @@ _SPECIAL = {
         for axis in "xyz"
     },
 }
+_LITERAL_SUFFIXES = {"int32_t": "", "uint32_t": "u"}
 _SIMPLE = re.compile(r"[\w.:]+(\[[^\[\]]*\]|\([^()]*\))*(\.\w+)?")
 
 
@@ -50,10 +53,8 @@ class Untranslatable(Exception):
 class Operand(NamedTuple):
     expression: str
     constraint: str
-
-
-def bracketed(expression: str) -> str:
-    return expression if _SIMPLE.fullmatch(expression) else f"({expression})"
+    is_in_macro: bool
+    """There a plain name may stand for any expression."""
 
 
 def _kind(type_name: str) -> str:
@@ -65,9 +66,10 @@ class Registers:
 
     def __init__(self, operands: list[Operand]) -> None:
         self._known = {
-            f"%{number}": (bracketed(each.expression), _CONSTRAINT_TYPES.get(each.constraint, "bits"))
+            f"%{number}": (each.expression, _CONSTRAINT_TYPES.get(each.constraint, "bits"))
             for number, each in enumerate(operands)
         }
+        self._in_macro = any(each.is_in_macro for each in operands)
         self._count = 0
 
     def declare(self, name: str, type_name: str) -> str:
@@ -87,24 +89,28 @@ class Registers:
             expression, held = self._known[operand]
             if cast := _BIT_CASTS.get((_kind(held), _kind(type_name))):
                 expression = f"{cast}({expression})"
-            return expression if held == type_name or _kind(type_name) != "bits" else f"{type_name}({expression})"
+            if held != type_name and _kind(type_name) == "bits":
+                return f"{type_name}({expression})"
+            return self._bracketed(expression)
         if special := _SPECIAL.get(operand.lstrip("%")):
             return special
         if bits := re.fullmatch(r"0[fF]([\da-fA-F]{8})", operand):
             value = struct.unpack(">f", bytes.fromhex(bits[1]))[0]
             return f"{value!r}f" if abs(value) < float("inf") else f"__uint_as_float(0x{bits[1]})"
         if re.fullmatch(r"-?(0[xX][\da-fA-F]+|[\d.]+([eE][-+]?\d+)?)[uU]?", operand):
-            return operand if type_name == "int32_t" and operand.isdigit() else f"{type_name}({operand})"
+            suffix = _LITERAL_SUFFIXES.get(type_name)
+            is_small = operand.isdigit() and len(operand) < 10
+            return operand + suffix if is_small and suffix is not None else f"{type_name}({operand})"
         raise Untranslatable(f"HIP has nothing for PTX's `{operand}`. Pass the value in as a kernel argument.")
 
     def write(self, operand: str, type_name: str, value: str) -> str:
         if operand == "_":
-            return f"(void){bracketed(value)}"
+            return f"(void)({value})"
         if operand not in self._known:
             raise Untranslatable(f"`{operand}` is declared in another `asm` statement. Join the two, or use C++.")
         expression, held = self._known[operand]
         cast = _BIT_CASTS.get((_kind(type_name), _kind(held)))
-        return f"{expression} = {f'{cast}({value})' if cast else value}"
+        return f"{self._bracketed(expression)} = {f'{cast}({value})' if cast else value}"
 
     def address(self, operand: str, space: str) -> str:
         """`[%1 + 16]` as a `char*`."""
@@ -112,5 +118,10 @@ class Registers:
         if space == "shared":
             pointer = f"ported::shared_pointer({self.read(base, 'uint32_t')})"
         else:
-            pointer = f"(char*){self._known[base][0] if base in self._known else self.read(base, 'uint64_t')}"
+            value = self._known[base][0] if base in self._known else self.read(base, "uint64_t")
+            pointer = f"(char*){self._bracketed(value)}"
         return f"({pointer} + {self.read(offset, 'int32_t')})" if offset else pointer
+
+    def _bracketed(self, expression: str) -> str:
+        is_whole = _SIMPLE.fullmatch(expression) and (not self._in_macro or expression.startswith("ptx_"))
+        return expression if is_whole else f"({expression})"

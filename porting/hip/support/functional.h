@@ -1,4 +1,4 @@
-// Small things from libcu++ that the standard library lacks.
+// Small things from libcu++ that C++17's standard library lacks.
 #ifndef HIP_SUPPORT_FUNCTIONAL_H
 #define HIP_SUPPORT_FUNCTIONAL_H
 
@@ -12,6 +12,10 @@ template <class T = void> struct maximum {
 
 template <class T = void> struct minimum {
   template <class A, class B> __host__ __device__ constexpr auto operator()(A a, B b) const { return b < a ? b : a; }
+};
+
+struct identity {
+  template <class T> __host__ __device__ constexpr T&& operator()(T&& value) const { return static_cast<T&&>(value); }
 };
 
 template <class A, class B> __host__ __device__ constexpr auto ceil_div(A a, B b) { return a / b + (a % b != 0); }

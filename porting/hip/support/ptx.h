@@ -57,6 +57,15 @@ template <class T, class Float> __device__ inline T saturate(Float whole) {
   return whole != whole ? 0 : whole <= Float(lowest) ? lowest : whole >= Float(highest) ? highest : T(whole);
 }
 
+// In nanoseconds. The wall clock ticks at 25 MHz on gfx90a, and at 100 MHz on later chips.
+__device__ inline uint64_t globaltimer() {
+#ifdef __gfx90a__
+  return wall_clock64() * 40;
+#else
+  return wall_clock64() * 10;
+#endif
+}
+
 // The lane that `shfl.sync` reads from, or a negative number if that is out of range.
 // `limits` has the last lane to read in its low bits, and from bit 8 a mask of the lane bits that name a segment.
 __device__ inline int shfl_segment(uint32_t limits) { return warp32::lane() & limits >> 8; }

@@ -19,14 +19,16 @@ struct Texture {
 };
 
 inline hipError_t createTextureObject(hipTextureObject_t* handle, const hipResourceDesc* resource,
-                                      const hipTextureDesc* sampling, const hipResourceViewDesc* view) {
+                                      const hipTextureDesc* sampling, const void* view) {
   Texture texture = {{}, *sampling};
-  if (view || sampling->sRGB || resource->resType == hipResourceTypeMipmappedArray) return hipErrorNotSupported;
+  if (view || sampling->sRGB) return hipErrorNotSupported;
   if (resource->resType == hipResourceTypeArray) {
     texture.image = image_of(resource->res.array.array);
   } else if (resource->resType == hipResourceTypePitch2D) {
     const auto& rows = resource->res.pitch2D;
     texture.image = {static_cast<char*>(rows.devPtr), rows.desc, rows.width, rows.height, 1, rows.pitchInBytes};
+  } else if (resource->resType != hipResourceTypeLinear) {
+    return hipErrorNotSupported;
   } else {
     const auto& row = resource->res.linear;
     texture.image = {static_cast<char*>(row.devPtr), row.desc, 0, 1, 1, row.sizeInBytes};
