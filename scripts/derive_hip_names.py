@@ -92,7 +92,14 @@ def read(folders: list[Path], patterns: str) -> Arities:
     for path in (path for folder in folders for pattern in patterns.split() for path in folder.glob(pattern)):
         code = Code(path.read_text(errors="replace"))
         for index, token in enumerate(code.tokens):
-            if token.kind != "word" or code.at(index - 1) in ("undef", "ifdef", "ifndef"):
+            before, after = code.at(index - 1), code.at(index + 1)
+            is_parameter = after in (",", ")") and (before == "*" or before.isidentifier()) and not token.in_directive
+            if (
+                token.kind != "word"
+                or before in ("undef", "ifdef", "ifndef")
+                or is_parameter
+                and code.at(index - 2) != "("
+            ):
                 continue
             arities = names.setdefault(token.text, set())
             if code.at(index + 1) == "(" and not token.in_directive and code.at(index + 2) != "*":

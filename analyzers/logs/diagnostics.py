@@ -15,10 +15,13 @@ _DIAGNOSTIC = re.compile(
          (?:fatal[ ]|catastrophic[ ])?(?P<level>error|warning|fatal)(?:[ ]\#[\w-]+)?[ ]*:[ ](?P<message>.*)$""",
     re.MULTILINE | re.VERBOSE,
 )
+_UNDEFINED = re.compile(r"^.*: (undefined reference to .*)", re.MULTILINE)
 _MENTION = re.compile(r"(?P<path>/[^:\n()]+)[:(](?P<line>\d+)|at line (?P<at_line>\d+) of (?P<of_path>/.*)")
 _INCLUDED_FROM = re.compile(r"^(?:In file included| +) from (/[^:\n]+):(\d+)", re.MULTILINE)
 _MISSING_HEADER = re.compile(r"^'(.+)' file not found|^(\S+): No such file or directory")
-_SUMMARY = re.compile(r"too many errors emitted|assembly aborted due to errors|command failed with exit code")
+_SUMMARY = re.compile(
+    r"too many errors emitted|assembly aborted due to errors|command failed with exit code|ld returned"
+)
 # HIP marks its error codes `nodiscard`, so every unchecked call of the runtime would get a warning.
 _NOISE = re.compile(r"ignoring return value of .* with '?nodiscard")
 # ptxas gives no line, and names a kernel only as the linker does.
@@ -27,6 +30,7 @@ _MANGLED_NAME = re.compile(r"'_ZN?(\w+)'")
 
 def read_diagnostics(log: str, program: NativeProgram) -> list[Finding]:
     """An error inside a library is placed on the user's line that led to it. A warning there is dropped."""
+    log = _UNDEFINED.sub(r"ld: error: \1", log)
     users = {source.path for source in program.sources}
     matches = list(_DIAGNOSTIC.finditer(log))
     findings: dict[tuple[Span, str], Finding] = {}

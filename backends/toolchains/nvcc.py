@@ -11,7 +11,8 @@ from backends.toolchains.compiler import Compiler, answer
 from lanewise.chips import Gpu
 from lanewise.errors import Unavailable
 
-_INSTALL = "Install the CUDA toolkit, or NVIDIA's wheels with `pip install 'lanewise[cuda]'`."
+_WHEELS = "nvidia-cuda-nvcc nvidia-cuda-cccl nvidia-cuda-runtime"
+_INSTALL = f"Install the CUDA toolkit, or run `{sys.executable} -m pip install {_WHEELS}`."
 
 
 def find(chip: Gpu | None = None) -> Compiler:

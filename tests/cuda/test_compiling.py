@@ -7,9 +7,10 @@ from analyzers.logs.diagnostics import read_diagnostics
 from backends.toolchains import hip, nvcc
 from lanewise.chips import CHIPS
 from lanewise.errors import Faulted, Unavailable
+from lanewise.programs import Flags
 from tests.cuda.kit import program, write
 from workflows.native.compiling import compile_check, run_on_device
-from workflows.native.loading import load_program
+from workflows.native.loading import load_program, with_headers
 
 COMPILERS = [
     pytest.param("h100", "k.cu", "", marks=pytest.mark.needs("nvcc")),
@@ -47,6 +48,20 @@ async def test_a_lone_header_that_calls_into_another_unit(tmp_path, workspace, t
     assert evidence.has_passed("compile") and not evidence.findings
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("target", "name", "prelude"), COMPILERS)
+async def test_names_and_macros_stay_text(tmp_path, workspace, target, name, prelude):
+    odd = "it's $HOME `a` $(b)"
+    text = f"{prelude}\n#include <a.h>\nstatic_assert(sizeof TEXT == 7 && ADD(1, 2) == 3);\n#warning mind"
+    write(tmp_path, {odd + name: text, f"{odd}/a.h": "#warning mind"})
+    flags = Flags((tmp_path / odd,), ('TEXT="$(a) b"', "ADD(a,b)=a + b"))
+    given = with_headers([workspace.files.read(tmp_path / (odd + name))], flags, workspace.files)
+    evidence = await compile_check(given, workspace.settings.named(target), workspace)
+    assert evidence.has_passed("compile")
+    assert {each.span.path for each in evidence.findings} == {tmp_path / (odd + name), tmp_path / odd / "a.h"}
+
+
+@pytest.mark.slow
 @pytest.mark.needs("hip")
 async def test_a_missing_library_skips_the_check(tmp_path, workspace):
     write(tmp_path, {"k.hip": "#include <torch/no_such_header.h>"})
@@ -76,7 +91,7 @@ def test_missing_compilers_say_what_to_install(tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(tmp_path))
     with pytest.raises(Unavailable, match="setup-tools"):
         hip.find(CHIPS["mi300x"])
-    with pytest.raises(Unavailable, match=r"lanewise\[cuda\]"):
+    with pytest.raises(Unavailable, match="pip install nvidia-cuda-nvcc"):
         nvcc.find(replace(CHIPS["h100"], arch="sm_999"))
 
 

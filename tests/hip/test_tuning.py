@@ -16,7 +16,8 @@ TREE = "for (int d = 16; d; d /= 2) v += __shfl_down(v, d, 32);"
 
 def tuned(name, body, launch="<<<4, 256>>>", before=""):
     """The kernel and its launch after the tuning, or None if it is not offered."""
-    text = f"{before}\n__global__ void k(const float* in, float* out, int n) {{ {body} }}\nvoid f(int g) {{ k{launch}(0, 0, 0); }}"
+    text = f"{before}\n__global__ void k(const float* in, float* out, int n) {{ {body} }}\n"
+    text += f"void f(int g) {{ k{launch}(0, 0, 0); }}"
     splices = {
         each for offer in offered(program(text, "k.hip"), MI300X) if offer.name == name for each in offer.splices
     }
