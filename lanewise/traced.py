@@ -124,6 +124,8 @@ class Traced:
     numbers: tuple[Value, ...]
     """The inputs that are Python numbers and not arrays."""
     statics: tuple[Static, ...]
+    method: str
+    """Where the entry point is a class, the method that was traced. Statics and constants may then read `self`."""
     signature: str
     """The entry point's parameters, without annotations: `x, scale=1.0`."""
     arguments: str

@@ -247,9 +247,16 @@ class Terms:
         if x.op == "convert" and x.operands[0].dtype == "bool" and op in ("ne", "gt") and y.number == 0:
             return x.operands[0]
         if x.dtype == "bool":
-            # Mosaic does not compare masks.
-            return self.apply(op, self.convert(x, "int32"), self.convert(y, "int32"))
+            return self._compared_masks(op, x, y)
         return None
+
+    def _compared_masks(self, op: str, x: Term, y: Term) -> Term:
+        """Mosaic does not compare masks."""
+        if op in ("eq", "ne"):
+            differ = self.apply("xor", x, y)
+            return differ if op == "ne" else self.apply("not", differ)
+        low, high = (x, y) if op in ("lt", "le") else (y, x)
+        return self.apply("and" if op in ("lt", "gt") else "or", self.apply("not", low), high)
 
 
 _PREDICATES = frozenset({"eq", "ne", "lt", "le", "gt", "ge", "is_finite"})

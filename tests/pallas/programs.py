@@ -163,7 +163,7 @@ PROGRAMS = {
                 return h, h
             return lax.scan(step, jnp.zeros_like(x[0]), (gates, x))[1]
         """,
-        "gates=f32[3000, 1000, 2000], x=f32[3000, 1000, 2000]",
+        "gates=f32[3000, 12, 2000], x=f32[3000, 12, 2000]",
         "scan",
     ),
     "backwards_rnn": program(

@@ -179,3 +179,24 @@ def test_an_entry_point_need_not_be_a_def(tmp_path):
     ported = kit.port(tmp_path, text, "f32[24, 40]")
     ported.assert_matches(ported.draw(SMALL))
     assert not any(isinstance(node, ast.Expr) for node in ast.parse(ported.port.text).body[1:])
+
+
+@pytest.mark.parametrize("method", ["forward", "__call__"])
+def test_a_class_keeps_its_weights(tmp_path, method):
+    text = f"""
+        class Model:
+            def __init__(self, scale):
+                self.weight = jax.random.normal(jax.random.key(0), (40, 50))
+                self.scale = scale
+
+            def {method}(self, x):
+                return jax.nn.softmax(x @ self.weight * self.scale)
+
+        def get_init_inputs():
+            return [0.5]
+    """
+    ported = kit.port(tmp_path, text, X, entry="Model")
+    (x,), model = ported.draw({24: 19}), ported.function(0.5)
+    np.testing.assert_allclose(interpreted(getattr(model, method), x), ported.example.function(x), atol=1e-6)
+    with pytest.raises(ValueError, match=r"made for self\.scale=0\.5"):
+        getattr(ported.function(2), method)(x)

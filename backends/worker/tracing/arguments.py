@@ -60,7 +60,7 @@ class Arguments:
 
     @property
     def statics(self) -> tuple[Static, ...]:
-        return tuple(_static(leaf) for leaf in self._leaves if not self._is_input(leaf.value))
+        return tuple(static(leaf.access, leaf.value) for leaf in self._leaves if not self._is_input(leaf.value))
 
     @property
     def signature(self) -> str:
@@ -127,8 +127,7 @@ def _is_literal(value: object) -> bool:
         return False
 
 
-def _static(leaf: _Leaf) -> Static:
-    access, value = leaf.access, leaf.value
+def static(access: str, value: object) -> Static:
     if value is None or isinstance(value, bool):
         return Static(access, f"{access} is {value}", str(value))
     if _is_literal(value):

@@ -1,6 +1,7 @@
 """A guess at which sizes are free, and how to mend one from what JAX says of it."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -49,7 +50,7 @@ class Guess:
         """With the one change that the message asks for. `tried` is this guess with some more symbols fixed."""
         if compared := _COMPARISON.search(message):
             return self._bounded(*compared.groups())
-        for symbol, divisor in _QUOTIENT.findall(message):
+        for symbol, divisor in [*_QUOTIENT.findall(message), *_uneven(message)]:
             is_live = symbol in tried.values and (divisor in tried.values or divisor.isdigit()) and symbol != divisor
             if is_live and self.value(divisor) > 1 and self.values[symbol] % self.value(divisor) == 0:
                 guess = self.substituted(symbol, symbol, divisor)
@@ -81,11 +82,23 @@ def _later_symbol_first(pair: tuple[str, str]) -> int:
     return -int(pair[0][1:]) if SYMBOL.fullmatch(pair[0]) else 0
 
 
-def _opposed(message: str) -> Iterator[tuple[str, str]]:
-    """The sizes that differ when the shapes in a message are lined up from the right."""
+def _shapes(message: str) -> list[list[str]]:
     while (plain := re.sub(r"\b(?:max|min|mod|floordiv)\([^()]*\)", "?", message)) != message:
         message = plain
-    shapes = [re.findall(r"[^,\s][^,]*", shape) for shape in re.findall(r"[(\[]([-+?^s\d*, ]+)[)\]]", message)]
+    return [re.findall(r"[^,\s][^,]*", shape) for shape in re.findall(r"[(\[]([-+?^s\d*, ]+)[)\]]", message)]
+
+
+def _uneven(message: str) -> Iterator[tuple[str, str]]:
+    """For a reshape to a shape with -1 in it: each symbol that it splits, with each factor that it might split off."""
+    shapes = _shapes(message)
+    if "divide evenly" in message and len(shapes) >= 2:
+        old, new = (Counter(factor for size in shape for factor in size.split("*")) for shape in shapes[:2])
+        yield from ((symbol, divisor) for divisor in new - old for symbol in reversed(old - new))
+
+
+def _opposed(message: str) -> Iterator[tuple[str, str]]:
+    """The sizes that differ when the shapes in a message are lined up from the right."""
+    shapes = _shapes(message)
     for number, first in enumerate(shapes):
         for second in shapes[number + 1 :]:
             pairs = zip(reversed(first), reversed(second), strict=False)

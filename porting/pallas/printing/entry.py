@@ -2,6 +2,7 @@
 
 import ast
 import json
+from collections.abc import Iterator
 
 from lanewise.programs import CaseSignature, Entry
 from lanewise.traced import Traced
@@ -14,6 +15,26 @@ def print_entry(
     entry: Entry, original: Original, traced: Traced, sizes: Sizes, inputs: list[str], forward: str, reference: str
 ) -> list[str]:
     """`inputs` has a variable's name for each of the traced inputs."""
+    margin = INDENT * (2 if traced.method else 1)
+    lines = [line for statement in _checks(traced, sizes, inputs) for line in formatted(statement, margin)]
+    for condition, message in _refusals(traced, sizes):
+        lines += [f"{margin}if {condition}:", *formatted(f"raise ValueError({json.dumps(message)})", margin + INDENT)]
+    differentiated = f"super({entry.name}, self).{traced.method}" if traced.method else reference
+    arguments = traced.arguments.format(*inputs)
+    if arguments != ", ".join(inputs):
+        call = formatted(f"return {differentiated}({arguments})", margin + INDENT)
+        differentiated = "reference" + "_" * ("reference" in traced.signature)
+        lines += ["", *definition(differentiated, inputs, margin), *call, ""]
+    lines += formatted(f"return _with_gradient_of({differentiated}, {forward}){as_tuple(inputs)}", margin)
+    case = entry.case
+    comment = [f"# lanewise: inputs({' '.join(case.text.split())})"] if isinstance(case, CaseSignature) else []
+    if traced.method:
+        head = [f"class {entry.name}({reference}):", f"{INDENT}def {traced.method}(self, {traced.signature}):"]
+        return [*comment, *head, *lines]
+    return [*comment, *_head(entry.name, original.entry, traced), *lines]
+
+
+def _checks(traced: Traced, sizes: Sizes, inputs: list[str]) -> list[str]:
     arrays = list(zip(inputs, traced.body.inputs, strict=True))
     statements = []
     for (name, value), access in zip(arrays, traced.accesses, strict=True):
@@ -27,22 +48,15 @@ def print_entry(
         for (name, value), access in zip(arrays, traced.accesses, strict=True)
         if value not in traced.numbers and not value.dtype.startswith("key")
     ]
-    lines = [line for statement in statements for line in formatted(statement, INDENT)]
+    return statements
+
+
+def _refusals(traced: Traced, sizes: Sizes) -> Iterator[tuple[str, str]]:
     for static in filter(lambda static: static.test, traced.statics):
         message = f"This port was made for {static.access}={static.shown}. Port it again for another value."
-        lines += _refusal(_negated(static.test), message)
+        yield _negated(static.test), message
     for high, low in ([sizes.code(size) for size in bound] for bound in traced.bounds):
-        lines += _refusal(f"{high} < {low}", f"This port needs {high} >= {low}. Port it again for other sizes.")
-    arguments = traced.arguments.format(*inputs)
-    if arguments != ", ".join(inputs):
-        call = formatted(f"return {reference}({arguments})", 2 * INDENT)
-        reference = "reference" + "_" * ("reference" in traced.signature)
-        lines += ["", *definition(reference, inputs, INDENT), *call, ""]
-    lines += formatted(f"return _with_gradient_of({reference}, {forward}){as_tuple(inputs)}", INDENT)
-    comment = (
-        [f"# lanewise: inputs({' '.join(entry.case.text.split())})"] if isinstance(entry.case, CaseSignature) else []
-    )
-    return [*comment, *_head(entry.name, original.entry, traced), *lines]
+        yield f"{high} < {low}", f"This port needs {high} >= {low}. Port it again for other sizes."
 
 
 def assumptions(traced: Traced, sizes: Sizes) -> list[str]:
@@ -53,10 +67,6 @@ def assumptions(traced: Traced, sizes: Sizes) -> list[str]:
     ]
     bounds = [f"{sizes.code(high)} >= {sizes.code(low)}" for high, low in traced.bounds]
     return [*arrays, *bounds, *(f"{static.access}={static.shown}" for static in traced.statics if static.test)]
-
-
-def _refusal(condition: str, message: str) -> list[str]:
-    return [f"{INDENT}if {condition}:", *formatted(f"raise ValueError({json.dumps(message)})", 2 * INDENT)]
 
 
 def _negated(test: str) -> str:

@@ -39,7 +39,8 @@ class Printed:
 
 def print_port(program: PythonProgram, traced: Traced, plan: Plan, chip: Tpu, *, is_beside: bool) -> Printed:
     entry = program.entry
-    reference = f"_{entry.name.lstrip('_')}_reference"
+    stem = entry.name.lstrip("_")
+    reference = f"_{stem}Reference" if traced.method else f"_{stem}_reference"
     original = read_original(program, reference, is_beside=is_beside)
     names = Names([*original.names, *_helpers(), reference, VMEM_LIMIT])
     local = Names([*words(traced.signature), *(names.taken - original.names)])
@@ -52,7 +53,7 @@ def print_port(program: PythonProgram, traced: Traced, plan: Plan, chip: Tpu, *,
     names.taken -= original.names.intersection(inputs)
     module = Module(chip, names, Sizes(traced, original.entry, local))
     callees = _print_kernels(plan.all_kernels, module, program.main.path)
-    forward, findings = _print_forward(f"_{entry.name.lstrip('_')}_forward", traced, plan, module, callees)
+    forward, findings = _print_forward(f"_{stem.lower()}_forward", traced, plan, module, callees)
     ours = ["\n".join(lines) for lines in module.functions]
     public = "\n".join(print_entry(entry, original, traced, module.sizes, inputs, forward, reference))
     ours += _helpers_called_by([*ours, public])
@@ -101,7 +102,7 @@ def _lines(operations: Iterable[Operation], path: Path) -> str:
 def _print_forward(
     name: str, traced: Traced, plan: Plan, module: Module, callees: dict[Kernel, Callee]
 ) -> tuple[str, list[Finding]]:
-    """Returns the name of the function that runs the whole forward pass, which may be a wrapper itself."""
+    """Returns Python for the function that runs the whole forward pass, which may be a wrapper itself."""
     sizes = module.sizes
     taken = {*sizes.names.values(), *_constant_sources(traced), *(callee.name for callee in callees.values())}
     scope = Scope(taken)
@@ -115,10 +116,10 @@ def _print_forward(
             return callee.name, printer.findings
     reads, _ = sizes.read_off(list(zip(parameters, traced.body.inputs, strict=True)), sizes.used_in("\n".join(body)))
     name = module.names.new(name)
-    module.functions.append(
-        [*definition(name, parameters), *(x for read in reads for x in formatted(read, INDENT)), *body]
-    )
-    return name, printer.findings
+    holder = ["self"] if traced.method and "self" in _constant_sources(traced) else []
+    sizing = [line for read in reads for line in formatted(read, INDENT)]
+    module.functions.append([*definition(name, holder + parameters), *sizing, *body])
+    return f"functools.partial({name}, self)" if holder else name, printer.findings
 
 
 @cache

@@ -41,7 +41,9 @@ def _read_names(node: ast.stmt) -> set[str]:
 
 
 def read_original(program: PythonProgram, reference: str, *, is_beside: bool) -> Original:
-    source, name, case = program.main, program.entry.name.partition(".")[0], program.entry.case
+    source, name, case = program.main, program.entry.name, program.entry.case
+    if "." in name:
+        raise CannotRun(f"A port needs a function or a class of the module itself. Wrap `{name}` in a function.")
     module = ast.parse(source.text)
     body = [node for node in module.body[ast.get_docstring(module) is not None :] if not _is_main_guard(node)]
     entry = next((node for node in reversed(body) if name in bound_names(node)), None)

@@ -41,21 +41,12 @@ class Sizes:
 
     def read_off(self, arrays: Sequence[tuple[str, Value]], wanted: Iterable[str]) -> tuple[list[str], list[str]]:
         """Statements that set the `wanted` names from the arrays' shapes, and the names that they cannot set."""
-        missing = set(wanted)
-        products = [
-            (f"{name}.shape[{axis}]", self.code(size).split(" * "))
-            for name, value in arrays
-            for axis, size in enumerate(value.shape)
-            if re.fullmatch(r"\w+( \* \w+)+", size.formula)
-        ]
         whole = {self.code(size) for _, value in arrays for size in value.shape}
-        divisions = []
-        for length, factors in products:
-            unknown = [factor for factor in factors if not factor.isdigit() and factor not in whole]
-            if len(unknown) == 1 and unknown[0] in missing:
-                known = [factor for factor in factors if factor != unknown[0]]
-                divisions.append(f"{unknown[0]} = {length} // ({' * '.join(known)})")
-                missing = missing - {unknown[0]} | {factor for factor in known if not factor.isdigit()}
+        missing, divisions = set(wanted), []
+        for symbol, (length, known) in reversed(self._quotients(arrays, whole).items()):
+            if symbol in missing:
+                divisions.insert(0, f"{symbol} = {length} // ({' * '.join(known)})")
+                missing = missing - {symbol} | {factor for factor in known if not factor.isdigit()}
         statements = []
         for name, value in arrays:
             targets = []
@@ -68,6 +59,21 @@ class Sizes:
             elif found:
                 statements.append(f"{as_tuple(targets)} = {name}.shape")
         return statements + divisions, [name for name in self.names.values() if name in missing]
+
+    def _quotients(self, arrays: Sequence[tuple[str, Value]], whole: set[str]) -> dict[str, tuple[str, list[str]]]:
+        """For each name that occurs only in products: a length to divide, and by what. Later ones need earlier ones."""
+        products = [
+            (f"{name}.shape[{axis}]", self.code(size).split(" * "))
+            for name, value in arrays
+            for axis, size in enumerate(value.shape)
+            if re.fullmatch(r"\w+( \* \w+)+", size.formula)
+        ]
+        found: dict[str, tuple[str, list[str]]] = {}
+        for length, factors in products * len(products):
+            unknown = [factor for factor in factors if not (factor.isdigit() or factor in whole or factor in found)]
+            if len(unknown) == 1:
+                found[unknown[0]] = length, [factor for factor in factors if factor != unknown[0]]
+        return found
 
 
 def _named_in_source(entry: ast.AST, inputs: dict[str, Value]) -> Iterator[tuple[str, str]]:

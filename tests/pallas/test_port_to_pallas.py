@@ -1,0 +1,78 @@
+"""The whole workflow, with real workers."""
+
+from dataclasses import replace
+
+import pytest
+
+from lanewise.chips import TPUS
+from lanewise.errors import CannotRun
+from lanewise.programs import CaseConvention, Entry, Module, PythonProgram
+from lanewise.sources import Source
+from lanewise.traced import Operation
+from porting import pallas
+from porting.pallas.operators import MATMULS, OPERATORS
+from tests.pallas import kit
+from workflows.python.port_to_pallas import port_to_pallas
+from workflows.requests import Options, PortRequest
+
+pytestmark = pytest.mark.slow
+
+CASES = ["attention", "linear_gelu", "rmsnorm", "softmax_ragged"]
+
+
+@pytest.mark.needs("libtpu")
+@pytest.mark.parametrize(("name", "chip"), zip(CASES, TPUS, strict=True), ids=CASES)
+async def test_a_case_is_verified(cases, workspace, tmp_path, name, chip):
+    request = PortRequest(cases / "pallas" / f"{name}.py", "pallas", tmp_path, Options(chip.name))
+    outcome = await port_to_pallas(request, workspace)
+    assert outcome.verdict == "verified in the emulator", outcome.evidence.checks
+    assert [file.path for file in outcome.files] == [tmp_path / f"{name}_pallas.py"]
+    assert "gradients matched" in " ".join(check.detail for check in outcome.evidence.checks)
+    figures, notes = outcome.estimates, " ".join(outcome.evidence.notes)
+    assert figures.roofline <= min(figures.port, figures.original_at_best)
+    assert "not measured" in notes
+    assert "no faster and no smaller" in notes
+
+
+@pytest.mark.needs("libtpu")
+@pytest.mark.parametrize("chip", TPUS, ids=lambda chip: chip.name)
+@pytest.mark.parametrize("name", CASES)
+def test_a_case_is_one_kernel_that_every_chip_compiles(cases, name, chip):
+    path = cases / "pallas" / f"{name}.py"
+    module = Module(path, path.parent, name)
+    entry = Entry(module, "workload", CaseConvention(module, "create_inputs"))
+    program = PythonProgram(entry, (Source(path, path.read_text()),))
+    port = pallas.port(program, kit.trace(program, chip.name), chip)
+    outside = [step.primitive for step in port.plan.steps if isinstance(step, Operation)]
+    assert len(port.plan.all_kernels) == 1
+    assert not [name for name in outside if name in MATMULS or name in OPERATORS]
+    kit.Ported(program, port, chip.name).compile()
+
+
+@pytest.mark.needs("libtpu")
+async def test_blocks_are_chosen_again_when_the_compiler_finds_them_too_large(workspace, tmp_path, monkeypatch):
+    monkeypatch.setattr(pallas, "VMEM_SHARES", (100, 0.1))
+    path = tmp_path / "wide.py"
+    path.write_bytes(b"# lanewise: inputs(x=f32[8, 2500000])\r\ndef f(x):\r\n    return x.max(1)\r\n")
+    monkeypatch.setattr("porting.pallas.scheduling.MOST_INSTRUCTIONS", 1e9)
+    monkeypatch.setattr("porting.pallas.costs.STEP_SECONDS", 1)
+    steps = []
+    request = PortRequest(path, "pallas", options=Options("tpu-v5p"))
+    outcome = await port_to_pallas(request, replace(workspace, progress=steps.append))
+    assert steps.count("Choosing kernels and blocks") == 2
+    assert outcome.evidence.has_passed("compile")
+    assert outcome.files[0].newline == "\r\n"
+    assert outcome.files[0].text.count("# lanewise: inputs(x=f32[8, 2500000])") == 1
+
+
+async def test_a_function_that_raises_fails_on_its_line(workspace, tmp_path):
+    path = tmp_path / "raises.py"
+    path.write_text("# lanewise: inputs(x=f32[8, 4])\ndef f(x):\n    return x @ x\n")
+    outcome = await port_to_pallas(PortRequest(path, "pallas"), workspace)
+    assert (outcome.verdict, outcome.files) == ("failed", ())
+    assert [(finding.span.path, finding.span.line) for finding in outcome.evidence.findings] == [(path, 3)]
+
+
+async def test_cuda_is_refused(cases, workspace):
+    with pytest.raises(CannotRun, match="is not Python"):
+        await port_to_pallas(PortRequest(cases / "hip" / "reduce_mixed.cu", "pallas"), workspace)
