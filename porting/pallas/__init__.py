@@ -4,27 +4,17 @@
 a schedule (`scheduling`). `printing` writes the result as Python, and `reporting` says what a reader should know of it.
 """
 
-from dataclasses import dataclass
-
 from lanewise.chips import Tpu
-from lanewise.findings import Finding
 from lanewise.programs import PythonProgram
 from lanewise.traced import Operation, Traced
-from porting.pallas.planning import Plan, make_plan
-from porting.pallas.printing.module import print_port
+from porting.pallas.planning import make_plan
+from porting.pallas.printing.module import Port, print_port
 from porting.pallas.scheduling import Budget
+
+__all__ = ["VMEM_SHARES", "Port", "port"]
 
 VMEM_SHARES = (0.85, 0.45, 0.15)
 """How much of the chip's VMEM to plan for: at first, and each time that the real compiler finds it overflows."""
-
-
-@dataclass(frozen=True)
-class Port:
-    text: str
-    plan: Plan
-    findings: list[Finding]
-    """What could not be written."""
-    assumptions: list[str]
 
 
 def port(
@@ -43,5 +33,4 @@ def port(
         return lines is None or any(span.line <= lines[1] and lines[0] <= max(span.line, span.end_line) for span in own)
 
     plan = make_plan(traced.body, Budget(chip, int(chip.vmem * vmem_share)), is_selected)
-    printed = print_port(program, traced, plan, chip, is_beside=is_beside)
-    return Port(printed.text, plan, printed.findings, printed.assumptions)
+    return print_port(program, traced, plan, chip, is_beside=is_beside)

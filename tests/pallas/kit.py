@@ -68,10 +68,6 @@ class Ported:
         return re.findall(r"^def _(?:\w+_)??([a-z]+)(?:_\d+)?_kernel\(", self.port.text, re.MULTILINE)
 
     @property
-    def blocks(self):
-        return {name: int(size) for name, size in re.findall(r"^(\w*BLOCK_\w+) = (\d+)$", self.port.text, re.MULTILINE)}
-
-    @property
     def share(self):
         inside, outside = self.port.plan.flops()
         return inside / (inside + outside)
@@ -108,7 +104,7 @@ class Ported:
 
     def assert_matches(self, arrays, block=8, floor=0):
         """Small blocks give several steps and a ragged tail at sizes that take no time."""
-        self.namespace.update(dict.fromkeys(self.blocks, block))
+        self.namespace.update(dict.fromkeys(self.port.blocks, block))
         with pltpu.force_tpu_interpret_mode(True):
             actual = jax.block_until_ready(jax.jit(self._call)(*arrays))
         expected = jax.jit(self.example.call)(*arrays)

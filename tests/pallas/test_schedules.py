@@ -36,5 +36,5 @@ def test_gets_its_schedule_and_matches_at_other_sizes(ports, name):
 def test_the_real_compiler_accepts_it(ports, name):
     ported = ports(name)
     # Mosaic's time grows with the blocks, and what it supports does not change with them.
-    ported.namespace.update({name: min(block, 128) for name, block in ported.blocks.items()})
+    ported.namespace.update({name: min(block, 128) for name, block in ported.port.blocks.items()})
     ported.compile()

@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import dataclass
 
+from lanewise.chips.tpus import LANES
 from lanewise.errors import CannotRun, Faulted
 from lanewise.jobs.tpu import Compilation, TraceProgram
 from lanewise.programs import PythonProgram
@@ -69,19 +70,34 @@ async def _attempt(
     if port.findings:
         return PallasOutcome(chip.name, files, translated)
     candidate = load_candidate(original, files, workspace)
-    compilation, checked = await _checked(request, original, candidate, target, workspace)
+    compilation, checked = await _checked(port, request, original, candidate, target, workspace)
     figures = estimates(port, compilation, chip)
     notes = Evidence(notes=report(port, traced, figures, compilation, chip))
     return PallasOutcome(chip.name, files, translated + checked + notes, figures)
 
 
 async def _checked(
-    request: PortRequest, original: PythonProgram, candidate: PythonProgram, target: Target, workspace: Workspace
+    port: pallas.Port,
+    request: PortRequest,
+    original: PythonProgram,
+    candidate: PythonProgram,
+    target: Target,
+    workspace: Workspace,
 ) -> tuple[Compilation, Evidence]:
-    """Compiles and compares side by side. Blocks that overflow VMEM will be chosen again, so that ends the comparison."""
+    """Compiles and compares side by side. Blocks that overflow VMEM are chosen again, so that ends the comparison."""
     compiled: asyncio.Future[Evidence] = asyncio.Future()
+    small = {name: LANES for name, size in port.blocks.items() if size > LANES}
     verifying = asyncio.create_task(
-        verify_python(original, candidate, target, request.options, workspace, gradients=True, compiled=compiled)
+        verify_python(
+            original,
+            candidate,
+            target,
+            request.options,
+            workspace,
+            gradients=True,
+            compiled=compiled,
+            small_blocks=small,
+        )
     )
     try:
         compilation = await compile_for_tpu(candidate, target, workspace, baseline=original)

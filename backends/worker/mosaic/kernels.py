@@ -62,7 +62,7 @@ class KernelWatch:
 
     def __init__(self, tree: Path) -> None:
         self.tree = tree
-        self._made: dict[int, tuple[Any, Span | None]] = {}
+        self._made: dict[tuple[object, str], Span | None] = {}
         self._used: dict[tuple[Span | None, str], Span | None] = {}
 
     @contextlib.contextmanager
@@ -72,11 +72,11 @@ class KernelWatch:
 
         def made(spec: Any, *args: Any, **keywords: Any) -> None:
             make(spec, *args, **keywords)
-            self._made[id(spec)] = spec, self._users_line()
+            self._made.setdefault(_identity(spec), self._users_line())
 
         def used(spec: Any, *args: Any, **keywords: Any) -> Any:
             mapping = to_mapping(spec, *args, **keywords)
-            self._used[self._users_line(), mapping.origin] = self._made.get(id(spec), (None, None))[1]
+            self._used[self._users_line(), mapping.origin] = self._made.get(_identity(spec))
             return mapping
 
         def compiled_call(*args: Any, **keywords: Any) -> Any:
@@ -122,3 +122,11 @@ class KernelWatch:
                 )
             elif is_data:
                 yield KernelBuffer(names[number] or "scratch", None, aval.shape, (), aval.dtype, in_vmem)
+
+
+def _identity(spec: Any) -> tuple[object, str]:
+    """JAX makes copies of a spec, and wraps its index map in each."""
+    index_map = spec.index_map
+    while hasattr(index_map, "index_map"):
+        index_map = index_map.index_map
+    return index_map, str(spec.block_shape)

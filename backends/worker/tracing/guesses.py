@@ -48,7 +48,7 @@ class Guess:
 
     def mended(self, tried: "Guess", message: str) -> "Guess | None":
         """With the one change that the message asks for. `tried` is this guess with some more symbols fixed."""
-        if compared := _COMPARISON.search(message):
+        if compared := _COMPARISON.search(re.sub(r"'max\(([^(),]*), 0\)'", r"'\1'", message)):
             return self._bounded(*compared.groups())
         for symbol, divisor in [*_QUOTIENT.findall(message), *_uneven(message)]:
             is_live = symbol in tried.values and (divisor in tried.values or divisor.isdigit()) and symbol != divisor

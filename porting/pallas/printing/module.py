@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from lanewise.chips import Tpu
+from lanewise.chips.tpus import MIB, Tpu
 from lanewise.errors import CannotRun
 from lanewise.findings import Finding
 from lanewise.programs import PythonProgram
@@ -29,15 +29,18 @@ from porting.pallas.scheduling import Schedule
 
 
 @dataclass(frozen=True)
-class Printed:
+class Port:
     text: str
+    plan: Plan
+    blocks: dict[str, int]
+    """The module's constants for block sizes. They change how fast it is, and not what it computes."""
     findings: list[Finding]
     """What could not be written."""
     assumptions: list[str]
     """What the entry point checks of its arguments."""
 
 
-def print_port(program: PythonProgram, traced: Traced, plan: Plan, chip: Tpu, *, is_beside: bool) -> Printed:
+def print_port(program: PythonProgram, traced: Traced, plan: Plan, chip: Tpu, *, is_beside: bool) -> Port:
     entry = program.entry
     stem = entry.name.lstrip("_")
     reference = f"_{stem}Reference" if traced.method else f"_{stem}_reference"
@@ -65,7 +68,7 @@ def print_port(program: PythonProgram, traced: Traced, plan: Plan, chip: Tpu, *,
         f"# The original. Only the backward pass runs it.\n\n\n{kept}",
         public,
     ]
-    return Printed("\n\n\n".join(sections) + "\n", findings, assumptions(traced, module.sizes))
+    return Port("\n\n\n".join(sections) + "\n", plan, module.blocks, findings, assumptions(traced, module.sizes))
 
 
 def _constant_sources(traced: Traced) -> set[str]:
@@ -142,8 +145,10 @@ def _docstring(program: PythonProgram, chip: Tpu) -> str:
 
 
 def _constants(module: Module) -> str:
-    ordered = sorted(module.constants.items(), key=lambda item: item[0] == VMEM_LIMIT)
-    return "\n".join(f"{name} = {value}" for name, value in ordered)
+    lines = [f"{name} = {size}" for name, size in module.blocks.items()]
+    # XLA keeps a little for itself.
+    limit = f"{VMEM_LIMIT} = {module.chip.vmem * 15 // 16 // MIB} * 2**20"
+    return "\n".join([*lines, limit] if module.needs_more_vmem else lines)
 
 
 def _imports(original: Original, code: str) -> str:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, field
 
-from lanewise.chips.tpus import LANES, MIB, Tpu
+from lanewise.chips.tpus import LANES, Tpu
 from porting.pallas.axes import Axis, size_of
 from porting.pallas.dtypes import stored
 from porting.pallas.loops import Loop
@@ -30,19 +30,21 @@ class Module:
     chip: Tpu
     names: Names
     sizes: Sizes
-    constants: dict[str, str] = field(default_factory=dict)
+    blocks: dict[str, int] = field(default_factory=dict)
+    """The constants for block sizes."""
+    needs_more_vmem: bool = False
     functions: list[list[str]] = field(default_factory=list)
 
     def constant(self, wish: str, value: int) -> str:
         name = self.names.new(wish.upper())
-        self.constants[name] = str(value)
+        self.blocks[name] = value
         return name
 
     def vmem_limit(self, needed: int) -> list[str]:
         """The keyword that raises the limit, for a kernel that may be near the default one."""
         if needed < self.chip.scoped_vmem // 2:
             return []
-        self.constants[VMEM_LIMIT] = f"{self.chip.vmem * 15 // 16 // MIB} << 20"
+        self.needs_more_vmem = True
         return [f"vmem_limit_bytes={VMEM_LIMIT}"]
 
 
