@@ -1,6 +1,7 @@
 """The little language of example inputs: `x=bf16[4096, 8192], ids=i32[512] < 4096, causal=True`."""
 
 import ast
+import re
 from dataclasses import dataclass
 
 from lanewise.errors import CannotRun
@@ -12,6 +13,10 @@ DTYPES = {
     **{f"i{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
     **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
 }
+
+# C's parameters may have names that Python reserves.
+_RESERVED = re.compile(r"\b(in|is|as|from|lambda|with|pass|global|del)(?=\s*=)")
+_ESCAPE = "_reserved_"
 
 
 @dataclass(frozen=True)
@@ -35,14 +40,15 @@ def parse_signature(text: str) -> Signature:
     """Sizes may be arithmetic on numbers that were named earlier: `n=1000, x=f32[2 * n]`."""
     try:
         # An empty subscript, as in the scalar `f32[]`, is not Python.
-        call = ast.parse(f"inputs({text.replace('[]', '[()]')}\n)", mode="eval").body
+        python = _RESERVED.sub(rf"\1{_ESCAPE}", text.replace("[]", "[()]"))
+        call = ast.parse(f"inputs({python}\n)", mode="eval").body
         if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name):
             raise ValueError("the brackets do not match")
         keywords: dict[str, object] = {}
         for keyword in call.keywords:
             if keyword.arg is None:
                 raise ValueError("`**` has no meaning here")
-            keywords[keyword.arg] = _value(keyword.value, keywords)
+            keywords[keyword.arg.removesuffix(_ESCAPE)] = _value(keyword.value, keywords)
         return Signature(tuple(_value(node, keywords) for node in call.args), keywords)
     except (SyntaxError, ValueError, TypeError, ArithmeticError, RecursionError) as error:
         cause = error.msg if isinstance(error, SyntaxError) else error

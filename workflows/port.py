@@ -8,6 +8,7 @@ from lanewise.errors import CannotRun
 from lanewise.sources import Source
 from lanewise.verdicts import Outcome
 from workflows.files import Files, language_of
+from workflows.native import tune_for_cdna
 from workflows.native.port_to_hip import port_to_hip
 from workflows.python.port_to_pallas import port_to_pallas
 from workflows.requests import PortRequest
@@ -20,7 +21,11 @@ async def port(request: PortRequest, workspace: Workspace) -> Outcome:
     workspace.settings.target(request.to, request.options.target)
     language = "cuda" if os.path.isdir(request.path) else language_of(workspace.files.read(request.path))
     match language, request.to:
-        case "cuda" | "hip", "hip":
+        case _, "hip" if request.tuning:
+            if request.output_dir:
+                raise CannotRun("A tuned file goes beside its source, where its headers are. Leave -o out.")
+            outcome = await tune_for_cdna.apply(request.path, request.tuning, request.options, workspace)
+        case _, "hip":
             outcome = await port_to_hip(request, workspace)
         case "python", "pallas":
             outcome = await port_to_pallas(request, workspace)

@@ -29,5 +29,7 @@ class PortRequest:
     to: Literal["hip", "pallas"]
     output_dir: Path | None = None
     options: Options = Options()
+    tuning: str | None = None
+    """Makes one change to a HIP file for CDNA, in place of a translation."""
     lines: tuple[int, int] | None = None
     """The first and last line of a selection. A port to Pallas makes kernels of only the work on those lines."""

@@ -47,6 +47,7 @@ class Worker:
             "files": self._send_contents(encoder.sources.values()),
             "local": self._place.is_local,
             "python": self._place.python if job.in_users_python and self._place.is_local else "",
+            "with_jax": job.starts_with_jax,
             "seconds": limits.seconds,
             "memory_mb": limits.memory_mb,
             "relay_output": on_output is not None,

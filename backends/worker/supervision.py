@@ -5,8 +5,6 @@ import os
 import re
 import shutil
 import signal
-import subprocess
-import sys
 import threading
 import time
 from collections.abc import Callable
@@ -16,6 +14,7 @@ from typing import IO
 
 from backends.worker.frames import BadFrame, Frame, read_frame
 from backends.worker.processes import kill_family, resident_mb
+from backends.worker.spawning import Child, Spawner
 from backends.worker.staging import stage
 
 _POLL_SECONDS = 0.2
@@ -29,8 +28,7 @@ class Supervision(threading.Thread):
         order: Frame,
         files: dict[str, bytes],
         folder: Path,
-        home: Path,
-        cache: Path,
+        spawner: Spawner,
         send: Callable[[Frame], None],
     ) -> None:
         super().__init__(daemon=True)
@@ -38,8 +36,7 @@ class Supervision(threading.Thread):
         self._files = files
         self._folder = folder
         self._tree = folder / "tree"
-        self._home = home
-        self._cache = cache
+        self._spawner = spawner
         self._send = send
         self._cancelled = False
         self._over = threading.Event()
@@ -61,49 +58,33 @@ class Supervision(threading.Thread):
     def _supervise(self) -> Frame:
         (self._folder / "scratch").mkdir(parents=True)
         stage(self._tree, self._files, borrow_neighbours=self._order.body["local"])
-        replies, replies_end = os.pipe()
-        with os.fdopen(replies, "rb", buffering=0) as reader, self._spawn(replies_end) as child:
+        order = self._order.body
+        child = self._spawner.spawn(order["python"], self._folder, with_jax=order["with_jax"])
+        with contextlib.closing(child):
             relays = [
-                _in_background(self._hand_over, child.stdin),
-                _in_background(self._relay_replies, reader),
+                _in_background(self._hand_over, child.orders),
+                _in_background(self._relay_replies, child.replies),
                 _in_background(self._relay_output, "stdout", child.stdout),
                 _in_background(self._relay_output, "stderr", child.stderr),
             ]
-            exceeded = self._watch(child)
-            if exceeded:
+            if exceeded := self._watch(child):
                 _ask_for_stack(child)
-            kill_family(child.pid)
+            kill_family(child.process.pid)
+            child.has_ended(within=5)
             for relay in relays:
                 relay.join(5)
-        return self._answer or self._stopped(exceeded or "crash", child.returncode)
+        return self._answer or self._stopped(exceeded or "crash", child.process.returncode or 0)
 
-    def _spawn(self, replies_end: int) -> subprocess.Popen[bytes]:
-        python = os.path.expanduser(self._order.body["python"]) or sys.executable
-        try:
-            return subprocess.Popen(
-                [python, "-u", "-m", f"{__package__}.child", self._folder, self._cache, str(replies_end)],
-                cwd=self._home,
-                bufsize=0,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                pass_fds=[replies_end],
-                start_new_session=True,
-            )
-        finally:
-            os.close(replies_end)
-
-    def _watch(self, child: subprocess.Popen[bytes]) -> str | None:
+    def _watch(self, child: Child) -> str | None:
         """Waits for the job to be over, and names the limit if that is what ended it."""
         deadline = time.monotonic() + self._order.body["seconds"]
-        while not self._over.wait(_POLL_SECONDS) and child.poll() is None:
+        while not self._over.wait(_POLL_SECONDS) and not child.has_ended():
             if time.monotonic() > deadline:
                 return "timeout"
-            if resident_mb(child.pid) > self._order.body["memory_mb"]:
+            if resident_mb(child.process.pid) > self._order.body["memory_mb"]:
                 return "memory-limit"
         if self._answer is None and not self._cancelled:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                child.wait(1)  # It is dying, and its own exit status says how.
+            child.has_ended(within=1)  # It is dying, and its own exit status says how.
         return None
 
     def _hand_over(self, pipe: IO[bytes]) -> None:
@@ -158,7 +139,7 @@ def _in_background(work: Callable[..., None], *arguments: object) -> threading.T
     return thread
 
 
-def _ask_for_stack(child: subprocess.Popen[bytes]) -> None:
-    child.send_signal(signal.SIGUSR1)
-    with contextlib.suppress(subprocess.TimeoutExpired):
-        child.wait(1)
+def _ask_for_stack(child: Child) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(child.process.pid, signal.SIGUSR1)
+    child.has_ended(within=1)

@@ -10,13 +10,13 @@ import threading
 from pathlib import Path
 
 from backends.worker.frames import SILENCE_SECONDS, BadFrame, Frame, read_frame
+from backends.worker.spawning import Spawner
 from backends.worker.supervision import Supervision
 
 
 class Supervisor:
     def __init__(self, home: Path, cache: Path, scratch: Path) -> None:
-        self._home = home
-        self._cache = cache
+        self._spawner = Spawner(home, cache)
         self._scratch = scratch
         self._contents: dict[str, bytes] = {}
         self._running: dict[int, Supervision] = {}
@@ -36,6 +36,7 @@ class Supervisor:
         match frame.kind:
             case "heartbeat":
                 self.send(frame)
+                self._spawner.retire_nurseries()
             case "contents":
                 self._contents.update(zip(frame.body, frame.attachments, strict=True))
             case "forget":
@@ -44,7 +45,7 @@ class Supervisor:
                 files = {path: self._contents[digest] for path, digest in frame.body["files"].items()}
                 self._running = {number: job for number, job in self._running.items() if job.is_alive()}
                 folder = self._scratch / str(frame.job)
-                self._running[frame.job] = Supervision(frame, files, folder, self._home, self._cache, self.send)
+                self._running[frame.job] = Supervision(frame, files, folder, self._spawner, self.send)
                 self._running[frame.job].start()
             case "cancel" if frame.job in self._running:
                 self._running[frame.job].cancel()
@@ -52,6 +53,7 @@ class Supervisor:
     def end_jobs(self) -> None:
         for job in self._running.values():
             job.cancel()
+        self._spawner.retire_nurseries(even_if_busy=True)
         for job in self._running.values():
             job.join(5)
 

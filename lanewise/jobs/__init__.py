@@ -17,6 +17,11 @@ class Job(Generic[R]):
     in_users_python: ClassVar[bool] = False
     """Whether the job needs the user's packages, and so runs in the Python that they chose."""
 
+    @property
+    def starts_with_jax(self) -> bool:
+        """Whether JAX may be imported, for the CPU, before the job starts."""
+        return self.in_users_python
+
 
 @dataclass(frozen=True)
 class Limits:

@@ -35,3 +35,4 @@ class FindToolchains(Job[tuple[Probed, ...]]):
 @dataclass(frozen=True)
 class FindPythonTools(Job[tuple[Probed, ...]]):
     in_users_python = True
+    starts_with_jax = False

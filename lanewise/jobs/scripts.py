@@ -22,6 +22,10 @@ class RunScript(Job[tuple[int, tuple[Finding, ...]]]):
     emulated: Tpu | None
     """The chip whose kernels are to run in the interpreter."""
 
+    @property
+    def starts_with_jax(self) -> bool:
+        return self.emulated is not None
+
 
 @dataclass(frozen=True)
 class RunExample(Job[None]):
@@ -32,3 +36,7 @@ class RunExample(Job[None]):
     program: PythonProgram
     on_device: bool
     emulated: Tpu | None
+
+    @property
+    def starts_with_jax(self) -> bool:
+        return not self.on_device

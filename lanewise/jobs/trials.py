@@ -26,6 +26,8 @@ class Plan:
     """The Pallas kernels that the candidate launches at the example's sizes."""
     refusals: tuple[str, ...]
     """Why sizes that do not divide into blocks were left untried."""
+    is_heavy: bool
+    """Whether even the main variant is too slow for the full set of trials."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class PlanSizes(Job[Plan]):
 
     candidate: PythonProgram
     chip: Tpu
+    small_blocks: dict[str, int]
+    """Values for constants of the candidate's module, in every variant but the main one."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,8 @@ class Trial:
     """One for each floating-point output, when gradients are to be compared."""
     is_strict: bool
     """Whether to use the slow interpreter, which also finds overruns and races."""
+    is_main: bool
+    """Whether its sizes are the main variant's."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +83,7 @@ class RunOriginal(Job[Baseline]):
 
     original: PythonProgram
     chip: Tpu
-    variants: tuple[dict[int, int], ...]
+    plan: Plan
     seed: int
     gradients: bool
 
@@ -90,3 +96,4 @@ class RunCandidate(Job[tuple[Results, ...]]):
     chip: Tpu
     trials: tuple[Trial, ...]
     seed: int
+    small_blocks: dict[str, int]

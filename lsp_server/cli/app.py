@@ -1,5 +1,6 @@
 """The commands and their flags."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -31,6 +32,15 @@ def _show_version(wanted: bool) -> None:
     if wanted:
         print(f"lanewise {__version__}")
         raise typer.Exit
+
+
+def _line_range(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"(\d+)(?:-(\d+))?", text)
+    if not found or not 0 < int(found[1]) <= int(found[2] or found[1]):
+        raise typer.BadParameter("write it as 12-18", param_hint="--lines")
+    return int(found[1]), int(found[2] or found[1])
 
 
 @app.callback()
@@ -71,6 +81,8 @@ def port(
     args: Args = None,
     output: Annotated[Path | None, Option("-o", "--output", metavar="DIR", help="Not beside the source.")] = None,
     force: Annotated[bool, Option("--force", help="Overwrite what an earlier port left.")] = False,
+    lines: Annotated[str | None, Option(metavar="FIRST-LAST", help="For Pallas: port only these lines.")] = None,
+    tuning: Annotated[str | None, Option(metavar="NAME", help="For a HIP file: one change for CDNA.")] = None,
     target: Target = None,
     entry: Entry = None,
     inputs: Inputs = None,
@@ -84,7 +96,7 @@ def port(
 ) -> None:
     """Port to a new file, compile it, and run it beside the original."""
     options = Options(target, entry, inputs, case, tuple(args or ()), seed, rtol, atol)
-    request = PortRequest(absolute(path), to, absolute(output) if output else None, options)
+    request = PortRequest(absolute(path), to, absolute(output) if output else None, options, tuning, _line_range(lines))
     Invocation(trust, json, python).carry_out(lambda call: commands.port(call, request, force))
 
 

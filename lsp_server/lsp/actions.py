@@ -1,6 +1,7 @@
 """Code actions: quick fixes for findings, and the ports and runs that apply to a place in a file."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from lsprotocol import types
 
@@ -10,7 +11,10 @@ from lanewise.errors import CannotRun
 from lanewise.findings import Fix
 from lanewise.sources import Source
 from lsp_server.lsp.editor import Editor
+from porting.hip.builds.python import builds_extension
 from workflows.files import dialect_of
+from workflows.native.loading import load_program
+from workflows.native.tune_for_cdna import offered
 from workflows.python.inputs import add_inputs
 from workflows.python.loading import CONVENTIONAL_HELPERS, entries_with_inputs
 from workflows.settings import DIALECT_NAMES
@@ -21,12 +25,13 @@ _RUN = types.CodeActionKind.Refactor
 
 
 def code_actions(editor: Editor, source: Source, params: types.CodeActionParams) -> list[types.CodeAction]:
-    lines = range(params.range.start.line + 1, params.range.end.line + 2)
+    start, end = params.range.start, params.range.end
+    # A selection of whole lines ends at the start of the next.
+    lines = range(start.line + 1, end.line + (1 if end.character == 0 and end.line > start.line else 2))
     actions = list(_quick_fixes(editor, source, lines))
     try:
-        workspace = editor.workspace(source.path, editor.files())
-        offers = _python_actions if dialect_of(source) == "pallas" else _native_actions
-        actions += offers(editor, source, lines, workspace)
+        offers = _Offers(editor, source, lines, start != end, editor.workspace(source.path, editor.files()))
+        actions += offers.python() if dialect_of(source) == "pallas" else offers.native()
     except CannotRun:
         pass  # There is no kernel work here, or the settings are wrong, which a check has already said.
     wanted = params.context.only
@@ -35,7 +40,7 @@ def code_actions(editor: Editor, source: Source, params: types.CodeActionParams)
 
 def _quick_fixes(editor: Editor, source: Source, lines: range) -> Iterator[types.CodeAction]:
     for finding in editor.diagnostics.of(source.path):
-        if finding.span.line < lines.stop and max(finding.span.line, finding.span.end_line) >= lines.start:
+        if _touches(finding.span.line, finding.span.end_line, lines):
             for fix in finding.fixes:
                 yield _fix_action(editor, fix, [editor.diagnostic(finding, source)])
 
@@ -52,53 +57,67 @@ def _fix_action(editor: Editor, fix: Fix, diagnostics: list[types.Diagnostic] | 
     )
 
 
-def _native_actions(editor: Editor, source: Source, lines: range, workspace: Workspace) -> Iterator[types.CodeAction]:
-    if source.language == "cuda":
-        # On a line that would break on AMD, the port is the fix.
-        mends = any(
-            one.code == "wavefront-width" and one.span.line in lines for one in editor.diagnostics.of(source.path)
+@dataclass(frozen=True)
+class _Offers:
+    """The commands that apply to some lines of a file."""
+
+    editor: Editor
+    source: Source
+    lines: range
+    is_selection: bool
+    workspace: Workspace
+
+    def native(self) -> Iterator[types.CodeAction]:
+        if self.source.language == "cuda":
+            # On a line that would break on AMD, the port is the fix.
+            findings = self.editor.diagnostics.of(self.source.path)
+            mends = any(one.code == "wavefront-width" and one.span.line in self.lines for one in findings)
+            yield self._port("hip", kind=types.CodeActionKind.QuickFix if mends else _PORT)
+        else:
+            chip = self.workspace.settings.fitting("hip", self.editor.target).gpu
+            for offer in offered(load_program(self.source, self.workspace), chip):
+                if offer.span.path == self.source.path and _touches(offer.span.line, offer.span.end_line, self.lines):
+                    yield self._command(offer.title, _PORT, "port", to="hip", tuning=offer.name, entry=offer.kernel)
+        yield self._run()
+
+    def python(self) -> Iterator[types.CodeAction]:
+        shape = outline(self.source)
+        if shape.imports_from("torch") and builds_extension(self.source):
+            yield self._port("hip")
+        ready = entries_with_inputs(self.source, self.workspace)
+        if not ready and not shape.imports_from("jax"):
+            return
+        functions = (found for found in shape.definitions if found.name not in CONVENTIONAL_HELPERS)
+        here = [found for found in functions if _touches(found.first_line, found.last_line, self.lines)]
+        entries = [found.name for found in here if found.name in ready] or ready
+        if len(here) == 1 and here[0].name not in ready and here[0].parameters:
+            yield _fix_action(self.editor, add_inputs(self.source, here[0]))
+            entries = entries or [here[0].name]
+        for entry in (entry for entry in entries if not shape.kernels_behind(entry)):
+            yield self._port("pallas", entry, entry=entry)
+            if self.is_selection and len(here) == 1 and self.lines.start > here[0].first_line:
+                first, last = self.lines[0], self.lines[-1]
+                yield self._port("pallas", f"lines {first}-{last}", entry=entry, lines=[first, last])
+        if ready or shape.is_script:
+            yield self._run(None if shape.is_script else entries[0])
+
+    def _port(
+        self, to: Dialect, part: str = "", kind: types.CodeActionKind = _PORT, **more: object
+    ) -> types.CodeAction:
+        target = self.workspace.settings.fitting(to, self.editor.target)
+        title = f"Port to {DIALECT_NAMES[to]} ({part}{', ' if part else ''}for {target.name})"
+        return self._command(title, kind, "port", to=to, **more)
+
+    def _run(self, entry: str | None = None) -> types.CodeAction:
+        target = self.workspace.settings.fitting(dialect_of(self.source), self.editor.target)
+        return self._command(f"Run on target ({target.name})", _RUN, "run", target=target.name, entry=entry)
+
+    def _command(self, title: str, kind: types.CodeActionKind, name: str, **given: object) -> types.CodeAction:
+        argument = {"uri": self.editor.uri(self.source.path), **given}
+        return types.CodeAction(
+            title, kind.value, command=types.Command(title, f"lanewise.{name}", arguments=[argument])
         )
-        yield _port_action(editor, source, "hip", workspace, types.CodeActionKind.QuickFix if mends else _PORT)
-    yield _run_action(editor, source, workspace)
 
 
-def _python_actions(editor: Editor, source: Source, lines: range, workspace: Workspace) -> Iterator[types.CodeAction]:
-    shape = outline(source)
-    ready = entries_with_inputs(source, workspace)
-    if not ready and not shape.imports_from("jax"):
-        return
-    here = [
-        found
-        for found in shape.definitions
-        if found.first_line < lines.stop and found.last_line >= lines.start and found.name not in CONVENTIONAL_HELPERS
-    ]
-    entries = [found.name for found in here if found.name in ready] or ready
-    if len(here) == 1 and here[0].name not in ready and here[0].parameters:
-        yield _fix_action(editor, add_inputs(source, here[0]))
-        entries = entries or [here[0].name]
-    for entry in entries:
-        if not shape.kernels_behind(entry):
-            yield _port_action(editor, source, "pallas", workspace, _PORT, entry)
-    if ready or shape.is_script:
-        yield _run_action(editor, source, workspace, None if shape.is_script else entries[0])
-
-
-def _port_action(
-    editor: Editor,
-    source: Source,
-    to: Dialect,
-    workspace: Workspace,
-    kind: types.CodeActionKind,
-    entry: str | None = None,
-) -> types.CodeAction:
-    target = workspace.settings.fitting(to, editor.target)
-    title = f"Port to {DIALECT_NAMES[to]} ({f'{entry}, ' if entry else ''}for {target.name})"
-    arguments = {"uri": editor.uri(source.path), "to": to, "entry": entry}
-    return types.CodeAction(title, kind.value, command=types.Command(title, "lanewise.port", arguments=[arguments]))
-
-
-def _run_action(editor: Editor, source: Source, workspace: Workspace, entry: str | None = None) -> types.CodeAction:
-    target = workspace.settings.fitting(dialect_of(source), editor.target)
-    title = f"Run on target ({target.name})"
-    arguments = {"uri": editor.uri(source.path), "target": target.name, "entry": entry}
-    return types.CodeAction(title, _RUN.value, command=types.Command(title, "lanewise.run", arguments=[arguments]))
+def _touches(first: int, last: int, lines: range) -> bool:
+    return first < lines.stop and max(first, last) >= lines.start

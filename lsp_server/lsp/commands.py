@@ -41,6 +41,8 @@ class Arguments(BaseModel):
     seed: int | None = None
     rtol: float | None = None
     atol: float | None = None
+    tuning: str | None = None
+    lines: tuple[int, int] | None = None
     force: bool = False
 
     @classmethod
@@ -77,7 +79,10 @@ class Command:
         async with showing_progress(self.editor, f"Port to {DIALECT_NAMES[to]}", self.token) as progress:
             workspace = self._workspace(path, progress)
             target = self.arguments.target or workspace.settings.fitting(to, self.editor.target).name
-            outcome = await port(PortRequest(path, to, None, self.arguments.options(target)), workspace)
+            request = PortRequest(
+                path, to, None, self.arguments.options(target), self.arguments.tuning, self.arguments.lines
+            )
+            outcome = await port(request, workspace)
         if self._has_changed(path, workspace):
             self.editor.say(f"{path.name} changed while it was being ported. The port is of the earlier text.")
         delivered = await deliver(outcome, self.editor, force=self.arguments.force)

@@ -95,7 +95,7 @@ def test_doctor_finds_the_tools_and_says_how_to_install_the_rest(lanewise, tmp_p
     tools = {tool["name"]: tool for tool in lanewise.json("doctor", "--python", "bare/bin/python", status=0)["tools"]}
     assert f"{tmp_path}/bare/bin/python -m pip install jax" in tools["jax"]["remedy"]
     lanewise.write("a.py", "# lanewise: inputs(x=f32[8])\ndef f(x):\n    return x + 1")
-    assert "has no `jax`" in lanewise.refusal("run", "a.py", "--python", "bare/bin/python")
+    assert "needs `jax`" in lanewise.refusal("run", "a.py", "--python", "bare/bin/python")
 
 
 @pytest.mark.needs("nvcc")

@@ -17,6 +17,10 @@ class Editor:
         self.root = root
         self.client = LanguageClient("test", "1")
         self.published, self.messages, self.log, self.edits, self.questions, self.progress = {}, [], [], [], [], []
+        # lsprotocol takes any action that carries a command for a bare command.
+        converter = self.client.protocol._converter
+        either = types.Command | types.CodeAction
+        converter.register_structure_hook(either, lambda data, _: converter.structure(data, types.CodeAction))
         self.answer = None
         self.versions = {}
         handlers = {

@@ -12,6 +12,7 @@ import pytest
 
 from backends.toolchains.places import find_tool
 from backends.worker.client import Workers
+from lanewise.chips import CHIPS
 from lanewise.errors import CannotRun, Faulted
 from lanewise.jobs import Limits
 from lanewise.jobs.scripts import RunScript
@@ -23,9 +24,10 @@ from tests.command_line import wait_until
 OVER_SSH = pytest.param("ssh", marks=[pytest.mark.needs("sshd"), pytest.mark.slow])
 ROOMY = Limits(seconds=60, memory_mb=2000)
 FAMILY = """
-    import os, subprocess, time
+    import os, psutil, subprocess, time
+    supervisor = next(p for p in psutil.Process().parents() if "-I" in p.cmdline())
     helper = subprocess.Popen(["sleep", "600"], start_new_session=True)
-    print(os.getppid(), os.getpid(), helper.pid, end="\\n")
+    print(supervisor.pid, os.getpid(), helper.pid, end="\\n")
     time.sleep(600)
 """
 
@@ -34,10 +36,11 @@ class Scripts:
     def __init__(self, workers, place, folder):
         self.workers, self.place, self.path = workers, place, folder / "scrípt.py"
         self.output = b""
+        self.chip = None
 
     async def run(self, text, limits=ROOMY):
         source = Source(self.path, textwrap.dedent(text).lstrip("\n"))
-        job = RunScript(Module(self.path, self.path.parent, "scrípt"), (source,), (), False, None)
+        job = RunScript(Module(self.path, self.path.parent, "scrípt"), (source,), (), False, self.chip)
         worker = await self.workers.at(self.place)
         status, _ = await worker.run(job, limits, lambda step: None, self._take)
         return status
@@ -54,13 +57,16 @@ class Scripts:
         return job, *map(int, self.output.split())
 
 
-@pytest.fixture(params=["local", OVER_SSH])
+@pytest.fixture(params=["local", OVER_SSH, pytest.param("forked", marks=pytest.mark.slow)])
 async def scripts(request, tmp_path):
     place = Place()
     if request.param == "ssh":
         place = Place("ssh", "127.0.0.1", tuple(request.getfixturevalue("sshd").options), sys.executable)
     async with Workers() as workers:
-        yield Scripts(workers, place, tmp_path)
+        scripts = Scripts(workers, place, tmp_path)
+        # A job for a TPU is forked from the nursery.
+        scripts.chip = CHIPS["tpu-v6e"] if request.param == "forked" else None
+        yield scripts
 
 
 async def all_end(*pids):
@@ -82,8 +88,8 @@ async def test_output_and_exit_status_come_back_with_the_users_paths(scripts):
     ("text", "limits", "code"),
     [
         ("import ctypes\nctypes.string_at(0)", ROOMY, "crash"),
-        ("import time\nwhile True: time.sleep(0.01)", Limits(1.5, 2000), "timeout"),
-        ("import time\nhoard = b'x' * (300 << 20); time.sleep(60)", Limits(60, 150), "memory-limit"),
+        ("import time\nwhile True: time.sleep(0.01)", Limits(2, 2000), "timeout"),
+        ("import time\nhoard = b'x' * (700 << 20); time.sleep(60)", Limits(60, 500), "memory-limit"),
     ],
 )
 async def test_a_fault_is_a_finding_on_its_line_and_the_worker_lives_on(scripts, text, limits, code):

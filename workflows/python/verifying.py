@@ -2,12 +2,14 @@
 
 import asyncio
 import secrets
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from analyzers.python.outline import outline
 from lanewise.errors import Faulted, Unavailable
 from lanewise.findings import Finding
-from lanewise.jobs.trials import Baseline, Plan, PlanSizes, Results, RunCandidate, RunOriginal, Shape
+from lanewise.jobs.trials import Baseline, Plan, PlanSizes, Results, RunCandidate, RunOriginal, Shape, Trial
 from lanewise.programs import PythonProgram
 from lanewise.spans import Span
 from lanewise.targets import Target
@@ -17,6 +19,9 @@ from workflows.python.compiling import compile_check
 from workflows.requests import Options
 from workflows.together import together
 from workflows.workspace import Workspace
+
+if TYPE_CHECKING:
+    from workflows.python.judging import Judge
 
 _NOTHING_COMPARED = Evidence.skipped("coverage", "Nothing was compared.")
 
@@ -30,83 +35,102 @@ async def verify_python(
     *,
     gradients: bool = False,
     compiled: Awaitable[Evidence] | None = None,
+    small_blocks: dict[str, int] | None = None,
 ) -> Evidence:
-    """`compiled` stands in for the compile check, for a caller that has already asked the compiler."""
+    """`compiled` stands in for the compile check, for a caller that has already asked the compiler.
+
+    `small_blocks` gives other values to the candidate's block-size constants while it is tried at sizes that do not
+    divide, so that three blocks an axis stay cheap.
+    """
     device = await device_check(target, workspace)
-    comparison = _compare(original, candidate, target, options, workspace, gradients)
-    return sum(await together(compiled or compile_check(candidate, target, workspace), comparison), device)
+    seed = secrets.randbelow(10**6) if options.seed is None else options.seed
+    comparison = _Comparison(original, candidate, options, seed, gradients, small_blocks or {})
+    steps = compiled or compile_check(candidate, target, workspace), comparison.run(target, workspace)
+    return sum(await together(*steps), device)
 
 
-async def _compare(
-    original: PythonProgram,
-    candidate: PythonProgram,
-    target: Target,
-    options: Options,
-    workspace: Workspace,
-    gradients: bool,
-) -> Evidence:
-    seed = secrets.randbelow(2**31) if options.seed is None else options.seed
-    try:
-        workspace.progress("Choosing sizes")
-        plan = await workspace.run(PlanSizes(candidate, target.tpu), target)
-        workspace.progress("Running the original")
+@dataclass(frozen=True)
+class _Comparison:
+    original: PythonProgram
+    candidate: PythonProgram
+    options: Options
+    seed: int
+    gradients: bool
+    small_blocks: dict[str, int]
+
+    async def run(self, target: Target, workspace: Workspace) -> Evidence:
+        chip = target.tpu
         try:
-            baseline = await workspace.run(RunOriginal(original, target.tpu, plan.variants, seed, gradients), target)
+            workspace.progress("Choosing sizes")
+            plan = await workspace.run(PlanSizes(self.candidate, chip, self.small_blocks), target)
+            workspace.progress("Running the original")
+            try:
+                baseline = await workspace.run(
+                    RunOriginal(self.original, chip, plan, self.seed, self.gradients), target
+                )
+            except Faulted as fault:
+                why = f"The original did not run: {fault}"
+                return Evidence.skipped("emulate", why, fault.findings) + _NOTHING_COMPARED
+            # The original's process is gone by now, and with it every copy of its results but ours.
+            workspace.progress("Running the candidate in the interpreter")
+            trials = tuple(expected.trial for expected in baseline.trials)
+            running = workspace.run(RunCandidate(self.candidate, chip, trials, self.seed, self.small_blocks), target)
+            judging = asyncio.create_task(asyncio.to_thread(self._judge_of, baseline))
+            results = await running
+        except Unavailable as missing:
+            return Evidence.skipped("emulate", str(missing)) + _NOTHING_COMPARED
         except Faulted as fault:
-            return Evidence.skipped("emulate", f"The original did not run: {fault}", fault.findings) + _NOTHING_COMPARED
-        # The original's process is gone by now, and with it every copy of its results but ours.
-        workspace.progress("Running the candidate in the interpreter")
-        trials = tuple(expected.trial for expected in baseline.trials)
-        results = await workspace.run(RunCandidate(candidate, target.tpu, trials, seed), target)
-    except Unavailable as missing:
-        return Evidence.skipped("emulate", str(missing)) + _NOTHING_COMPARED
-    except Faulted as fault:
-        return Evidence.failed("emulate", f"The candidate did not run: {fault}", fault.findings) + _NOTHING_COMPARED
-    return await asyncio.to_thread(_judge, candidate, plan, baseline, results, options, seed)
+            return Evidence.failed("emulate", f"The candidate did not run: {fault}", fault.findings) + _NOTHING_COMPARED
+        verdict = await asyncio.to_thread(self._verdict, await judging, plan, trials, results)
+        return verdict + Evidence(notes=(*self._notes(plan, trials), *baseline.notes))
 
+    def _judge_of(self, baseline: Baseline) -> "Judge":
+        from workflows.python.judging import Judge  # NumPy stays out of a server that verifies nothing.
 
-def _judge(
-    candidate: PythonProgram, plan: Plan, baseline: Baseline, results: Sequence[Results], options: Options, seed: int
-) -> Evidence:
-    from workflows.python.judging import Judge  # NumPy stays out of a server that verifies nothing.
+        return Judge(baseline, self.options.rtol, self.options.atol)
 
-    judge = Judge(baseline, options.rtol, options.atol)
-    notes = Evidence(notes=(*_size_notes(plan), *baseline.notes))
-    shape = outline(candidate.main)
-    if difference := judge.first_difference(results):
-        message = f"{difference} Repeat it with --seed {seed}."
-        entry = shape.definition(candidate.entry.name)
-        span = Span(candidate.main.path, entry.first_line if entry else 1)
-        wrong = Evidence.failed("emulate", message, [Finding(span, "wrong-result", "error", "emulator", message)])
-        return wrong + Evidence.passed("coverage", "The trials told the two apart.") + notes
-    trials = [expected.trial for expected in baseline.trials]
-    tried = "; ".join(dict.fromkeys(_shapes(x.shape for x in trial.inputs) for trial in trials))
-    what = "Outputs and gradients" if any(trial.cotangents for trial in trials) else "Outputs"
-    agreed = Evidence.passed(
-        "emulate",
-        f"{what} matched the original's in the interpreter, in {len(trials)} trials at {tried}, with "
-        f"{judge.tolerances} (seed {seed}).",
-    )
-    idle = [kernel.name for kernel in shape.kernels_behind(candidate.entry.name) if kernel.name not in plan.kernels]
-    gap = f"{', '.join(idle)} never ran on these inputs. Add a case that reaches it." if idle else judge.blind_spot()
-    if gap:
-        return agreed + Evidence.skipped("coverage", gap) + notes
-    ran = f"{', '.join(plan.kernels)} ran" if plan.kernels else "The candidate ran, and has no Pallas kernel"
-    caught = Evidence.passed("coverage", f"{ran}. Zeros, an unchanged input or a constant would have been caught.")
-    return agreed + caught + notes
+    def _verdict(self, judge: "Judge", plan: Plan, trials: Sequence[Trial], results: Sequence[Results]) -> Evidence:
+        main, name = self.candidate.main, self.candidate.entry.name
+        if difference := judge.first_difference(results):
+            message = f"{difference} Repeat it with --seed {self.seed}."
+            entry = outline(main).definition(name)
+            finding = Finding(
+                Span(main.path, entry.first_line if entry else 1), "wrong-result", "error", "emulator", message
+            )
+            return Evidence.failed("emulate", message, [finding]) + Evidence.skipped(
+                "coverage", "The candidate failed."
+            )
+        tried = "; ".join(dict.fromkeys(_shapes(x.shape for x in trial.inputs) for trial in trials))
+        what = "Outputs and gradients" if any(trial.cotangents for trial in trials) else "Outputs"
+        agreed = Evidence.passed(
+            "emulate",
+            f"{what} matched the original's in the interpreter, in {len(trials)} trials at {tried}, with "
+            f"{judge.tolerances} (seed {self.seed}).",
+        )
+        idle = [kernel.name for kernel in outline(main).kernels_behind(name) if kernel.name not in plan.kernels]
+        gap = (
+            f"{', '.join(idle)} never ran on these inputs. Add a case that reaches it." if idle else judge.blind_spot()
+        )
+        if gap:
+            return agreed + Evidence.skipped("coverage", gap)
+        ran = f"{', '.join(plan.kernels)} ran" if plan.kernels else "The candidate ran, and has no Pallas kernel"
+        return agreed + Evidence.passed(
+            "coverage", f"{ran}. Zeros, an unchanged input or a constant would have failed."
+        )
+
+    def _notes(self, plan: Plan, trials: Sequence[Trial]) -> Iterator[str]:
+        if plan.variants[0]:
+            yield (
+                f"The example ({_shapes(plan.example)}) is too large to interpret, so results were compared at smaller "
+                "sizes. It was compiled at full size."
+            )
+        if plan.is_heavy:
+            yield "Its smallest sizes are slow to interpret, so edge values were left out."
+        if self.small_blocks and not all(trial.is_main for trial in trials):
+            yield f"For the sizes that do not divide, blocks were cut to at most {max(self.small_blocks.values())}."
+        if plan.refusals:
+            yield f"These sizes, which would not divide, were not tried: {'; '.join(plan.refusals)}."
 
 
 def _shapes(shapes: Iterable[Shape]) -> str:
     return ", ".join(str(list(shape)) for shape in shapes) or "no inputs"
-
-
-def _size_notes(plan: Plan) -> list[str]:
-    notes = []
-    if plan.variants[0]:
-        notes.append(
-            f"The example ({_shapes(plan.example)}) is too large to interpret, so results were compared at smaller "
-            "sizes. It was compiled at full size."
-        )
-    if plan.refusals:
-        notes.append(f"The candidate does not take these sizes, which would not divide: {'; '.join(plan.refusals)}.")
-    return notes

@@ -1,7 +1,7 @@
 from backends.toolchains.tpu import as_chip
 from backends.worker.context import Context
 from backends.worker.python.examples import load_example
-from backends.worker.python.loading import users_code
+from backends.worker.python.loading import users_code, with_constants
 from backends.worker.python.sizing import Planner
 from lanewise.jobs.trials import Plan, PlanSizes
 
@@ -9,5 +9,9 @@ from lanewise.jobs.trials import Plan, PlanSizes
 def run(job: PlanSizes, context: Context) -> Plan:
     entry = job.candidate.entry
     with as_chip(job.chip), users_code(entry.module, context):
-        planner = Planner(load_example(entry, shapes_only=True))
-        return planner.plan()
+        example = load_example(entry, shapes_only=True)
+        planner = Planner(example)
+        main, is_heavy = planner.main_variant()
+        with with_constants(entry.module, job.small_blocks):
+            others, refusals = (Planner(example) if job.small_blocks else planner).awkward_variants(main)
+        return Plan(tuple(x.shape for x in example.shapes), (main, *others), planner.kernels, tuple(refusals), is_heavy)

@@ -9,7 +9,7 @@ from backends.worker.context import Context
 from backends.worker.python.arrays import pack, unpack
 from backends.worker.python.examples import load_example
 from backends.worker.python.interpreting import fast_interpreter, gradients_of, refusing_races, strict_interpreter
-from backends.worker.python.loading import users_code
+from backends.worker.python.loading import users_code, with_constants
 from lanewise.jobs.trials import Results, RunCandidate, Trial
 
 
@@ -32,7 +32,8 @@ def run(job: RunCandidate, context: Context) -> tuple[Results, ...]:
 
         def results(trial: Trial) -> Results:
             inputs = list(map(unpack, trial.inputs))
-            outputs, structure = jax.tree.flatten(interpret(forward, inputs, strictly=trial.is_strict))
+            with with_constants(entry.module, {} if trial.is_main else job.small_blocks):
+                outputs, structure = jax.tree.flatten(interpret(forward, inputs, strictly=trial.is_strict))
             slopes = interpret(backward, inputs, list(map(unpack, trial.cotangents))) if trial.cotangents else ()
             return Results(str(structure), tuple(map(pack, outputs)), tuple(map(pack, slopes)))
 

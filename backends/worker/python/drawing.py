@@ -14,9 +14,8 @@ from backends.worker.python.arrays import Values, is_floating
 Draw = Callable[[Values, Generator], Values]
 
 
-def fitted(example: Values, sizes: dict[int, int], all_sizes: set[int]) -> Values:
-    """The example at other sizes. Integers that index or divide up a size follow it."""
-    shape = tuple(sizes.get(n, n) for n in map(int, example.shape))
+def fitted(example: Values, shape: tuple[int, ...], sizes: dict[int, int], all_sizes: set[int]) -> Values:
+    """The example in the shape that `sizes` gives it. Integers that index or divide up a size follow it."""
     values = example[tuple(slice(n) for n in shape)]
     if values.shape != shape:
         values = np.pad(values, [(0, new - old) for new, old in zip(shape, values.shape, strict=True)], "wrap")

@@ -1,8 +1,11 @@
 """An entry point with its example inputs, from whichever of the forms they were given in."""
 
+import contextlib
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
 import jax
 import jax.numpy as jnp
@@ -58,6 +61,24 @@ def load_example(entry: Entry, *, shapes_only: bool = False) -> Example:
     if any(type(leaf).__module__.partition(".")[0] == "torch" for leaf in jax.tree.leaves((args, keywords))):
         raise CannotRun(f"The example inputs of `{entry.name}` are PyTorch tensors. Lanewise runs JAX functions only.")
     return Example(load_function(entry), args, keywords)
+
+
+def load_shrunk_example(entry: Entry, sizes: dict[int, int]) -> Example:
+    """Random floats are drawn at the smaller sizes if the case will have it. At full size they may be gigabytes."""
+
+    def shrunk(draw: Callable[..., Any]) -> Callable[..., Any]:
+        def drawn(*args: Any, **keywords: Any) -> Any:
+            call = inspect.signature(draw).bind(*args, **keywords)
+            if isinstance(shape := call.arguments.get("shape"), tuple | list):
+                call.arguments["shape"] = tuple(sizes.get(n, n) for n in shape)
+            return draw(*call.args, **call.kwargs)
+
+        return drawn
+
+    draws = {name: shrunk(getattr(jax.random, name)) for name in ("normal", "uniform", "truncated_normal")}
+    with contextlib.suppress(Exception), mock.patch.dict(vars(jax.random), draws):
+        return load_example(entry)
+    return load_example(entry)
 
 
 def load_function(entry: Entry) -> Callable[..., Any]:

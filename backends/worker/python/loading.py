@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from unittest import mock
 
 from backends.worker.context import Context
 from lanewise.errors import CannotRun, Faulted, Unavailable
@@ -53,6 +54,12 @@ def attribute(module: Module, name: str) -> Any:
     return found
 
 
+@contextlib.contextmanager
+def with_constants(module: Module, constants: dict[str, int]) -> Iterator[None]:
+    with mock.patch.dict(vars(import_module(module)), constants):
+        yield
+
+
 def users_line(error: BaseException, context: Context) -> Span | None:
     """The innermost of the user's own lines that an error, or what caused it, passed through."""
     if isinstance(error, SyntaxError) and error.filename and Path(error.filename).is_relative_to(context.tree):
@@ -78,9 +85,10 @@ def users_code(module: Module, context: Context) -> Iterator[None]:
     except (CannotRun, Faulted):
         raise
     except ModuleNotFoundError as error:
-        place = users_line(error, context) or Span(module.path)
+        place = users_line(error, context)
+        who = f"{place.path}:{place.line}" if place else f"Running {module.path.name}"
         raise Unavailable(
-            f"{place.path}:{place.line} imports `{error.name}`, which {sys.executable} does not have. Name a Python "
+            f"{who} needs `{error.name}`, which {sys.executable} does not have. Name a Python "
             "that has it with --python, or with `python` in lanewise.toml."
         ) from None
     except (Exception, SystemExit, KeyboardInterrupt) as error:

@@ -29,13 +29,12 @@ class Reference:
             fast_interpreter, jax.jit(lambda arrays, weights: gradients_of(example, arrays, weights))
         )
 
-    def settle_on_a_way(self, inputs: Sequence[Values]) -> None:
-        """Finds the quickest way in which the original runs. If there is none, raises what running it plainly does."""
+    def first_outputs(self, inputs: Sequence[Values]) -> tuple[str, list[Values]]:
+        """Settles on the quickest way that the original runs. If there is none, raises what running it plainly does."""
         errors = []
         while self._ways:
             try:
-                self.outputs(inputs)
-                return
+                return self.outputs(inputs)
             except Exception as error:
                 errors.append(error)
                 self._ways.pop(0)

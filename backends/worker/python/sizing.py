@@ -15,14 +15,14 @@ from backends.worker.python.examples import Example
 from backends.worker.python.loading import summary
 from backends.worker.python.survey import Survey, survey
 from lanewise.errors import Unavailable
-from lanewise.jobs.trials import Plan
 
 Sizes = dict[int, int]
 
 _SEARCH_SECONDS = 40
 _EXTRA_VARIANTS = 3
 _LANES = 128
-_AT_A_PINCH = 8
+_HEAVY = 3
+_AT_A_PINCH = 24
 """The most load that is still run, when nothing smaller is accepted."""
 
 
@@ -38,16 +38,19 @@ class Planner:
         self._surveys: dict[tuple[int, ...], Survey | str] = {self._key({}): self._full}
         self._deadline = time.monotonic() + _SEARCH_SECONDS
 
-    def plan(self) -> Plan:
+    @property
+    def kernels(self) -> tuple[str, ...]:
+        return self._full.kernel_names
+
+    def main_variant(self) -> tuple[Sizes, bool]:
+        """The example's sizes or smaller ones, and whether they are still heavy."""
         main = self._shrink({}, keep=frozenset(), goal=1)
         if self._load(main) > _AT_A_PINCH:
             raise Unavailable(
                 f"The example is about {self._full.load:.0f} times too large to interpret, and the candidate takes no "
-                "smaller sizes. Give smaller ones with --inputs."
+                "sizes that are small enough. Give smaller ones with --inputs."
             )
-        extras, refusals = self._awkward_variants(main)
-        shapes = tuple(x.shape for x in self._example.shapes)
-        return Plan(shapes, (main, *extras[:_EXTRA_VARIANTS]), self._full.kernel_names, tuple(refusals))
+        return main, self._load(main) > _HEAVY
 
     def _key(self, sizes: Sizes) -> tuple[int, ...]:
         return tuple(sizes.get(n, n) for n in self._sizes)
@@ -96,7 +99,8 @@ class Planner:
             for group in groups if now[size] >= 2 * floor else ():
                 yield {**sizes, **{n: now[n] // 2 for n in group}}
 
-    def _awkward_variants(self, main: Sizes) -> tuple[list[Sizes], list[str]]:
+    def awkward_variants(self, main: Sizes) -> tuple[list[Sizes], list[str]]:
+        """Variants that between them tile each size unevenly, and the sizes that were refused."""
         variants: list[Sizes] = []
         refusals = []
         grown: frozenset[int] = frozenset()
@@ -109,10 +113,12 @@ class Planner:
                 continue
             if variants and self._load(joined := self._shrink({**variants[-1], size: choice}, grown | {size}, 1)) <= 1:
                 variants[-1], grown = joined, grown | {size}
-            elif self._load(alone := self._shrink({**main, size: choice}, frozenset({size}), 1)) <= _AT_A_PINCH:
+            elif self._load(alone := self._shrink({**main, size: choice}, frozenset({size}), 1)) <= _HEAVY:
                 variants.append(alone)
                 grown = frozenset({size})
-        return variants, refusals
+            else:
+                refusals.append(f"{choice} in place of {size} (it would take too long to interpret)")
+        return variants[:_EXTRA_VARIANTS], refusals
 
     def _awkward(self, size: int, main: Sizes) -> list[int]:
         """Values for a size that make at least three blocks, best first. The best leaves the last block part full."""

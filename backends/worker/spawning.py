@@ -1,0 +1,121 @@
+"""Starts a job's child: as a new process, or as a fork of the nursery."""
+
+import contextlib
+import json
+import os
+import select
+import socket
+import subprocess
+import sys
+import threading
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+_IDLE_SECONDS = 120
+"""A nursery holds JAX in memory, and would go on holding an old one after an upgrade."""
+
+
+class _Fork:
+    """The part of `Popen` that supervision uses, for a process that is not our own child."""
+
+    def __init__(self, news: IO[bytes]) -> None:
+        self._news = news
+        self.pid = int(news.readline())
+        self.returncode: int | None = None
+
+    def wait(self, timeout: float) -> int:
+        if self.returncode is None:
+            if not select.select([self._news], [], [], timeout)[0]:
+                raise subprocess.TimeoutExpired("job", timeout)
+            with self._news:
+                self.returncode = int(self._news.readline() or 1)
+        return self.returncode
+
+
+@dataclass(frozen=True)
+class Child:
+    process: "subprocess.Popen[bytes] | _Fork"
+    orders: IO[bytes]
+    stdout: IO[bytes]
+    stderr: IO[bytes]
+    replies: IO[bytes]
+
+    def has_ended(self, within: float = 0) -> bool:
+        try:
+            self.process.wait(within)
+        except subprocess.TimeoutExpired:
+            return False
+        return True
+
+    def close(self) -> None:
+        for pipe in (self.orders, self.stdout, self.stderr, self.replies):
+            pipe.close()
+
+
+class Spawner:
+    def __init__(self, home: Path, cache: Path) -> None:
+        self._home, self._cache = home, cache
+        self._nurseries: dict[str, tuple[subprocess.Popen[bytes], socket.socket]] = {}
+        self._last_used = 0.0
+        self._lock = threading.Lock()
+
+    def spawn(self, python: str, folder: Path, *, with_jax: bool) -> Child:
+        python = os.path.expanduser(python) or sys.executable
+        (stdin, orders), *outgoing = (os.pipe() for _ in range(4))
+        theirs = [stdin, *(write for _, write in outgoing)]
+        ours = [os.fdopen(orders, "wb", 0), *(os.fdopen(read, "rb", 0) for read, _ in outgoing)]
+        try:
+            # macOS's own libraries do not survive a fork.
+            fork = self._fork(python, folder, theirs) if with_jax and sys.platform == "linux" else None
+            return Child(fork or self._start(python, "child", [folder, self._cache], theirs), *ours)
+        finally:
+            for descriptor in theirs:
+                os.close(descriptor)
+
+    def retire_nurseries(self, *, even_if_busy: bool = False) -> None:
+        if even_if_busy or time.monotonic() - self._last_used > _IDLE_SECONDS:
+            with self._lock:
+                for python in list(self._nurseries):
+                    self._retire(python)
+
+    def _retire(self, python: str) -> None:
+        process, orders = self._nurseries.pop(python)
+        orders.close()
+        process.kill()
+        process.wait()
+
+    def _start(
+        self, python: str, module: str, arguments: list[Path], descriptors: list[int]
+    ) -> "subprocess.Popen[bytes]":
+        stdin, stdout, stderr, channel = descriptors
+        return subprocess.Popen(
+            [python, "-u", "-m", f"{__package__}.{module}", *arguments, str(channel)],
+            cwd=self._home,
+            stdin=stdin,
+            stdout=stdout,
+            stderr=stderr,
+            pass_fds=[channel],
+            start_new_session=True,
+        )
+
+    def _fork(self, python: str, folder: Path, descriptors: list[int]) -> _Fork | None:
+        """None if the nursery has died, in which case a new process will do, and will say what is wrong."""
+        news, their_news = os.pipe()
+        with self._lock, contextlib.closing(os.fdopen(their_news, "wb")):
+            self._last_used = time.monotonic()
+            if python in self._nurseries and self._nurseries[python][0].poll() is not None:
+                self._retire(python)
+            if python not in self._nurseries:
+                orders, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+                with theirs:
+                    streams = [*[subprocess.DEVNULL] * 3, theirs.fileno()]
+                    self._nurseries[python] = self._start(python, "nursery", [], streams), orders
+            order = json.dumps([str(folder), str(self._cache)]).encode()
+            with contextlib.suppress(OSError):
+                socket.send_fds(self._nurseries[python][1], [order], [*descriptors, their_news])
+        try:
+            return _Fork(os.fdopen(news, "rb", 0))
+        except ValueError:
+            return None

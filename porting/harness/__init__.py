@@ -1,0 +1,1 @@
+"""A `main` for kernels that have none."""

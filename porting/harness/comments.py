@@ -1,0 +1,140 @@
+"""Calls from comments: `// lanewise: launch <<<4, 256>>>(n=1000, x=f32[n])`, above the kernel or inside it."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from analyzers.cuda.names import Declaration
+from analyzers.cuda.scalars import integer_type
+from analyzers.cuda.tokens import tokenize
+from analyzers.cuda.unit import Function, Unit
+from lanewise.errors import CannotRun
+from lanewise.findings import Edit, Fix
+from lanewise.programs import NativeProgram
+from lanewise.signatures import DTYPES, ArrayExample, parse_signature
+from lanewise.spans import Span
+from porting.harness.calls import Buffer, Call, takes_buffer
+
+_DIRECTIVE = re.compile(r"(?://|/\*)\s*lanewise:\s*launch\b(.*?)(?:\*/)?\s*", re.DOTALL)
+_LAUNCH = re.compile(r"\s*(?:launch\b)?\s*([\w:]+)?\s*(?:<(?!<)(.*?)>)??\s*<<<(.+)>>>\s*\((.*)\)\s*;?\s*", re.DOTALL)
+_C_TYPES = {
+    "bool": "bool",
+    "float32": "float",
+    "float64": "double",
+    **{name: f"{name}_t" for name in DTYPES.values() if "int" in name},
+}
+_NARROW_TYPES = {"float16": ("__half", "__half"), "bfloat16": ("__nv_bfloat16", "__hip_bfloat16")}
+
+
+@dataclass(frozen=True)
+class Comment:
+    span: Span
+    text: str
+    """What follows `launch`."""
+
+
+def comments_by_kernel(program: NativeProgram, unit: Unit) -> dict[str, list[Comment]]:
+    """A comment belongs to the kernel that it names, or stands in, or comes before; failing that, to the last one."""
+    found: dict[str, list[Comment]] = {}
+    for source in (source for source in program.sources if "lanewise:" in source.text):
+        places = [
+            (span, each.name) for each in unit.kernels if (span := unit.syntax.span(each.node)).path == source.path
+        ]
+        for token in tokenize(source.text):
+            if token.kind == "comment" and (directive := _DIRECTIVE.fullmatch(token.text)):
+                comment = Comment(source.span(token.start, token.end), directive[1])
+                owners = [name for span, name in places if span.end_line >= comment.span.line] or [
+                    n for _, n in places[-1:]
+                ]
+                if name := kernel_named_in(comment.text) or next(iter(owners), None):
+                    found.setdefault(name, []).append(comment)
+    return found
+
+
+def kernel_named_in(text: str) -> str | None:
+    launch = _LAUNCH.fullmatch(text)
+    return launch[1].rpartition("::")[2] if launch and launch[1] else None
+
+
+def commented_call(kernel: Function, comment: Comment, is_hip: bool, own: Comment | None = None) -> Call:
+    """A candidate's `own` comment gives its grid and template arguments. The inputs are always the original's."""
+    try:
+        written = _parts(comment.text)[2]
+        template_arguments, configuration, _ = _parts((own or comment).text)
+        signature = parse_signature(written)
+        values = dict(zip((each.name for each in kernel.parameters), signature.args, strict=False)) | signature.keywords
+        given = [(each, values[each.name]) for each in kernel.parameters if each.name in values]
+        if missing := [each.name for each in kernel.parameters if each.name not in values and not each.value]:
+            raise CannotRun(f"The launch comment gives `{kernel.name}` no value for {', '.join(missing)}.")
+        for name, value in values.items():
+            if type(value) is int:
+                configuration = re.sub(rf"(?<![\w.]){name}\b", str(value), configuration)
+        templates = (
+            tuple(map(str.strip, template_arguments.split(",")))
+            if template_arguments
+            else _deduced(kernel, given, is_hip)
+        )
+        return Call(
+            kernel, templates, tuple(_argument(each, value, is_hip) for each, value in given), _dim3s(configuration)
+        )
+    except CannotRun as error:
+        raise CannotRun(f"{comment.span.path}:{comment.span.line}: {error}") from None
+
+
+def _parts(text: str) -> tuple[str | None, str, str]:
+    launch = _LAUNCH.fullmatch(text)
+    if not launch:
+        raise CannotRun("Write the launch as `<<<4, 256>>>(n=1000, x=f32[n])`.")
+    return launch[2], launch[3], launch[4]
+
+
+def _dim3s(configuration: str) -> str:
+    """`(4, 4)` is a grid to its writer, and a comma operator to C++."""
+    return re.sub(r"(^|,)(\s*)\((?=[^(),]+,)", r"\1\2dim3(", configuration).strip()
+
+
+def _c_type(dtype: str, is_hip: bool) -> str:
+    return _C_TYPES.get(dtype) or _NARROW_TYPES[dtype][is_hip]
+
+
+def _deduced(kernel: Function, given: list[tuple[Declaration, object]], is_hip: bool) -> tuple[str, ...]:
+    arrays = {each.base: value for each, value in given if isinstance(value, ArrayExample)}
+    deduced = []
+    for parameter in kernel.template_parameters:
+        if parameter.name in arrays:
+            deduced.append(_c_type(arrays[parameter.name].dtype, is_hip))
+        elif parameter.value:
+            break
+        else:
+            raise CannotRun(
+                f"Give `{kernel.name}` its template arguments, as in `launch <float, 128> <<<4, 128>>>(...)`."
+            )
+    return tuple(deduced)
+
+
+def _argument(parameter: Declaration, value: object, is_hip: bool) -> Buffer | str:
+    match value:
+        case ArrayExample(dtype, shape, below) if takes_buffer(parameter):
+            bounds = ((0, below), (0, below)) if below else ((-100, 100), (-2, 2))
+            return Buffer(math.prod(shape), *bounds, _c_type(dtype, is_hip))
+        case None if takes_buffer(parameter):
+            return "nullptr"
+        case bool() | int() | float() if parameter.is_scalar:
+            return repr(value).lower()
+    wanted = "an array, such as f32[1024]" if takes_buffer(parameter) else "a number"
+    raise CannotRun(f"`{parameter.name}` is `{parameter.type}`, so the launch comment must give it {wanted}.")
+
+
+def add_comment(kernel: Function, unit: Unit) -> Fix:
+    """A comment for the user to finish, with the types that the parameters have."""
+    short_names = {"float": "f32", "double": "f64", "bool": "bool", "half": "f16", "__half": "f16"}
+    values = []
+    for parameter in kernel.parameters:
+        base = unit.names.underlying_base(parameter)
+        dtype = integer_type(base) or short_names.get(base, "bf16" if "bfloat16" in base else "f32")
+        scalar = "1000" if integer_type(base) else "True" if base == "bool" else "0.75"
+        values.append(f"{parameter.name}={scalar if parameter.is_scalar else dtype + '[1024]'}")
+    template = kernel.node.parent if kernel.template_parameters else None
+    span = unit.syntax.span(template or kernel.node)
+    comment = f"// lanewise: launch <<<4, 256>>>({', '.join(values)})\n"
+    return Fix(f"Add a launch comment for {kernel.name}", (Edit(Span(span.path, span.line, 1, span.line, 1), comment),))

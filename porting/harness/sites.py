@@ -1,0 +1,179 @@
+"""Calls from launch sites.
+
+The host function around a launch is called where it can be, so that its own arithmetic is checked too. Where it takes
+what no harness can make, such as a tensor, the kernel is launched as that site would launch it.
+"""
+
+import math
+import re
+from dataclasses import dataclass
+
+from tree_sitter import Node
+
+from analyzers.cuda.evaluation import Evaluator
+from analyzers.cuda.expressions import Expression, substitute, symbols
+from analyzers.cuda.names import Declaration
+from analyzers.cuda.scalars import integer_type
+from analyzers.cuda.syntax import ancestors, field, template_arguments
+from analyzers.cuda.unit import Function, Launch, Unit
+from porting.harness.calls import Buffer, Call, NoHarness, takes_buffer
+from porting.harness.sizes import Uses
+from porting.harness.torch import dispatched_types
+
+_REALS = re.compile(r"float|double|_*half|.*bfloat16")
+_MOST_ELEMENTS = 4 << 20
+
+
+@dataclass(frozen=True)
+class Daring:
+    """How far inputs go beyond what any kernel takes. Less is tried when the original is not defined on more."""
+
+    ragged: bool
+    negative_integers: bool
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The same for the original and the candidate."""
+
+    sizes: dict[str, int]
+    buffer: Buffer
+
+
+class Site:
+    def __init__(self, unit: Unit, launch: Launch) -> None:
+        self._unit, self._launch, self._evaluator = unit, launch, Evaluator(unit)
+        host = launch.enclosing
+        self.host = host if host and not host.is_kernel and self._can_call(host) else None
+
+    def inputs(self, daring: Daring) -> Inputs:
+        uses = Uses(self._unit)
+        for launch in self._unit.launches:
+            if launch is self._launch or (self.host and launch.enclosing is self.host):
+                uses.learn(launch, {})
+        sizes = uses.choose(self._size_names(), ragged=daring.ragged)
+        integers = (-100, 100) if daring.negative_integers else (0, min(sizes.values(), default=32))
+        return Inputs(sizes, Buffer(self._elements(sizes, uses), integers))
+
+    def calls(self, inputs: Inputs) -> list[Call]:
+        if self.host:
+            types = tuple("float" for _ in self.host.template_parameters)
+            values = ("true", "false") if any(each.base == "bool" for each in self.host.parameters) else ("",)
+            return [Call(self.host, types, self._host_arguments(self.host, inputs, flag)) for flag in values]
+        return [self._kernel_call(inputs, dtype) for dtype in dispatched_types(self._unit, self._launch)]
+
+    def _elements(self, sizes: dict[str, int], uses: Uses) -> int:
+        """Ample, since what a kernel writes beyond the original's reach shows when the whole buffer is compared."""
+        extents = [size for name, size in sizes.items() if not uses.is_pitch(name)]
+        longest = max(sizes.values(), default=1)
+        launched = [self._known(axis, sizes) or 1 for axes in self._shape() for axis in axes]
+        needs = [math.prod(extents), math.prod(launched), longest * longest if longest <= 1024 else 0]
+        return min(2 * max(needs) + 1024, _MOST_ELEMENTS)
+
+    def _can_call(self, host: Function) -> bool:
+        is_member = any(
+            each.type == "field_declaration_list" for each in ancestors(host.node)
+        ) or "::" in self._unit.syntax.text(field(host.node, "declarator", "declarator"))
+        has_only_types = all(each.kind == "type_parameter" for each in host.template_parameters)
+        return has_only_types and not is_member and all(self._kind(each, host) for each in host.parameters)
+
+    def _kind(self, parameter: Declaration, function: Function) -> str | None:
+        base = self._unit.names.underlying_base(parameter)
+        if takes_buffer(parameter):
+            return "buffer"
+        if not parameter.is_scalar:
+            return None
+        if (
+            _REALS.fullmatch(base)
+            or base == "scalar_t"
+            or any(each.name == base for each in function.template_parameters)
+        ):
+            return "real"
+        return (
+            "size"
+            if integer_type(base)
+            else "flag"
+            if base == "bool"
+            else "stream"
+            if base.endswith("Stream_t")
+            else None
+        )
+
+    def _host_arguments(self, host: Function, inputs: Inputs, flag: str) -> tuple[Buffer | str, ...]:
+        arguments: list[Buffer | str] = []
+        for number, parameter in enumerate(host.parameters):
+            kind = self._kind(parameter, host)
+            if kind == "size":
+                arguments.append(str(_by_name_or_place(inputs.sizes, parameter.name, self._size_names())))
+            else:
+                arguments.append(inputs.buffer if kind == "buffer" else _plain(kind, number, flag))
+        return tuple(arguments)
+
+    @property
+    def _kernel(self) -> Function:
+        return next(each for each in self._unit.kernels if each.name == self._launch.kernel)
+
+    def _shape(self) -> list[tuple[Expression, ...]]:
+        return [self._evaluator.dim3(node) for node in self._launch.configuration[:2]]
+
+    def _size_names(self) -> list[str]:
+        if self.host:
+            return [each.name for each in self.host.parameters if self._kind(each, self.host) == "size"]
+        pairs = zip(self._kernel.parameters, self._launch.arguments, strict=False)
+        given = [self._evaluator.expression(node) for each, node in pairs if self._kind(each, self._kernel) == "size"]
+        expressions = [*given, *(axis for axes in self._shape() for axis in axes)]
+        return list(dict.fromkeys(name for each in expressions for name in sorted(s.name for s in symbols(each))))
+
+    def _known(self, expression: Expression, sizes: dict[str, int]) -> int | None:
+        bound = substitute(expression, {each: sizes[each.name] for each in symbols(expression) if each.name in sizes})
+        return bound if isinstance(bound, int) else None
+
+    def _number(self, expression: Expression, inputs: Inputs) -> int:
+        own_names = self._size_names()
+        sizes = {name: _by_name_or_place(inputs.sizes, name, own_names) for name in own_names}
+        # The size of an element whose type is dispatched is at most a double's.
+        sizes |= {each.name: 8 for each in symbols(expression) if each.name.startswith("sizeof")}
+        number = self._known(expression, sizes)
+        if number is None:
+            unknown = sorted(each.name for each in symbols(expression) if each.name not in sizes)
+            raise NoHarness(f"is launched with `{unknown[0] if unknown else 'a size'}`, which has no value here")
+        return number
+
+    def _kernel_call(self, inputs: Inputs, dtype: str) -> Call:
+        kernel, launch = self._kernel, self._launch
+        arguments: list[Buffer | str] = []
+        for number, (parameter, node) in enumerate(zip(kernel.parameters, launch.arguments, strict=False)):
+            kind = self._kind(parameter, kernel)
+            if kind is None:
+                raise NoHarness(f"takes `{parameter.name}` as `{parameter.type}`, which a harness cannot make")
+            size = str(self._number(self._evaluator.expression(node), inputs)) if kind == "size" else None
+            arguments.append(inputs.buffer if kind == "buffer" else size or _plain(kind, number, "true"))
+        shape = [f"dim3({', '.join(str(self._number(axis, inputs)) for axis in axes)})" for axes in self._shape()]
+        shared = [str(self._number(self._evaluator.expression(node), inputs)) for node in launch.configuration[2:3]]
+        written = template_arguments(launch.callee)
+        templates = [self._template_argument(node, dtype) for node in written]
+        unwritten = kernel.template_parameters[len(written) :]
+        templates += [dtype for each in unwritten if each.kind == "type_parameter" and not each.value]
+        return Call(kernel, tuple(templates), tuple(arguments), ", ".join(shape + shared))
+
+    def _template_argument(self, node: Node, dtype: str) -> str:
+        constant = self._evaluator.constant(node)
+        if constant is not None:
+            return str(constant)
+        enclosing = self._launch.enclosing
+        own_types = [each.name for each in (enclosing.template_parameters if enclosing else ())]
+        written = self._unit.names.underlying(field(node, "type") or node)
+        return re.sub(rf"\b(?:{'|'.join(['scalar_t', *own_types])})\b", dtype, written)
+
+
+def _by_name_or_place(sizes: dict[str, int], name: str, own_names: list[str]) -> int:
+    """A candidate may call the original's sizes something else."""
+    if sizes.keys() >= set(own_names):
+        return sizes[name]
+    if len(own_names) != len(sizes):
+        raise NoHarness("is launched with other sizes in the candidate than in the original")
+    return list(sizes.values())[own_names.index(name)]
+
+
+def _plain(kind: str | None, number: int, flag: str) -> str:
+    return flag if kind == "flag" else "0" if kind == "stream" else f"{0.6 + 0.11 * number:.2f}f"

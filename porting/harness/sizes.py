@@ -1,0 +1,147 @@
+"""Chooses sizes that a kernel's index expressions allow: three blocks an axis, the last part full if that is safe."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from tree_sitter import Node
+
+from analyzers.cuda import syntax
+from analyzers.cuda.evaluation import Evaluator, Frame
+from analyzers.cuda.expressions import (
+    BLOCK_SIZE,
+    WARP_SIZE,
+    Expression,
+    Operation,
+    Symbol,
+    subexpressions,
+    substitute,
+    symbols,
+)
+from analyzers.cuda.unit import Launch, Unit
+
+_MOST_WORK = 1 << 20
+"""The product of all sizes, which bounds both the loops and the buffers."""
+_COMPARISONS = frozenset({"<", "<=", ">", ">=", "min"})
+
+
+@dataclass
+class _Use:
+    """What the code does with one size."""
+
+    granule: int = 1
+    """It is divided by this, or stepped through by it."""
+    is_in_grid: bool = False
+    is_in_block: bool = False
+    is_floored: bool = False
+    is_bound: bool = False
+    """It ends a loop."""
+    is_guarded: bool = False
+    """Each thread is held against it, or its remainder is taken."""
+
+    @property
+    def must_divide(self) -> bool:
+        return self.granule > 1 and (self.is_floored or not self.is_guarded)
+
+    @property
+    def is_pitch(self) -> bool:
+        return not (self.is_in_grid or self.is_in_block or self.is_bound or self.is_guarded or self.granule > 1)
+
+
+@dataclass
+class Uses:
+    """How launches and their kernels use each size, by its name."""
+
+    unit: Unit
+    _uses: dict[str, _Use] = field(default_factory=dict)
+
+    def learn(self, launch: Launch, frame: Frame) -> None:
+        evaluator = Evaluator(self.unit)
+        block = evaluator.dim3(launch.configuration[1], frame)
+        known: dict[Symbol, Expression] = {WARP_SIZE: 32, **dict(zip(BLOCK_SIZE, block, strict=True))}
+        for axis in block:
+            for use in self._of(axis):
+                use.is_in_block = True
+        for axis in evaluator.dim3(launch.configuration[0], frame):
+            self._divisions(axis, in_grid=True)
+            for use in self._of(axis):
+                use.is_in_grid = True
+        for kernel in (each for each in self.unit.kernels if each.name == launch.kernel):
+            entered = evaluator.enter(kernel, launch.callee, list(launch.arguments), frame)
+            for function, its_frame in evaluator.reach(kernel, entered):
+                for node in syntax.find(function.body, "binary_expression", "call_expression"):
+                    expression = substitute(evaluator.expression(node, its_frame), known)
+                    self._divisions(expression, in_grid=False)
+                    if isinstance(expression, Operation) and expression.operator in _COMPARISONS:
+                        step = _uniform_step(node, evaluator, its_frame, known)
+                        self._comparison(expression, step)
+
+    def _of(self, expression: Expression) -> Iterator[_Use]:
+        return (self._uses.setdefault(symbol.name, _Use()) for symbol in symbols(expression))
+
+    def _divisions(self, expression: Expression, in_grid: bool) -> None:
+        match expression:
+            case Operation("/" | "%" | ">>" as operator, (dividend, int(by))) if by > 0:
+                if _is_product(dividend) or in_grid:
+                    for use in self._of(dividend):
+                        use.granule = math.lcm(use.granule, 1 << by if operator == ">>" else by)
+                        use.is_floored |= operator != "%" and _is_product(dividend)
+                        use.is_guarded |= operator == "%"
+        if in_grid and isinstance(expression, Operation):
+            for operand in expression.operands:
+                self._divisions(operand, in_grid)
+
+    def _comparison(self, comparison: Operation, uniform_step: int | None) -> None:
+        for side in filter(_is_product, comparison.operands):
+            for use in self._of(side):
+                use.is_bound = True
+                use.is_guarded |= uniform_step is None
+                use.granule = math.lcm(use.granule, uniform_step or 1)
+
+    def choose(self, names: list[str], *, ragged: bool) -> dict[str, int]:
+        uses = {name: self._uses.get(name, _Use()) for name in names}
+        sizes = {
+            name: _size(use, ragged, 2 * rank) for rank, (name, use) in enumerate(uses.items()) if not use.is_pitch
+        }
+        for name in sorted(sizes, key=sizes.__getitem__, reverse=True) * 8:
+            use = uses[name]
+            if math.prod(sizes.values()) > _MOST_WORK and sizes[name] * 2 > max(sizes.values()):
+                is_whole = use.must_divide or not ragged
+                sizes[name] = (
+                    max(sizes[name] // 2 // use.granule, 1) * use.granule if is_whole else sizes[name] // 2 | 1
+                )
+        # A pitch must clear the longest row, and keep its alignment.
+        pitch = (max(sizes.values(), default=0) // 32 + 1) * 32
+        return {name: sizes.get(name, pitch) for name in names}
+
+    def is_pitch(self, name: str) -> bool:
+        return self._uses.get(name, _Use()).is_pitch
+
+
+def _size(use: _Use, ragged: bool, distinct: int) -> int:
+    """`distinct` keeps sizes apart, so that using one for another shows."""
+    if use.is_in_block and use.granule == 1:
+        return 64
+    if use.granule == 1:
+        return 5 + distinct if use.is_in_grid else (75 + distinct if ragged else 128)
+    if use.must_divide or not ragged:
+        return use.granule * max(3 + distinct // 2, 48 // use.granule)
+    size = max(5 * use.granule // 2, 36) + distinct | 1
+    return size if size % use.granule else size + 2
+
+
+def _is_product(expression: Expression) -> bool:
+    return all(each.operator == "*" for each in subexpressions(expression) if isinstance(each, Operation))
+
+
+def _uniform_step(test: Node, evaluator: Evaluator, frame: Frame, known: dict[Symbol, Expression]) -> int | None:
+    """The step of the loop that `test` ends, if it is one that every thread starts at the same place."""
+    loop = test.parent
+    if not loop or loop.type != "for_statement":
+        return None
+    start = syntax.field(loop, "initializer", "declarator", "value") or syntax.field(loop, "initializer", "right")
+    if not start or evaluator.constant(start, frame) is None:
+        return None
+    by = syntax.field(loop, "update", "right")
+    step = substitute(evaluator.expression(by, frame), known) if by else 1
+    return step if isinstance(step, int) and step > 0 else 1
