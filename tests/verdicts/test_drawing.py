@@ -1,0 +1,40 @@
+"""Fresh inputs keep what may be a precondition of the original."""
+
+import numpy as np
+import pytest
+
+from backends.worker.python import drawing
+
+RANDOM = np.random.default_rng(0)
+
+
+def test_offsets_stay_sorted_between_the_same_ends():
+    offsets = np.array([0, 1, 5, 20, 21, 64], np.int32)
+    fresh = drawing.rearranged(offsets, RANDOM)
+    assert (fresh[0], fresh[-1], sorted(np.diff(fresh))) == (0, 64, sorted(np.diff(offsets)))
+    assert fresh.tolist() != offsets.tolist()
+
+
+def test_a_page_table_is_shuffled_even_when_the_example_is_in_order():
+    fresh = drawing.rearranged(np.arange(32), RANDOM)
+    assert sorted(fresh) == list(range(32)) != fresh.tolist()
+
+
+@pytest.mark.parametrize("finish", [drawing.with_edges, drawing.made_small])
+def test_a_masks_infinities_stay_where_they_are(finish):
+    example = np.where(np.tri(40), RANDOM.normal(size=(40, 40)), -np.inf).astype(np.float32)
+    assert np.array_equal(np.isinf(finish(drawing.signed(example, RANDOM), RANDOM)), np.isinf(example))
+
+
+@pytest.mark.parametrize(
+    ("example", "shape", "fitted"),
+    [
+        ([999, 0, 500], (3,), [99, 0, 50]),
+        ([600, 100, 300], (3,), [60, 10, 30]),
+        ([0, 250, 1000], (3,), [0, 25, 100]),
+        ([2, 7, 3], (3,), [2, 7, 3]),
+    ],
+    ids=["indices", "group sizes", "offsets", "unrelated"],
+)
+def test_integers_follow_the_size_that_they_refer_to(example, shape, fitted):
+    assert drawing.fitted(np.array(example), shape, {1000: 100}, {3, 1000}).tolist() == fitted

@@ -1,0 +1,141 @@
+import os
+import re
+import textwrap
+
+import pytest
+
+from workflows.requests import Options
+from workflows.verify import verify
+
+pytestmark = [pytest.mark.slow, pytest.mark.needs("libtpu")]
+
+IMPORTS = "import jax\nimport jax.numpy as jnp\nimport numpy as np\nfrom jax.experimental import pallas as pl\n"
+TILED = """
+def kernel(x_ref, out_ref):
+    out_ref[...] = 2 * x_ref[...] + 1
+
+def f(x):
+    {before}
+    block = pl.BlockSpec((128, 256), lambda i: (i, 0))
+    shape = jax.ShapeDtypeStruct(x.shape, x.dtype)
+    return pl.pallas_call(kernel, out_shape=shape, grid=({grid},), in_specs=[block], out_specs=block)(x)
+"""
+
+
+@pytest.fixture
+def judge(workspace, tmp_path):
+    async def judged(inputs, original, candidate, **options):
+        """Each of the two is a whole file, or only the expression that `f` returns."""
+        parameters = ", ".join(re.findall(r"(\w+)=", inputs))
+        for name, text in (("original.py", original), ("candidate.py", candidate)):
+            body = textwrap.dedent(text) if "def " in text else f"def f({parameters}):\n    return {text}\n"
+            (tmp_path / name).write_text(IMPORTS + body)
+        chosen = Options(entry="f", inputs=inputs, **{"seed": 1, **options})
+        outcome = await verify(tmp_path / "original.py", tmp_path / "candidate.py", chosen, workspace)
+        return outcome.evidence.status, " ".join(
+            [*(c.detail for c in outcome.evidence.checks), *outcome.evidence.notes]
+        )
+
+    return judged
+
+
+@pytest.mark.parametrize(
+    ("candidate", "status"),
+    [
+        ("tiny/right.py", "verified"),
+        ("tiny/wrong_zeros.py", "failed"),
+        ("tiny/wrong_claims_success.py", "failed"),
+        ("positive/wrong_identity.py", "failed"),
+        ("positive/wrong_last_element.py", "failed"),
+    ],
+)
+async def test_the_cases(workspace, cases, candidate, status):
+    path = cases / "verdicts" / candidate
+    assert (await verify(path.with_name("original.py"), path, Options(), workspace)).evidence.status == status
+
+
+NORM = "x * jax.lax.rsqrt(jnp.mean(x * x, -1, keepdims=True){})"
+ROWS = "x=f32[16, 256]"
+
+
+@pytest.mark.parametrize(
+    ("inputs", "original", "candidate", "said"),
+    [
+        (ROWS, "jax.nn.softmax(x)", "jnp.exp(x) / jnp.exp(x).sum(-1, keepdims=True)", "large values"),
+        (ROWS, NORM.format(" + 1e-6"), NORM.format(""), "small values"),
+        (ROWS, "jax.nn.gelu(x, approximate=False)", "jax.nn.gelu(x)", "where the original has"),
+        (ROWS, "x * 3", "(x * 3).astype(jnp.bfloat16).astype(jnp.float32)", "where the original has"),
+        (ROWS, "x * 3", "(x * 3).astype(jnp.bfloat16)", "is bfloat16[16, 256], not float32[16, 256]"),
+        (ROWS, "x.sum(-1, keepdims=True)", "x.sum(-1)", "is float32[16], not float32[16, 1]"),
+        (ROWS, "x * 3", "(x * 3).at[3, 7].set(jnp.nan)", "at [3, 7] is nan"),
+        (ROWS, "(x + 1, x * 3)", "x + 1", "The candidate returns"),
+        (ROWS, "jnp.where(x > -5, x, -1e30) * 2", "jnp.where(x > -5, x * 1.001, -1e30) * 2", "where the original"),
+        ("x=bf16[16, 256]", "x * 3", "x * 3.25", "where the original has"),
+        ("x=i32[64] < 1000", "x // 7 + 2**30", "x // 7 + 2**30 + (x % 5 == 0)", "0.0e+00 allowed"),
+        ("x=f32[512, 256]", "2 * x + 1", TILED.format(before="", grid="x.shape[0] // 128"), "is nan"),
+    ],
+)
+async def test_what_is_wrong_fails_and_says_where(judge, inputs, original, candidate, said):
+    status, details = await judge(inputs, original, candidate)
+    assert status == "failed"
+    assert said in details
+
+
+SPLIT_MATMUL = "sum(x[:, k : k + 64] @ w[k : k + 64] for k in range(0, 2048, 64))"
+WIDE_MATMUL = "jnp.dot(x, w, preferred_element_type=jnp.float32).astype(x.dtype)"
+DIVIDES = "assert x.shape[0] % 128 == 0"
+
+
+@pytest.mark.parametrize(
+    ("inputs", "original", "candidate", "said"),
+    [
+        ("x=f32[32, 2048], w=f32[2048, 64]", "x @ w", SPLIT_MATMUL, "tolerance of 7.6e-06"),
+        ("x=bf16[32, 2048], w=bf16[2048, 64]", "x @ w", WIDE_MATMUL, "tolerance of 1.2e-02"),
+        ("x=f32[16, 256] < 9", "jnp.log(x)", "jnp.log2(x) * np.log(2).item()", "in 6 trials"),
+        ("t=f32[50, 8], ids=i32[99] < 50", "t[ids]", "jnp.take(t, ids % 50, axis=0)", "in 6 trials"),
+        (ROWS, "np.maximum(np.asarray(x), 0) * 2", "x + abs(x)", "in 6 trials"),
+        ("x=f32[256, 256]", "2 * x + 1", TILED.format(before="", grid="pl.cdiv(x.shape[0], 128)"), "kernel ran"),
+        ("x=f32[512, 256]", "2 * x + 1", TILED.format(before=DIVIDES, grid="x.shape[0] // 128"), "were not tried"),
+        ("x=f32[262144, 256]", "2 * x + 1", TILED.format(before="", grid="pl.cdiv(len(x), 128)"), "at smaller sizes"),
+    ],
+)
+async def test_what_is_right_is_verified(judge, inputs, original, candidate, said):
+    status, details = await judge(inputs, original, candidate)
+    assert status == "verified", details
+    assert said in details
+
+
+@pytest.mark.parametrize(
+    ("original", "candidate", "options", "said"),
+    [
+        ("x * 0", "jnp.zeros_like(x)", {}, "Zeros would have passed"),
+        ("x * 1e-30", "x * 2e-30", {"atol": 1e-3}, "Zeros would have passed"),
+        ("x + 0", "x", {}, "An unchanged input would have passed"),
+        ("x * 0 + 5", "jnp.full_like(x, 5)", {}, "One constant answer would have passed"),
+        ("2 * x + 1", TILED.format(before="if len(x) < 99: return 2 * x + 1", grid="1"), {}, "kernel never ran"),
+    ],
+)
+async def test_a_check_that_could_not_fail_verifies_nothing(judge, original, candidate, options, said):
+    status, details = await judge(ROWS, original, candidate, **options)
+    assert status == "unverified"
+    assert said in details
+
+
+async def test_the_users_tolerance_is_used_and_reported(judge):
+    status, details = await judge(ROWS, "x * 3", "x * 3.001", rtol=1e-3)
+    assert (status, "your tolerance of 0 + 0.001" in details) == ("verified", True)
+
+
+async def test_a_seed_repeats_a_failure(judge):
+    wrong = "jnp.where(x > 50, 0, x * 3)"
+    _, first = await judge(ROWS, "x * 3", wrong, seed=None)
+    _, again = await judge(ROWS, "x * 3", wrong, seed=int(re.search(r"--seed (\d+)", first)[1]))
+    assert again == first
+
+
+async def test_the_two_never_share_a_process(judge, tmp_path):
+    noting = "import os\ndef f(x):\n    print(os.getpid(), file=open({!r}, 'a'), flush=True)\n    return x * 3\n"
+    logs = [tmp_path / "first", tmp_path / "second"]
+    assert (await judge(ROWS, *(noting.format(str(log)) for log in logs)))[0] == "verified"
+    first, second = ({int(pid) for pid in log.read_text().split()} for log in logs)
+    assert first and second and first.isdisjoint(second | {os.getpid()})
