@@ -12,6 +12,11 @@ def main() -> None:
         logging.basicConfig()
         for package in ("lsp_server", "backends"):
             logging.getLogger(package).setLevel(logging.DEBUG)
+    # An editor is waiting, and needs nothing of the command line.
+    if sys.argv[1:] == ["serve"]:
+        from lsp_server.lsp.stdio import serve_stdio
+
+        serve_stdio()
     from lsp_server.cli.app import app
 
     app(prog_name="lanewise")

@@ -30,7 +30,7 @@ class Editor:
     def __init__(self, client: LanguageServer) -> None:
         self.client = client
         self.options = ClientOptions()
-        self.positions = Positions("utf-16")
+        self.positions = Positions(client.workspace.position_encoding or "utf-16")
         self.documents: dict[Path, Document] = {}
         self.diagnostics = Diagnostics()
         self.workers = Workers()

@@ -35,8 +35,7 @@ async def _serve(requests: BinaryIO, replies: BinaryIO) -> NoReturn:
     endings = [run_async(threading.Event(), reader, server.lsp.protocol), server.exited.wait()]
     try:
         await asyncio.wait([*map(asyncio.ensure_future, endings)], return_when=asyncio.FIRST_COMPLETED)
-        server.checker.stop()
-        await server.editor.workers.close()
+        await server.close()
     finally:
         # A thread may be blocked on a stream that the client left open.
         os._exit(0 if server.was_shut_down else 1)

@@ -26,7 +26,7 @@ def test_the_worker_imports_nothing_under_a_name_that_a_user_may_have():
 
 
 def test_the_server_starts_without_jax_or_numpy():
-    text = "import sys, lsp_server.lsp.stdio; print({'jax', 'numpy'} & set(sys.modules))"
+    text = "import sys, lsp_server.lsp.handlers; print({'jax', 'numpy'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", text], capture_output=True, text=True).stdout == "set()\n"
 
 

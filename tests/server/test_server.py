@@ -6,6 +6,8 @@ import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcRequestCancelled
 
+from lsp_server.lsp.commands import COMMANDS
+from lsp_server.lsp.server import COMMAND_NAMES
 from tests.command_line import wait_until
 
 BALLOT = """#include <hip/hip_runtime.h>
@@ -15,6 +17,10 @@ __global__ void count(int* out) {
 }
 """
 FOREVER = "import os, time\nprint(os.getpid())\ntime.sleep(600)\n"
+
+
+def test_the_commands_on_offer_are_those_that_are_handled():
+    assert tuple(COMMANDS) == COMMAND_NAMES
 
 
 @pytest.mark.parametrize(("encoding", "codec", "unit"), [("utf-8", "utf-8", 1), ("utf-16", "utf-16-le", 2)])

@@ -36,12 +36,18 @@ def harness(tmp_path, text, entry=None, inputs=None):
         (GUARDED + HOST.format("n / 96"), "n=288)"),
         (SCALE + "  out[i] = in[i];\n}\n" + HOST.format("(n + 95) / 96"), "n=288)"),
         (TILED, "m=5, k=64, ld=96)"),
-        ("// lanewise: launch <<<(n + 63) / 64, (8, 8)>>>(n=100, in=f32[n], out=f32[2, n])\n" + GUARDED, "scale<<<(100 + 63) / 64, dim3(8, 8)>>>(in[100], out[200], n=100)"),
+        (
+            "// lanewise: launch <<<(n + 63) / 64, (8, 8)>>>(n=100, in=f32[n], out=f32[2, n])\n" + GUARDED,
+            "scale<<<(100 + 63) / 64, dim3(8, 8)>>>(in[100], out[200], n=100)",
+        ),
         ("// lanewise: launch <<<1, 8>>>(out=i64[8], value=5)\n" + GENERIC, "fill<int64_t><<<1, 8>>>(out[8], value=5)"),
-        ("/* lanewise: launch fill<float, 4><<<1, 8>>>(f32[8], 0.5) */\n" + GENERIC, "fill<float, 4><<<1, 8>>>(out[8], value=0.5)"),
+        (
+            "/* lanewise: launch fill<float, 4><<<1, 8>>>(f32[8], 0.5) */\n" + GENERIC,
+            "fill<float, 4><<<1, 8>>>(out[8], value=0.5)",
+        ),
     ],
     ids=["guarded", "floored", "unguarded", "tiles and a pitch", "comment", "deduced", "explicit"],
-)  # fmt: skip
+)
 def test_sizes_satisfy_the_index_expressions(tmp_path, text, ending):
     (call,) = next(harness(tmp_path, text).attempts()).calls
     assert call.endswith(ending)
@@ -73,7 +79,9 @@ __global__ void gather(const float* table, const int* ids, float* out, int n) {
   int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < n) out[i] = table[ids[i]];
 }
-void launch(const float* table, const int* ids, float* out, int n) { gather<<<(n + 31) / 32, 32>>>(table, ids, out, n); }
+void launch(const float* table, const int* ids, float* out, int n) {
+  gather<<<(n + 31) / 32, 32>>>(table, ids, out, n);
+}
 """
 
 

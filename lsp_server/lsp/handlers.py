@@ -1,0 +1,85 @@
+"""The protocol's handlers. Each is a few lines, and hands its work on."""
+
+import logging
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
+from pygls.lsp.server import LanguageServer
+
+from lanewise.errors import CannotRun, Faulted
+from lsp_server import reports
+from lsp_server.lsp.actions import code_actions
+from lsp_server.lsp.checker import Checker
+from lsp_server.lsp.commands import COMMANDS, Arguments, Command
+from lsp_server.lsp.documents import Document, path_of
+from lsp_server.lsp.editor import Editor
+
+_log = logging.getLogger(__name__)
+
+
+class Handlers:
+    def __init__(self, client: LanguageServer, options: object) -> None:
+        self.editor = Editor(client)
+        self.checker = Checker(self.editor)
+        self._take_options(options)
+
+    def watch_folders(self) -> None:
+        self.checker.in_background(self.checker.watcher.watch(self.editor.roots))
+
+    def did_change_configuration(self, params: types.DidChangeConfigurationParams) -> None:
+        given = params.settings.get("lanewise") if isinstance(params.settings, dict) else None
+        if isinstance(given, dict):
+            # Configuration may come from a file in the workspace, which cannot vouch for itself.
+            self._take_options({key: value for key, value in given.items() if key != "trusted"})
+            self.checker.check_open_files()
+
+    def _take_options(self, given: object) -> None:
+        try:
+            self.editor.options = self.editor.options.updated(given)
+        except CannotRun as error:
+            self.editor.say(str(error), types.MessageType.Error)
+
+    def did_open(self, params: types.DidOpenTextDocumentParams) -> None:
+        item = params.text_document
+        if path := path_of(item.uri):
+            self.editor.documents[path] = Document(item.uri, path, item.version, item.text)
+            self.checker.check(path)
+
+    def did_change(self, params: types.DidChangeTextDocumentParams) -> None:
+        if document := self.editor.document(params.text_document.uri):
+            self.editor.edit(document.path, params)
+            self.checker.edited(document.path)
+
+    def did_save(self, params: types.DidSaveTextDocumentParams) -> None:
+        if document := self.editor.document(params.text_document.uri):
+            self.checker.saved(document.path)
+
+    def did_close(self, params: types.DidCloseTextDocumentParams) -> None:
+        if document := self.editor.document(params.text_document.uri):
+            del self.editor.documents[document.path]
+            self.checker.closed(document.path)
+
+    def code_action(self, params: types.CodeActionParams) -> list[types.CodeAction]:
+        document = self.editor.document(params.text_document.uri)
+        return code_actions(self.editor, document.source, params) if document else []
+
+    async def execute_command(self, params: types.ExecuteCommandParams) -> reports.Json:
+        """What cannot run is shown to the user and returned as `error`, as the command line exits with 2."""
+        if params.command not in COMMANDS:
+            raise JsonRpcInvalidParams(f"There is no command {params.command}. There are {', '.join(COMMANDS)}.")
+        try:
+            command = Command(self.editor, self.checker, Arguments.read(params.arguments), params.work_done_token)
+            return await COMMANDS[params.command](command)
+        except (CannotRun, Faulted) as error:
+            cause = str(error)
+        except JsonRpcException as error:
+            cause = f"The editor refused a request: {error}"
+        except Exception as error:
+            _log.exception("%s failed", params.command)
+            cause = f"{params.command} failed inside Lanewise: {type(error).__name__}: {error}"
+        self.editor.say(cause, types.MessageType.Error)
+        return reports.document(error=cause)
+
+    async def close(self) -> None:
+        self.checker.stop()
+        await self.editor.workers.close()
