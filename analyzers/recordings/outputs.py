@@ -1,13 +1,25 @@
 """Judges pairs of buffers, and says what more it would take to be sure."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from analyzers.recordings.pairs import Pair, Place
-from analyzers.recordings.values import Difference, Reference, Tolerance, could_be_rounding
 from lanewise.jobs.emulation import Buffer
 
+if TYPE_CHECKING:
+    from analyzers.recordings.values import Difference, Reference
+
 _POISON = b"\xff"
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """What the user asked for."""
+
+    rtol: float | None = None
+    atol: float | None = None
 
 
 @dataclass(frozen=True)
@@ -19,7 +31,8 @@ class Judgement:
 
 
 class Outputs:
-    def __init__(self, asked: Tolerance) -> None:
+    def __init__(self, asked: Tolerance, *, is_fresh: bool) -> None:
+        self.is_fresh = is_fresh
         self.asked = asked
         self.contents: dict[int, bytes] = {}
         """By digest. The original's are added last, so that nothing from the candidate can stand in for them."""
@@ -31,10 +44,14 @@ class Outputs:
         return data if data is not None and len(data) == buffer.size else None
 
     def _reference(self, pair: Pair) -> Reference | None:
+        # This brings NumPy, which an idle server should not hold.
+        from analyzers.recordings.values import Reference
+
         data = self._data(pair.expected)
         if data is None:
             return None
-        return Reference(data, pair.expected.element, self.asked, is_trial=pair.place.trial is not None)
+        is_fresh = self.is_fresh or pair.place.trial is not None
+        return Reference(data, pair.expected.element, self.asked.rtol, self.asked.atol, is_fresh=is_fresh)
 
     def judge(self, pair: Pair) -> Judgement:
         expected, actual = pair.expected, pair.actual
@@ -56,7 +73,7 @@ class Outputs:
         failure = _words(name, reference, reference.difference(data, wrong))
         if pair.place.kernel and not expected.has_changed:
             return Judgement("wrong", f"{failure}, which leaves that buffer unchanged")
-        if expected.element == "opaque" and could_be_rounding(reference.values.tobytes(), data):
+        if reference.could_be_rounded_to(data):
             return Judgement("undecided", f"{name} differs as rounded floats would, but its type is not known")
         return self._against_own_error(pair, reference, data, name) or Judgement("wrong", failure)
 

@@ -19,14 +19,6 @@ _STORAGE = {"opaque": "u1", "bf16": "<u2"}
 
 
 @dataclass(frozen=True)
-class Tolerance:
-    """What the user asked for."""
-
-    rtol: float | None = None
-    atol: float | None = None
-
-
-@dataclass(frozen=True)
 class Difference:
     index: int
     expected: str
@@ -38,22 +30,24 @@ class Difference:
 class Reference:
     """The original's contents, and how far others may be from them."""
 
-    def __init__(self, data: bytes, element: Element, asked: Tolerance, *, is_trial: bool) -> None:
+    def __init__(
+        self, data: bytes, element: Element, rtol: float | None, atol: float | None, *, is_fresh: bool
+    ) -> None:
         self.element = element
         self.values = self.decode(data)
         self._unwritten = self._is_poison(data)
         self.rtol = self.atol = 0.0
-        self.may_widen = asked == Tolerance()
+        self.may_widen = rtol is None and atol is None
         # Fresh values can leave the original's domain.
         self._compared: Mask = np.ones(self.values.shape, bool)
         if self.is_float:
             finite = np.isfinite(self.values)
-            self._compared = finite | self._unwritten if is_trial else self._compared
+            self._compared = finite | self._unwritten if is_fresh else self._compared
             # The median, so that a few huge values do not excuse errors in all the small ones.
             sizes = np.abs(self.values[finite & (self.values != 0)])
             self._scale = float(np.median(sizes)) if sizes.size else 0.0
-            self.rtol = _TOLERANCES[element][0] if asked.rtol is None else asked.rtol
-            self.atol = self.rtol * self._scale if asked.atol is None else asked.atol
+            self.rtol = _TOLERANCES[element][0] if rtol is None else rtol
+            self.atol = self.rtol * self._scale if atol is None else atol
 
     @property
     def is_float(self) -> bool:
@@ -102,6 +96,9 @@ class Reference:
     def is_permuted_in(self, others: Values) -> bool:
         return bool(np.array_equal(np.sort(others), np.sort(self.values), equal_nan=self.is_float))
 
+    def could_be_rounded_to(self, data: bytes) -> bool:
+        return self.element == "opaque" and _could_be_rounding(self.values.tobytes(), data)
+
     def rejects(self, others: Values) -> bool:
         """Whether they would fail on a value that the original computed."""
         return bool((self.wrong(others) & (np.isfinite(self.values) if self.is_float else True)).any())
@@ -115,7 +112,7 @@ class Reference:
         return written.size > 1 and bool((written == written[0]).all())
 
 
-def could_be_rounding(expected: bytes, actual: bytes) -> bool:
+def _could_be_rounding(expected: bytes, actual: bytes) -> bool:
     """For a buffer of unknown type: whether its differences are those of floats that were rounded otherwise."""
     for storage, element in (("<f4", "f32"), ("<f8", "f64")):
         dtype = np.dtype(storage)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from backends.emulator import refusals
 from backends.emulator.dialects import device_defines, dialect_defines
-from backends.emulator.kit import Kit
+from backends.emulator.kit import prepare
 from backends.toolchains.host import HostCompiler
-from lanewise.chips import Gpu
-from lanewise.programs import NativeProgram
+from backends.worker.context import Context
+from lanewise.jobs.emulation import Emulate
 from lanewise.sources import Source
 
 # Device code counts on wrapping integers and on casts between pointer types, and gets no fused operations unasked.
@@ -18,38 +18,32 @@ _OPTIONS = ("-g1", "-w", "-fPIE", "-pthread", "-fwrapv", "-fno-strict-aliasing",
 _CXX_OPTIONS = ("-fno-builtin-printf", "-U_FORTIFY_SOURCE", "-include", "lanewise/rewritten.h")
 _DEVICE_CODE = re.compile(r"\b__global__\b|::lanewise::[cC]hevrons")
 _OPENMP = re.compile(r"^\s*#\s*include\s*<omp\.h>", re.MULTILINE)
-# Each round of stand-ins can uncover more names, since a compiler stops at the first header that it cannot find.
-_MAX_ROUNDS = 8
+# Each round of stand-ins can uncover more names.
+_MAX_ROUNDS = 4
 
 
 class Builder:
-    def __init__(
-        self, program: NativeProgram, chip: Gpu, compiler: HostCompiler, kit: Kit, scratch: Path, *, counting: bool
-    ) -> None:
-        self.program = program
-        self.chip = chip
+    def __init__(self, job: Emulate, compiler: HostCompiler, context: Context) -> None:
+        self.program, self.chip, self.counting = job.program, job.chip, job.counting
         self.compiler = compiler
-        self.kit = kit
-        self.scratch = scratch
-        self.counting = counting
-        self.openmp = ["-fopenmp"] if any(_OPENMP.search(source.text) for source in program.sources) else []
+        self.kit = prepare(compiler, job.chip.dialect, context)
+        self.scratch, self.tree = context.scratch, context.tree
+        self.openmp = ["-fopenmp"] if any(_OPENMP.search(source.text) for source in job.program.sources) else []
 
-    def build(self) -> Path:
+    def build(self, executable: Path) -> None:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             objects = list(pool.map(self._compile, range(len(self.program.units))))
-        executable = self.scratch / self.program.main.path.stem
         inputs = [str(path) for path in (*objects, *self.kit.objects)]
         options = [*self.compiler.link_options, *self.openmp]
         succeeded, log = self.compiler.run([*inputs, *options, "-o", str(executable)], self.scratch)
         if not succeeded:
             raise refusals.of_linker(log, self.program.main.path)
-        return executable
 
     def _compile(self, number: int) -> Path:
         """What a vendor's library declares and the emulator does not gets a stand-in, which fails only if it runs."""
         unit, folder = self.program.units[number], self.scratch / f"unit-{number}"
         folder.mkdir()
-        stand_ins = refusals.StandIns(folder)
+        stand_ins = refusals.StandIns(folder, self.kit.include)
         for _ in range(_MAX_ROUNDS):
             command = [*self._options(unit), *stand_ins.options(), "-c", str(unit.path), "-o", "unit.o"]
             succeeded, log = self.compiler.run(command, folder)
@@ -76,6 +70,7 @@ class Builder:
             *_OPTIONS,
             *own,
             *self.openmp,
+            f"-ffile-prefix-map={self.tree}/=/",
             *(f"-I{folder}" for folder in folders),
             *(f"-D{each}" for each in macros),
         ]

@@ -24,7 +24,16 @@ _TO_HIP = [
     )
 ]
 
-# A vendor's header, and the emulator's that stands for it.
+_CUB_HEADERS = (
+    *(f"block/block_{name}" for name in ("reduce", "scan", "load", "store", "exchange", "radix_sort")),
+    *("warp/warp_reduce", "warp/warp_scan", "thread/thread_operators", "util_type", "util_ptx"),
+)
+# libcu++ offers each as `cuda/std/NAME`.
+_STANDARD_HEADERS = (
+    "array atomic cassert cfloat climits cmath complex cstddef cstdint functional limits tuple type_traits utility"
+)
+
+# Each of the emulator's headers, and the vendor's that it stands for.
 _HEADERS = {
     "cuda": {
         "runtime.h": "cuda.h cuda_runtime.h cuda_runtime_api.h cuda_profiler_api.h device_launch_parameters.h "
@@ -35,6 +44,13 @@ _HEADERS = {
         "math_constants.h": "math_constants.h",
         "groups.h": "cooperative_groups.h cooperative_groups/reduce.h cooperative_groups/scan.h "
         "cooperative_groups/memcpy_async.h",
+        "blas.h": "cublas.h cublas_v2.h cublas_api.h cublasLt.h",
+        "complex.h": "cuComplex.h",
+        "wmma.h": "mma.h",
+        "cub_blocks.h": "cub/cub.cuh " + " ".join(f"cub/{name}.cuh" for name in _CUB_HEADERS),
+        "standard.h": "cuda/atomic cuda/barrier cuda/functional cuda_pipeline.h cuda_pipeline_primitives.h",
+        "libraries.h": "cudnn.h cusparse.h cusolverDn.h cufft.h curand.h curand_kernel.h nvToolsExt.h "
+        "nvtx3/nvToolsExt.h",
     },
     "hip": {
         "runtime.h": "hip/hip_runtime.h hip/hip_runtime_api.h hip/hip_vector_types.h hip/hip_common.h hip/hip_ext.h "
@@ -43,6 +59,11 @@ _HEADERS = {
         "halves.h": "hip/hip_fp16.h hip/hip_bf16.h hip/hip_bfloat16.h",
         "math_constants.h": "hip/hip_math_constants.h",
         "groups.h": "hip/hip_cooperative_groups.h",
+        "complex.h": "hip/hip_complex.h",
+        "blas.h": "hipblas.h hipblas/hipblas.h hipblaslt/hipblaslt.h",
+        "cub_blocks.h": "hipcub/hipcub.hpp " + " ".join(f"hipcub/{name}.hpp" for name in _CUB_HEADERS),
+        "libraries.h": "hipsparse/hipsparse.h hipsolver/hipsolver.h hipfft/hipfft.h hiprand/hiprand.h "
+        "hiprand/hiprand_kernel.h roctracer/roctx.h",
     },
 }
 
@@ -60,6 +81,9 @@ def files_for(dialect: str) -> dict[str, str]:
             files = {name: pattern.sub(replacement, text) for name, text in files.items()}
     for own, names in _HEADERS[dialect].items():
         files |= {f"include/{name}": f"#include <lanewise/{own}>\n" for name in names.split()}
+    if dialect == "cuda":
+        for name in _STANDARD_HEADERS.split():
+            files[f"include/cuda/std/{name}"] = f"#include <lanewise/standard.h>\n#include <{name}>\n"
     return files
 
 

@@ -25,7 +25,9 @@ _VENDOR_NAME = re.compile(
     r"__\w+|(cu|hip|nv|roc|nccl|npp|miopen)[a-z]*[A-Z_]\w*|(CU|HIP|NV|ROC)[A-Z]*_\w+|CU[a-z]\w+|(tex|surf)\w*[123]D\w*"
     r"|(cu|hip)rand|(cub|hipcub|thrust|cuda|nvcuda|cooperative_groups|lanewise|rocprim|rocwmma|cutlass|cute)(::.*)?"
 )
+_INCLUDE = re.compile(r"^\s*#\s*include\s*<([^>]+)>", re.MULTILINE)
 _MAX_FINDINGS = 10
+_MAX_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,9 @@ class _Error:
 class StandIns:
     """Empty headers and stopping functions for one unit, in place of a vendor's that the emulator does not have."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, own_headers: Path) -> None:
         self._folder = folder
+        self._own_headers = own_headers
         self._headers: list[str] = []
         self._functions: list[str] = []
 
@@ -51,15 +54,20 @@ class StandIns:
         """Whether there is anything new to try."""
         known = len(self._headers) + len(self._functions)
         for error in _errors(log, program):
-            if missing := _MISSING_HEADER.search(error.message):
-                header = missing[1] or missing[2]
-                if _VENDOR_HEADER.match(header) and ".." not in header:
-                    (self._folder / header).parent.mkdir(parents=True, exist_ok=True)
-                    (self._folder / header).touch()
-                    self._headers.append(header)
+            missing = _MISSING_HEADER.search(error.message)
+            if missing and _VENDOR_HEADER.match(missing[1] or missing[2]):
+                # A compiler stops at the first, so the others are taken from the sources.
+                self._add_headers([missing[1] or missing[2], *_vendor_includes(program)])
             elif (name := _lacking_name(error.message)) and name not in self._functions and _is_called(name, program):
                 self._functions.append(name)
         return len(self._headers) + len(self._functions) > known
+
+    def _add_headers(self, names: list[str]) -> None:
+        for name in names:
+            if name not in self._headers and ".." not in name and not (self._own_headers / name).exists():
+                (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
+                (self._folder / name).touch()
+                self._headers.append(name)
 
     def refusal(self, log: str, program: NativeProgram) -> Exception:
         errors = list(_errors(log, program))
@@ -70,7 +78,8 @@ class StandIns:
         if name := _lacking_name(first.message):
             return Unavailable(f"The emulator lacks `{name}` ({where}).")
         if self._headers or self._functions:
-            lacking = ", ".join([*(f"<{name}>" for name in self._headers), *(f"`{name}`" for name in self._functions)])
+            names = [*(f"<{name}>" for name in self._headers), *(f"`{name}`" for name in self._functions)]
+            lacking = ", ".join(names[:_MAX_NAMED])
             return Unavailable(f"The emulator lacks {lacking} ({where}: {first.message}).")
         if first.is_in_emulator and "static assert" not in first.message.replace("_", " "):
             return Unavailable(f"The emulator cannot compile {where}: {first.message}.")
@@ -87,7 +96,7 @@ def of_linker(log: str, main: Path) -> Exception:
     if "main" in names:
         return CannotRun(f"{main} has no `main`. Name the file that has it.")
     if names:
-        listed = ", ".join(f"`{name}`" for name in names[:3])
+        listed = ", ".join(f"`{name}`" for name in names[:_MAX_NAMED])
         return Unavailable(f"The emulator cannot link {listed}: it is in none of the program's files.")
     reason = next((line for line in log.splitlines() if "multiple def" in line or "duplicate sym" in line), log[:500])
     return Faulted(Finding(Span(main), "compile-error", "error", "emulator", f"The program does not link: {reason}"))
@@ -120,3 +129,8 @@ def _lacking_name(message: str) -> str | None:
 def _is_called(name: str, program: NativeProgram) -> bool:
     call = re.compile(rf"\b{re.escape(name)}\s*\(")
     return name.isidentifier() and any(call.search(source.text) for source in program.sources)
+
+
+def _vendor_includes(program: NativeProgram) -> list[str]:
+    names = (name for source in program.sources for name in _INCLUDE.findall(source.text))
+    return [name for name in names if _VENDOR_HEADER.match(name)]

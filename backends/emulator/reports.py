@@ -113,6 +113,7 @@ def recording(report: Report, lines: Lines, main: Path) -> Recording:
         tuple(map(launch, report.records["launch"])),
         tuple(map(trial, report.records["trial-start"])),
         tuple(_buffer(record["buffers"][0]) for record in report.records["copy"]),
+        tuple(record["digest"] for record in report.records["freshened"]),
         report.contents,
         Plan(samples, stops[0] if stops else 0),
     )

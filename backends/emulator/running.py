@@ -98,6 +98,7 @@ def _capture_rows(capture: Capture) -> list[tuple[object, ...]]:
             capture.keep_bytes,
             0 if plan else capture.seconds,
         ),
+        *([] if capture.filling is None else [("filling", capture.filling)]),
         *(("wanted", digest) for digest in capture.wanted),
         *(("sample", *sample) for sample in (plan.samples if plan else ())),
         *([("stop_at_launch", plan.stop_at_launch)] if plan and plan.stop_at_launch else []),

@@ -5,20 +5,24 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from lanewise.programs import NativeProgram
 from lanewise.spans import Span
 
 _LINE = re.compile(r"(.+?):(\d+)")
 
 
 class Lines:
-    def __init__(self, executable: Path, returns: Iterable[int], own_files: Collection[Path]) -> None:
-        """`returns` are offsets of return addresses, each of which lies just past the call that is meant."""
+    def __init__(self, executable: Path, returns: Iterable[int], program: NativeProgram, tree: Path) -> None:
+        """`returns` are offsets of return addresses, each of which lies just past the call that is meant.
+
+        The executable names its files without the `tree` that they were staged in.
+        """
         offsets = sorted(set(returns) - {0})
         frames = _symbolize(executable, [offset - 1 for offset in offsets]) if offsets else []
-        by_name = {str(path): path for path in own_files}
+        by_name = {str(source.path).removeprefix(str(tree)): source.path for source in program.sources}
         self._spans: dict[int, Span] = {}
         for offset, inlined in zip(offsets, frames, strict=False):
             places = (match for frame in inlined if (match := _LINE.match(frame)) and match[2] != "0")

@@ -31,7 +31,8 @@ class HostCompiler:
         """Make each access to memory call a hook."""
         if self.name == "g++":
             settings = ("tsan-distinguish-volatile=1", "tsan-instrument-func-entry-exit=0")
-            return ("-fsanitize=thread", *(f"--param={setting}" for setting in settings))
+            # Scalar replacement would move a kernel's loads out to its caller, which has no hooks.
+            return ("-fsanitize=thread", "-fno-ipa-sra", *(f"--param={setting}" for setting in settings))
         settings = ("distinguish-volatile", "instrument-read-before-write", "instrument-func-entry-exit=0")
         return ("-fsanitize=thread", *(word for setting in settings for word in ("-mllvm", f"-tsan-{setting}")))
 

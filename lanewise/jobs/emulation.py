@@ -33,6 +33,8 @@ class Capture:
     """The digests of the only contents to keep. Without any, the first small ones are kept."""
     is_shaken: bool = False
     """Threads run in reverse order and round upward, which shows how far the results are defined."""
+    filling: int | None = None
+    """Replaces what the host gives its kernels with fresh values: 0 in their range, or 1 of both signs."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +99,8 @@ class Recording:
     launches: tuple[Launch, ...]
     trials: tuple[Trial, ...]
     copies: tuple[Buffer, ...]
+    freshened: tuple[int, ...]
+    """The digest of each input that was given fresh values."""
     contents: dict[int, bytes]
     """By digest."""
     plan: Plan
@@ -123,12 +127,12 @@ class Emulation:
     findings: tuple[KernelFinding, ...]
     kernels: dict[str, Span]
     """All that the program defines."""
-    spot_checked: tuple[str, ...]
-    """The kernels of which some blocks ran unwatched."""
     counts: tuple[LineCount, ...]
     output: str
     """Only of a captured run. Any other's streams to the user."""
     recording: Recording | None
+    executable: bytes
+    """Only of a captured run, which may have to be made again."""
 
 
 @dataclass(frozen=True)
@@ -144,3 +148,5 @@ class Emulate(Job[Emulation]):
     """How long every block of a launch is watched for faults. After that, only some are."""
     counting: bool = False
     capture: Capture | None = None
+    executable: bytes = b""
+    """From an earlier run of the same program in the same place, to save building it again."""

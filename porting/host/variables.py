@@ -53,7 +53,7 @@ def _declaration_around(code: Code, index: int) -> range | None:
     """Without its `;`. In a macro, the `;` may be left to whoever uses it."""
     start = index
     while True:
-        if code.at(start - 1) in _STORAGE | {"volatile", "const"}:
+        if start and code.tokens[start - 1].kind == "word" and code.at(start - 2) != "define":
             start -= 1
         elif code.at(start - 1) == ")" and code.at(code.partners.get(start - 1, 0) - 1) in ATTRIBUTES:
             start = code.partners[start - 1] - 1
@@ -64,7 +64,7 @@ def _declaration_around(code: Code, index: int) -> range | None:
         if code.at(each) == ";":
             break
         end = max(each, code.partners.get(each, each)) + 1
-    return range(start, end) if end > index + 2 else None
+    return range(start, end) if end > index + 1 and end > start + 2 else None
 
 
 def _without_storage(code: Code, declaration: range) -> Iterator[Splice]:

@@ -7,99 +7,106 @@ runs, and nothing that it prints counts.
 import asyncio
 import secrets
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import replace
 
+from analyzers.recordings.comparison import Comparison, Setting
+from analyzers.recordings.outputs import Tolerance
+from analyzers.recordings.verdict import verdict
 from lanewise.chips import Dialect
 from lanewise.errors import CannotRun, Faulted, Unavailable
-from lanewise.jobs.emulation import Buffer, Capture, Emulation, Recording
+from lanewise.jobs.emulation import Buffer, Capture, Recording
 from lanewise.programs import NativeProgram
 from lanewise.spans import Span
 from lanewise.targets import Target
 from lanewise.verdicts import Evidence
-from workflows.native.emulating import capture_run
+from workflows.native.emulating import Recorder
 from workflows.requests import Options
 from workflows.workspace import Workspace
-
-if TYPE_CHECKING:
-    from analyzers.recordings.verdict import Comparison
 
 # The original plans to use this part of the time limit. The rest is for a candidate that is slower.
 _BUDGET_SHARE = 0.25
 _MAX_WANTED_BYTES = 512 << 20
+_FILLINGS = (0, 1)
 
 
-@dataclass(frozen=True)
-class _Runner:
-    program: NativeProgram
-    target: Target
-    options: Options
-    workspace: Workspace
-
-    async def run(self, capture: Capture) -> Emulation:
-        return await capture_run(self.program, self.target, self.options.args, capture, self.workspace)
-
-    async def record(self, capture: Capture, wanted: Iterable[Buffer] = ()) -> Recording:
-        digests = tuple({buffer.digest for buffer in wanted})
-        emulation = await self.run(replace(capture, wanted=digests, keep_bytes=_MAX_WANTED_BYTES))
-        assert emulation.recording
-        return emulation.recording
+class _OriginalFaulted(Faulted):
+    pass
 
 
 async def compare_programs(
     original: NativeProgram, candidate: NativeProgram, target: Target, options: Options, workspace: Workspace
 ) -> Evidence:
-    """The `emulate` and `coverage` checks."""
+    """The `emulate` and `coverage` checks. Raises `CannotRun` if `options.entry` is no kernel of the original."""
     dialect: Dialect = "hip" if original.main.language == "hip" else "cuda"
     home = target if dialect == target.gpu.dialect else workspace.settings.target(dialect)
-    first, second = _Runner(original, home, options, workspace), _Runner(candidate, target, options, workspace)
+    runners = Recorder(original, home, options.args, workspace), Recorder(candidate, target, options.args, workspace)
     seed = secrets.randbelow(10**6) if options.seed is None else options.seed
+    # A run knows a kernel by its plain name, whatever its namespace and its template's arguments.
+    entry = options.entry and options.entry.partition("<")[0].rpartition("::")[2]
+    setting = Setting(Span(candidate.main.path), seed, entry, Tolerance(options.rtol, options.atol))
     capture = Capture(seed, _BUDGET_SHARE * workspace.settings.limits.seconds)
-
     try:
-        expected = await first.run(capture)
+        own = await _compare(*runners, capture, setting)
+        fresh = await _compare_afresh(own, *runners, capture)
+    except _OriginalFaulted as fault:
+        emulate = Evidence.skipped("emulate", f"The original did not run: {fault}", fault.findings)
     except Faulted as fault:
-        return _without_coverage(Evidence.skipped("emulate", f"The original did not run: {fault}", fault.findings))
+        emulate = Evidence.failed("emulate", str(fault), fault.findings)
     except Unavailable as error:
-        return _without_coverage(Evidence.skipped("emulate", str(error)))
-    if options.entry and options.entry not in expected.kernels:
+        emulate = Evidence.skipped("emulate", str(error))
+    else:
+        return await asyncio.to_thread(verdict, own, fresh, target.gpu.name)
+    return emulate + Evidence.skipped("coverage", "Nothing was compared.")
+
+
+async def _compare(original: Recorder, candidate: Recorder, capture: Capture, setting: Setting) -> Comparison:
+    try:
+        expected = await original.run(capture)
+    except Faulted as fault:
+        raise _OriginalFaulted(*fault.findings) from None
+    if setting.entry and setting.entry not in expected.kernels:
         kernels = ", ".join(expected.kernels) or "none"
-        raise CannotRun(f"{original.main.path.name} has no kernel named {options.entry}. It has: {kernels}.")
+        raise CannotRun(f"{original.program.main.path.name} has no kernel named {setting.entry}. It has: {kernels}.")
     assert expected.recording
     capture = replace(capture, plan=expected.recording.plan)
-
-    try:
-        actual = await second.run(capture)
-        comparison = await asyncio.to_thread(_compare, expected, actual, second, seed)
-        await _settle(comparison, first, second, capture)
-    except Faulted as fault:
-        return _without_coverage(Evidence.failed("emulate", str(fault), fault.findings))
-    except Unavailable as error:
-        return _without_coverage(Evidence.skipped("emulate", str(error)))
-    return await asyncio.to_thread(comparison.evidence)
+    comparison = await asyncio.to_thread(Comparison, expected, await candidate.run(capture), setting)
+    if not comparison.fault():
+        await _settle(comparison, original, candidate, capture)
+    return comparison
 
 
-def _without_coverage(evidence: Evidence) -> Evidence:
-    return evidence + Evidence.skipped("coverage", "Nothing was compared.")
-
-
-def _compare(expected: Emulation, actual: Emulation, candidate: _Runner, seed: int) -> "Comparison":
-    # These bring NumPy, which an idle server should not hold.
-    from analyzers.recordings.values import Tolerance
-    from analyzers.recordings.verdict import Comparison, Setting
-
-    options, main = candidate.options, Span(candidate.program.main.path)
-    tolerance = Tolerance(options.rtol, options.atol)
-    return Comparison(expected, actual, Setting(candidate.target.gpu.name, main, seed, options.entry, tolerance))
-
-
-async def _settle(comparison: "Comparison", original: _Runner, candidate: _Runner, capture: Capture) -> None:
+async def _settle(comparison: Comparison, original: Recorder, candidate: Recorder, capture: Capture) -> None:
     """Most ports match bit for bit. For the rest, runs again for large contents and for the original's own error."""
-    if unread := await asyncio.to_thread(comparison.unread):
-        actual = await candidate.record(capture, (pair.actual for pair in unread))
-        comparison.add_contents(await original.record(capture, (pair.expected for pair in unread)), actual)
-    if await asyncio.to_thread(comparison.wrong):
+    if unread := await asyncio.to_thread(comparison.judged, "unread"):
+        actual = await _record(candidate, capture, (pair.actual for pair in unread))
+        comparison.add_contents(await _record(original, capture, (pair.expected for pair in unread)), actual)
+    if await asyncio.to_thread(comparison.judged, "wrong"):
         try:
-            comparison.add_shaken(await original.record(replace(capture, is_shaken=True)))
+            comparison.add_shaken(await _record(original, replace(capture, is_shaken=True)))
         except (Faulted, Unavailable):
             return  # The original counts on its order, so that excuses nothing.
+
+
+async def _record(recorder: Recorder, capture: Capture, wanted: Iterable[Buffer] = ()) -> Recording:
+    digests = tuple({buffer.digest for buffer in wanted})
+    emulation = await recorder.run(replace(capture, wanted=digests, keep_bytes=_MAX_WANTED_BYTES))
+    assert emulation.recording
+    return emulation.recording
+
+
+async def _compare_afresh(
+    own: Comparison, original: Recorder, candidate: Recorder, capture: Capture
+) -> list[Comparison]:
+    """Where launches cannot be tried one by one, the whole programs run again on fresh values."""
+    comparisons: list[Comparison] = []
+    if not own.needs_fresh_runs or await asyncio.to_thread(lambda: own.failure() or any(own.doubts())):
+        return comparisons
+    for filling in _FILLINGS:
+        try:
+            fresh = replace(capture, filling=filling), replace(own.setting, is_fresh=True)
+            comparisons.append(await _compare(original, candidate, *fresh))
+        except _OriginalFaulted:
+            break  # It is not defined on such values.
+        if not comparisons[-1].expected.freshened:
+            break
+    return comparisons

@@ -34,11 +34,19 @@ async def count_lines(
     return (await _run(job, target, workspace)).counts
 
 
-async def capture_run(
-    program: NativeProgram, target: Target, args: tuple[str, ...], capture: Capture, workspace: Workspace
-) -> Emulation:
-    job = await _job(program, target, args, workspace)
-    return await _run(replace(job, capture=capture, watch_seconds=_WATCH_SECONDS_WHEN_COMPARING), target, workspace)
+class Recorder:
+    """Makes captured runs of one program, which is built only for the first."""
+
+    def __init__(self, program: NativeProgram, target: Target, args: tuple[str, ...], workspace: Workspace) -> None:
+        self.program, self._target, self._args, self._workspace = program, target, args, workspace
+        self._job: Emulate | None = None
+
+    async def run(self, capture: Capture) -> Emulation:
+        job = self._job or await _job(self.program, self._target, self._args, self._workspace)
+        job = replace(job, capture=capture, watch_seconds=_WATCH_SECONDS_WHEN_COMPARING)
+        emulation = await _run(job, self._target, self._workspace)
+        self._job = replace(job, executable=emulation.executable)
+        return emulation
 
 
 async def _job(

@@ -52,8 +52,10 @@ void copy_rows(void* to, size_t to_pitch, const void* from, size_t from_pitch, s
   Buffer *from_buffer = live_buffer(from), *to_buffer = live_buffer(to);
   if (from_buffer && !from_buffer->is_host_visible() && (!to_buffer || to_buffer->is_host_visible()))
     capture_copy_back(*from_buffer, source, width * height);
+  if (to_buffer && (!from_buffer || from_buffer->is_host_visible())) to_buffer->is_from_host = true;
   if (from_buffer && to_buffer && to_buffer->element == Element::opaque) to_buffer->element = from_buffer->element;
-  write_rows(to, to_pitch, width, height, [&](char* start, size_t row, size_t size) { memmove(start, source + row * size, size); });
+  write_rows(to, to_pitch, width, height,
+             [&](char* start, size_t row, size_t size) { memmove(start, source + row * size, size); });
 }
 
 cudaError_t release(void* pointer, std::initializer_list<Kind> kinds) {
@@ -145,7 +147,8 @@ cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int byte, size_t width, si
   return cudaSuccess;
 }
 
-cudaError_t lanewise::find_symbol(const volatile void* symbol, size_t offset, size_t size, void** address, size_t* total) {
+cudaError_t lanewise::find_symbol(const volatile void* symbol, size_t offset, size_t size, void** address,
+                                  size_t* total) {
   DeviceLock hold(device().lock);
   Buffer* buffer = memory().find(symbol);
   if (!buffer && is_in_executable(const_cast<const void*>(symbol)))

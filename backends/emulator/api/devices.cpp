@@ -19,13 +19,15 @@ cudaError_t cudaGetLastError() {
 }
 
 const char* cudaGetErrorName(cudaError_t error) {
-#define LANEWISE_NAME(name, value, text) if (error == name) return #name;
+#define LANEWISE_NAME(name, value, text) \
+  if (error == name) return #name;
   LANEWISE_ERRORS(LANEWISE_NAME)
   return "unrecognized error code";
 }
 
 const char* cudaGetErrorString(cudaError_t error) {
-#define LANEWISE_DESCRIPTION(name, value, text) if (error == name) return text;
+#define LANEWISE_DESCRIPTION(name, value, text) \
+  if (error == name) return text;
   LANEWISE_ERRORS(LANEWISE_DESCRIPTION)
   return "unrecognized error code";
 }
@@ -76,7 +78,8 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device) {
   cudaDeviceProp properties;
   if (cudaError_t error = cudaGetDeviceProperties(&properties, device)) return error;
-#define LANEWISE_READ(name, field) if (attribute == name) return *value = properties.field, cudaSuccess;
+#define LANEWISE_READ(name, field) \
+  if (attribute == name) return *value = properties.field, cudaSuccess;
   LANEWISE_ATTRIBUTES(LANEWISE_READ)
   return failure(cudaErrorInvalidValue);
 }
@@ -108,7 +111,8 @@ cudaError_t lanewise::get_attributes(cudaFuncAttributes* attributes, const void*
   *attributes = {};
   attributes->maxThreadsPerBlock = launch.kernel.max_threads ? launch.kernel.max_threads : max_block_threads;
   attributes->ptxVersion = attributes->binaryVersion = settings().capability;
-  attributes->maxDynamicSharedSizeBytes = std::max(settings().shared_bytes_unasked, device().shared_opt_in[launch.identity()]);
+  attributes->maxDynamicSharedSizeBytes =
+      std::max(settings().shared_bytes_unasked, device().shared_opt_in[launch.identity()]);
   return device_status();
 }
 

@@ -47,7 +47,9 @@ cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t call
   return cudaSuccess;
 }
 
-cudaError_t cudaEventCreate(cudaEvent_t* event, unsigned flags) { return *event = new CUevent_st{flags}, device_status(); }
+cudaError_t cudaEventCreate(cudaEvent_t* event, unsigned flags) {
+  return *event = new CUevent_st{flags}, device_status();
+}
 cudaError_t cudaEventDestroy(cudaEvent_t event) { return delete event, device_status(); }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
@@ -60,7 +62,8 @@ cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
 
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
   for (cudaEvent_t event : {start, end})
-    if (!event || event->seconds < 0 || event->flags & cudaEventDisableTiming) return failure(cudaErrorInvalidResourceHandle);
+    if (!event || event->seconds < 0 || event->flags & cudaEventDisableTiming)
+      return failure(cudaErrorInvalidResourceHandle);
   *milliseconds = 1000 * (end->seconds - start->seconds);
   return device_status();
 }

@@ -35,7 +35,8 @@ double read_channel(const Texture& texture, const char* bytes) {
   int bits = texture.array.format.x;
   uint32_t raw = 0;
   memcpy(&raw, bytes, bits / 8);
-  if (texture.array.format.f == cudaChannelFormatKindFloat) return bits == 16 ? HalfFormat::widen(raw) : reinterpret<float>(raw);
+  if (texture.array.format.f == cudaChannelFormatKindFloat)
+    return bits == 16 ? HalfFormat::widen(raw) : reinterpret<float>(raw);
   bool is_signed = texture.array.format.f == cudaChannelFormatKindSigned;
   double value = is_signed ? double(int32_t(raw << (32 - bits)) >> (32 - bits)) : raw;
   if (texture.sampling.readMode == cudaReadModeElementType) return value;
@@ -127,7 +128,8 @@ void* lanewise::surface_address(cudaSurfaceObject_t surface, size_t size, int x_
                                 cudaSurfaceBoundaryMode mode) {
   const cudaArray& array = *(const cudaArray*)surface;
   int inside_x = std::clamp<int>(x_bytes, 0, array.pitch - size);
-  int inside_y = std::clamp<int>(y, 0, array.extent.height - 1), inside_z = std::clamp<int>(z, 0, array.extent.depth - 1);
+  int inside_y = std::clamp<int>(y, 0, array.extent.height - 1),
+      inside_z = std::clamp<int>(z, 0, array.extent.depth - 1);
   if (mode == cudaBoundaryModeClamp || (inside_x == x_bytes && inside_y == y && inside_z == z))
     return address_in(array, inside_x, inside_y, inside_z);
   if (mode == cudaBoundaryModeTrap) trap();

@@ -22,11 +22,11 @@ template <class Region>
 __attribute__((cold)) static void report_overrun(Block& block, const Access& access, const Region& region,
                                                  ptrdiff_t offset) {
   if (!is_news("out-of-bounds", access.pc)) return;
-  report("out-of-bounds", Severity::error,
-         format("%s %s %zu bytes at offset %td of %s, which has %zu bytes. Guard the index, or allocate more.",
-                block.describe_thread().c_str(), verb(access), access.size, offset, label_of(region).c_str(),
-                region.size),
-         access.pc);
+  report(
+      "out-of-bounds", Severity::error,
+      format("%s %s %zu bytes at offset %td of %s, which has %zu bytes. Guard the index, or allocate more.",
+             block.describe_thread().c_str(), verb(access), access.size, offset, label_of(region).c_str(), region.size),
+      access.pc);
 }
 
 template <class Region>
@@ -83,9 +83,8 @@ inline void check_global(Block& block, const Access& access, Buffer& buffer) {
     buffer.read_by = block.grid->serial;
     if (!buffer.is_written(offset, access.size)) report_unwritten(block, access, buffer, offset);
   }
-  for_each_word(access, [&](const volatile char* word, uint8_t bytes) {
-    block.races.visit_global(block, access, word, bytes);
-  });
+  for_each_word(
+      access, [&](const volatile char* word, uint8_t bytes) { block.races.visit_global(block, access, word, bytes); });
 }
 
 // The launch's arguments, the program's constants and the references to shared variables.
@@ -101,12 +100,12 @@ static bool is_housekeeping(Block& block, const volatile char* address) {
 }
 
 [[noreturn]] static void refuse_address(Block& block, const Access& access) {
-  const char* what = uintptr_t(access.address) < 1 << 20     ? "through a null pointer"
+  const char* what = uintptr_t(access.address) < 1 << 20    ? "through a null pointer"
                      : memory().is_in_arena(access.address) ? "far outside every buffer. Check the index"
                                                             : "memory that is not the device's. Check the index, and "
                                                               "that the pointer is not a host pointer";
-  report("out-of-bounds", Severity::error,
-         format("%s %s %s.", block.describe_thread().c_str(), verb(access), what), access.pc);
+  report("out-of-bounds", Severity::error, format("%s %s %s.", block.describe_thread().c_str(), verb(access), what),
+         access.pc);
   block.abandon(status::illegal_address);
 }
 

@@ -10,6 +10,7 @@
 #include "report.h"
 #include "settings.h"
 #include "signals.h"
+#include "waiting.h"
 
 // Programs see these as constants, which for any one GPU thread they are.
 __thread lanewise::Index threadIdx, blockIdx, blockDim, gridDim;
@@ -65,7 +66,7 @@ void Block::prepare() {
   live_ = size_;
   current_warp_ = is_reversed_ ? warp_count_ - 1 : 0;
   first_at_barrier_ = at_other_barrier_ = reached_end = nullptr;
-  has_fenced = false;
+  has_fenced = is_stuck_ = false;
   voting_ = {};
   memset(partial_barriers_, 0, sizeof partial_barriers_);
 }
@@ -82,7 +83,7 @@ void Block::run(Grid& of, uint64_t block_number, Watch what) {
   if (settings().shaken) fesetround(FE_UPWARD);
   running = this;
   watched = watch == Watch::everything ? this : nullptr;
-  enter(*choose_next());
+  enter(*choose_from_others());
   lanewise_switch(&home_, fibers.take());
   running = watched = nullptr;
   fesetround(rounding);
@@ -100,20 +101,10 @@ void Block::fiber_main() {
   }
 }
 
-inline void Block::enter(Thread& next) {
-  thread = &next;
-  threadIdx = next.index;
-}
-
-// A warp runs until none of its lanes can, and then the next does.
-inline Thread* Block::choose_next() {
+Thread* Block::choose_from_others() {
   for (;;) {
-    Warp& warp = warps_[current_warp_];
-    if (warp.ready) {
-      unsigned lane = is_reversed_ ? 63 - __builtin_clzll(warp.ready) : lowest_lane(warp.ready);
-      warp.ready ^= lane_bit(lane);
-      return warp.threads + lane;
-    }
+    Warp& warp = *(warp_ = warps_ + current_warp_);
+    if (warp.ready) return take_ready(warp);
     if ((warp.named | warp.converged) && release_lanes(warp)) continue;
     current_warp_ += is_reversed_ ? -1 : 1;
     if (current_warp_ < warp_count_) continue;
@@ -129,6 +120,7 @@ bool Block::start_round() {
     if (warp->spinning) spinner = warp->threads + lowest_lane(warp->spinning);
     warp->ready = std::exchange(warp->spinning, 0);
   }
+  is_stuck_ = spinner && !grid->has_progressed();
   if (spinner) {
     if (!grid->stall()) spinner->complaint = Complaint::deadlock;
     return true;
@@ -148,17 +140,6 @@ void Block::release_barrier() {
   races.pass_barrier();
 }
 
-inline void Block::park() {
-  races.settle(*this);
-  Thread& me = *thread;
-  Thread& next = *choose_next();
-  if (&next != &me) {
-    enter(next);
-    lanewise_switch(&me.context, next.context ? next.context : fibers.take());
-  }
-  if (me.complaint != Complaint::none) complain();
-}
-
 // A thread that never waited hands its fiber straight on, so a kernel with no barrier makes no switch at all.
 inline void Block::finish() {
   races.settle(*this);
@@ -175,34 +156,6 @@ void Block::abandon(int error) {
   void* never_resumed;
   lanewise_switch(&never_resumed, home_);
   __builtin_unreachable();
-}
-
-void Block::meet(Op op, Lanes group, uint64_t offer) {
-  Thread& me = *thread;
-  me.op = op, me.rule = group.rule, me.mask = group.mask & lowest_bits(lanes), me.offer = offer;
-  if (group.rule == Lanes::named) {
-    if (!(me.mask & lane_bit(me.lane))) {
-      me.met = 0, me.complaint = Complaint::wrong_mask;
-      complain();
-      me.mask |= lane_bit(me.lane);
-    }
-    warp().named |= lane_bit(me.lane);
-    park();
-  } else {
-    warp().converged |= lane_bit(me.lane);
-    park();
-    me.way.advance();
-  }
-}
-
-BarrierVotes Block::barrier(bool vote, const char* file, int line) {
-  thread->barrier_file = file, thread->barrier_line = line;
-  Thread& first = *(first_at_barrier_ ? first_at_barrier_ : first_at_barrier_ = thread);
-  if (first.barrier_line != line || (first.barrier_file != file && strcmp(first.barrier_file, file)))
-    at_other_barrier_ = thread;
-  voting_.ayes += vote, voting_.voters++;
-  park();
-  return voted_;
 }
 
 void Block::partial_barrier(unsigned id, unsigned threads, bool wait) {

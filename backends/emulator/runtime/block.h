@@ -65,7 +65,7 @@ class Block {
   void spin();
   void poll(const volatile void* address);
 
-  Warp& warp() { return warps_[current_warp_]; }
+  Warp& warp() { return *warp_; }
   unsigned warp_number() const { return current_warp_; }
   Thread& thread_at(unsigned rank) { return threads_[rank]; }
   std::string describe(unsigned rank) const;
@@ -91,6 +91,8 @@ class Block {
   void finish();
   void complain();
   Thread* choose_next();
+  Thread* choose_from_others();
+  Thread* take_ready(Warp& warp);
   bool start_round();
   void release_barrier();
 
@@ -106,9 +108,10 @@ class Block {
 
   void (*entry_)(const void*) = nullptr;
   void* home_ = nullptr;
+  Warp* warp_ = nullptr;
   Index prepared_for_{};
   unsigned size_ = 0, live_ = 0, warp_count_ = 0, current_warp_ = 0;
-  bool is_reversed_;
+  bool is_reversed_, is_stuck_ = false;
   Thread *first_at_barrier_ = nullptr, *at_other_barrier_ = nullptr;
   BarrierVotes voting_{}, voted_{};
   PartialBarrier partial_barriers_[48];

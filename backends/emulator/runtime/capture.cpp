@@ -50,6 +50,13 @@ static Record describe_contents(const Buffer& buffer, const void* data, size_t s
   return describe_buffer(buffer, size, digest).number("is_trivial", is_trivial);
 }
 
+void freshen(Buffer& input) {
+  if (settings().filling < 0 || !std::exchange(input.is_from_host, false)) return;
+  uint64_t given = input.digest();
+  refill(input, Filling(settings().filling), false, given + settings().seed);
+  if (input.digest() != given) Record("freshened").number("digest", input.digest()).send();
+}
+
 void capture_copy_back(const Buffer& source, const void* data, size_t size) {
   if (!settings().capturing || !size) return;
   Record("copy").records("buffers", {describe_contents(source, data, size, digest_of(data, size))}).send();
@@ -70,12 +77,15 @@ LaunchCapture::LaunchCapture(const Launch& launch) : launch_(launch) {
       for (auto [serial, buffer] : memory().live()) capture_last_contents(*buffer);
     });
   ordinal_ = launches++;
-  bool is_late = asked.budget_seconds && (seconds_running() > asked.budget_seconds || ordinal_ == max_captured_launches);
+  bool is_late =
+      asked.budget_seconds && (seconds_running() > asked.budget_seconds || ordinal_ == max_captured_launches);
   if (ordinal_ && (is_late || ordinal_ == asked.stop_at_launch)) {
     Record("stopped").number("ordinal", ordinal_).send();
     end_run(0);
   }
-  run_trials();
+  for (const Parameter& parameter : launch_.parameters)
+    if (Buffer* buffer = launch_.buffer_of(parameter)) freshen(*buffer);
+  if (asked.filling < 0) run_trials();
   note_inputs();
 }
 
@@ -160,7 +170,6 @@ void LaunchCapture::run_trials() {
 
   for (unsigned trial = 0; trial < filling_count; trial++) {
     fflush(nullptr);
-    Record("trial-start").text("kernel", launch_.kernel.name).number("ordinal", ordinal_).number("trial", trial).send();
     pid_t child = fork();
     if (child == 0) run_trial(trial);
     int status = 0;
@@ -177,11 +186,17 @@ void LaunchCapture::run_trial(unsigned trial) {
   signal(SIGALRM, SIG_DFL);
   alarm(trial_seconds_at_most);
   std::set<Buffer*> filled;
+  bool is_fresh = false;
   for (size_t i = 0; i < launch_.parameters.size(); i++) {
     Buffer* buffer = launch_.buffer_of(launch_.parameters[i]);
     uint64_t seed = settings().seed * 1000003 + i * 101 + trial;
-    if (buffer && filled.insert(buffer).second) refill(*buffer, Filling(trial), launch_.parameters[i].is_const, seed);
+    if (!buffer || !filled.insert(buffer).second) continue;
+    uint64_t given = buffer->digest();
+    refill(*buffer, Filling(trial), launch_.parameters[i].is_const, seed);
+    is_fresh |= buffer->digest() != given;
   }
+  if (!is_fresh) _exit(0);
+  Record("trial-start").text("kernel", launch_.kernel.name).number("ordinal", ordinal_).number("trial", trial).send();
   note_inputs();
 
   uint64_t key = ordinal_ + (uint64_t(trial + 1) << 32);

@@ -25,6 +25,8 @@ class LaunchCapture {
   std::map<Buffer*, uint64_t> before_;
 };
 
+// In a run on fresh values, replaces what the host put in a buffer. Equal contents get equal replacements.
+void freshen(Buffer& input);
 void capture_copy_back(const Buffer& source, const void* data, size_t size);
 // The host reads managed and mapped memory unseen, so what that holds in the end counts as copied back.
 void capture_last_contents(Buffer& buffer);

@@ -23,7 +23,8 @@ void Block::complain() {
     case Complaint::other_barrier:
       return report_once("divergent-barrier", Severity::error, complaint, me.barrier_line,
                          format("%s waits at this barrier while others of its block wait at another. Make all threads "
-                                "reach the same one.", who.c_str()));
+                                "reach the same one.",
+                                who.c_str()));
     case Complaint::skipped_barrier:
       return report_once("divergent-barrier", Severity::warning, complaint, me.barrier_line,
                          format("Only %u of the block's %u threads reach this barrier: %s went past it to the end of "
@@ -41,16 +42,16 @@ void Block::complain() {
                                       "asserts that a mask is exactly the lanes that pass it.",
                                       who.c_str(), me.mask, me.met)
                              : format("%s is lane %u, which its own mask 0x%" PRIx64 " leaves out. A mask must name "
-                                      "every lane that passes it.", who.c_str(), me.lane, me.mask));
+                                      "every lane that passes it.",
+                                      who.c_str(), me.lane, me.mask));
     case Complaint::deadlock:
       if (Buffer* buffer = memory().find(me.polled[0]); buffer && buffer->is_host_visible())
         lacks("a kernel that waits for the host (a launch runs to its end before the host goes on)");
-      report("deadlock", Severity::error,
-             format("%s waits here for ever: every thread that could end the wait has exited or waits too.",
-                    who.c_str()));
+      report(
+          "deadlock", Severity::error,
+          format("%s waits here for ever: every thread that could end the wait has exited or waits too.", who.c_str()));
       abandon(status::launch_failure);
-    case Complaint::none:
-      return;
+    case Complaint::none: return;
   }
 }
 

@@ -56,13 +56,20 @@ void count_sectors(const Request& request, Totals& totals) {
   totals.ideal_transactions += (units_touched(request, ~0ull, 1).size() + sector - 1) / sector;
 }
 
+// CDNA 2 and 3 read 16 bytes a lane in groups that are not neighbours: lanes 0-3 go with 20-23, and 4-7 with 16-19.
+uint64_t lane_group(unsigned first, unsigned size, bool is_write) {
+  if (settings().lanes != 64 || size != 8 || is_write) return lowest_bits(size) << first;
+  unsigned quad = first % 32 / 8;
+  return (0xfull << 4 * quad | 0xfull << (16 + 4 * (quad ^ 1))) << (first & 32);
+}
+
 // A pass serves one word from each bank, so a request is issued in groups of as many lanes as could fill one. Lanes
 // conflict only within a group, and not when they want the same word.
-void count_bank_passes(const Request& request, Totals& totals) {
+void count_bank_passes(const Request& request, bool is_write, Totals& totals) {
   unsigned banks = settings().banks;
   unsigned group_size = std::max<size_t>(banks / ((request.size + 3) / 4), 1);
   for (unsigned first = 0; first < settings().lanes; first += group_size) {
-    std::set<uintptr_t> words = units_touched(request, lowest_bits(group_size) << first, 4);
+    std::set<uintptr_t> words = units_touched(request, lane_group(first, group_size, is_write), 4);
     std::vector<unsigned> demand(banks);
     for (uintptr_t word : words) demand[word % banks]++;
     totals.transactions += *std::max_element(demand.begin(), demand.end());
@@ -89,7 +96,8 @@ void count_requests() {
     for (const Request& request : requests) {
       totals.requests++;
       totals.lanes += __builtin_popcountll(request.lanes);
-      instruction.space == Space::shared ? count_bank_passes(request, totals) : count_sectors(request, totals);
+      if (instruction.space == Space::global) count_sectors(request, totals);
+      else count_bank_passes(request, instruction.is_write, totals);
     }
   }
 }

@@ -96,7 +96,7 @@ void* Fibers::create() {
   char* bottom = stacks_ + created_ * stack_bytes;
   if (created_ == guarded_ && guards_left-- > 0) guarded_ += mprotect(bottom, guard_bytes, PROT_NONE) == 0;
   // Staggered, so that the tops of the stacks do not all compete for the same cache sets.
-  char* top = bottom + stack_bytes - created_++ % 13 * 256;
+  char* top = bottom + stack_bytes - created_++ % 31 * 640;
   void** frame = reinterpret_cast<void**>(top) - frame_words;
   memset(frame, 0, frame_words * sizeof *frame);
   frame[0] = reinterpret_cast<void*>(main_);

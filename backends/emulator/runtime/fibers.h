@@ -27,8 +27,8 @@ class Fibers {
   bool holds(const volatile void* address) const { return uintptr_t(address) - uintptr_t(stacks_) < total_bytes; }
 
  private:
-  // CUDA allows a thread 512 KB of locals.
-  static constexpr size_t stack_bytes = 640 << 10, guard_bytes = 16 << 10;
+  // CUDA allows a thread 512 KB of locals. An odd number of pages spreads the stacks over the TLB's sets.
+  static constexpr size_t stack_bytes = 656 << 10, guard_bytes = 16 << 10;
   static constexpr size_t total_bytes = stack_bytes * max_block_threads;
 
   void* create();

@@ -31,6 +31,7 @@ class Grid {
   void note_progress() {
     if (!has_progressed_.load(std::memory_order_relaxed)) has_progressed_ = true;
   }
+  bool has_progressed() const { return has_progressed_; }
   void fail(int status) { error = status; }
 
   // The grid-wide barrier.

@@ -6,6 +6,7 @@
 #include "memory.h"
 #include "settings.h"
 #include "status.h"
+#include "waiting.h"
 
 #define LANEWISE_CALLER __builtin_return_address(0)
 
@@ -20,7 +21,8 @@ __attribute__((cold)) static void refuse_misaligned(const volatile void* address
   if (watched->fibers.holds(address)) return;
   report("misaligned-address", Severity::error,
          format("%s accesses %zu bytes at an address that is %zu past a multiple of that. Align it, or use a narrower "
-                "type.", watched->describe_thread().c_str(), size, size_t(uintptr_t(address) % size)),
+                "type.",
+                watched->describe_thread().c_str(), size, size_t(uintptr_t(address) % size)),
          pc_of(caller));
   watched->abandon(status::misaligned_address);
 }
@@ -108,38 +110,38 @@ void* device_memset(void* to, int byte, size_t size) {
 
 }  // namespace lanewise
 
-#define LANEWISE_HOOKS(verb, is_write, n)                                                                            \
-  void __tsan_##verb##n(void* at) { lanewise::on_aligned_access(at, n, is_write, LANEWISE_CALLER); }                 \
-  void __tsan_unaligned_##verb##n(void* at) { lanewise::on_access(at, n, is_write, LANEWISE_CALLER); }               \
-  void __tsan_volatile_##verb##n(void* at) { lanewise::on_volatile(at, n, is_write, LANEWISE_CALLER); }              \
+#define LANEWISE_HOOKS(verb, is_write, n)                                                               \
+  void __tsan_##verb##n(void* at) { lanewise::on_aligned_access(at, n, is_write, LANEWISE_CALLER); }    \
+  void __tsan_unaligned_##verb##n(void* at) { lanewise::on_access(at, n, is_write, LANEWISE_CALLER); }  \
+  void __tsan_volatile_##verb##n(void* at) { lanewise::on_volatile(at, n, is_write, LANEWISE_CALLER); } \
   void __tsan_unaligned_volatile_##verb##n(void* at) { lanewise::on_volatile(at, n, is_write, LANEWISE_CALLER); }
 
 #define LANEWISE_ACCESS_HOOKS(n) LANEWISE_HOOKS(read, false, n) LANEWISE_HOOKS(write, true, n)
 
 // The compiler also turns the host's own atomics into calls.
-#define LANEWISE_ATOMIC_HOOK(bits, name, builtin)                                                                    \
-  uint##bits##_t __tsan_atomic##bits##_##name(uint##bits##_t* at, uint##bits##_t value, int) {                       \
-    return builtin(at, value, __ATOMIC_SEQ_CST);                                                                     \
+#define LANEWISE_ATOMIC_HOOK(bits, name, builtin)                                              \
+  uint##bits##_t __tsan_atomic##bits##_##name(uint##bits##_t* at, uint##bits##_t value, int) { \
+    return builtin(at, value, __ATOMIC_SEQ_CST);                                               \
   }
 
-#define LANEWISE_ATOMIC_HOOKS(bits, T)                                                                               \
-  LANEWISE_ATOMIC_HOOK(bits, exchange, __atomic_exchange_n)                                                          \
-  LANEWISE_ATOMIC_HOOK(bits, fetch_add, __atomic_fetch_add)                                                          \
-  LANEWISE_ATOMIC_HOOK(bits, fetch_sub, __atomic_fetch_sub)                                                          \
-  LANEWISE_ATOMIC_HOOK(bits, fetch_and, __atomic_fetch_and)                                                          \
-  LANEWISE_ATOMIC_HOOK(bits, fetch_or, __atomic_fetch_or)                                                            \
-  LANEWISE_ATOMIC_HOOK(bits, fetch_xor, __atomic_fetch_xor)                                                          \
-  LANEWISE_ATOMIC_HOOK(bits, fetch_nand, __atomic_fetch_nand)                                                        \
-  T __tsan_atomic##bits##_load(T* at, int) { return __atomic_load_n(at, __ATOMIC_SEQ_CST); }                         \
-  void __tsan_atomic##bits##_store(T* at, T value, int) { __atomic_store_n(at, value, __ATOMIC_SEQ_CST); }           \
-  int __tsan_atomic##bits##_compare_exchange_strong(T* at, T* expected, T value, int, int) {                         \
-    return __atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);              \
-  }                                                                                                                  \
-  int __tsan_atomic##bits##_compare_exchange_weak(T* at, T* expected, T value, int, int) {                           \
-    return __tsan_atomic##bits##_compare_exchange_strong(at, expected, value, 0, 0);                                 \
-  }                                                                                                                  \
-  T __tsan_atomic##bits##_compare_exchange_val(T* at, T expected, T value, int, int) {                               \
-    return __sync_val_compare_and_swap(at, expected, value);                                                         \
+#define LANEWISE_ATOMIC_HOOKS(bits, T)                                                                     \
+  LANEWISE_ATOMIC_HOOK(bits, exchange, __atomic_exchange_n)                                                \
+  LANEWISE_ATOMIC_HOOK(bits, fetch_add, __atomic_fetch_add)                                                \
+  LANEWISE_ATOMIC_HOOK(bits, fetch_sub, __atomic_fetch_sub)                                                \
+  LANEWISE_ATOMIC_HOOK(bits, fetch_and, __atomic_fetch_and)                                                \
+  LANEWISE_ATOMIC_HOOK(bits, fetch_or, __atomic_fetch_or)                                                  \
+  LANEWISE_ATOMIC_HOOK(bits, fetch_xor, __atomic_fetch_xor)                                                \
+  LANEWISE_ATOMIC_HOOK(bits, fetch_nand, __atomic_fetch_nand)                                              \
+  T __tsan_atomic##bits##_load(T* at, int) { return __atomic_load_n(at, __ATOMIC_SEQ_CST); }               \
+  void __tsan_atomic##bits##_store(T* at, T value, int) { __atomic_store_n(at, value, __ATOMIC_SEQ_CST); } \
+  int __tsan_atomic##bits##_compare_exchange_strong(T* at, T* expected, T value, int, int) {               \
+    return __atomic_compare_exchange_n(at, expected, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);    \
+  }                                                                                                        \
+  int __tsan_atomic##bits##_compare_exchange_weak(T* at, T* expected, T value, int, int) {                 \
+    return __tsan_atomic##bits##_compare_exchange_strong(at, expected, value, 0, 0);                       \
+  }                                                                                                        \
+  T __tsan_atomic##bits##_compare_exchange_val(T* at, T expected, T value, int, int) {                     \
+    return __sync_val_compare_and_swap(at, expected, value);                                               \
   }
 
 extern "C" {
@@ -181,5 +183,4 @@ void __tsan_vptr_read(void*) {}
 void __tsan_func_entry(void*) {}
 void __tsan_func_exit() {}
 void __tsan_init() {}
-
 }

@@ -104,8 +104,10 @@ static void execute(const Launch& launch) {
   }
   device().sticky_error = grid.error;
   if (!saw_all && !grid.error && is_news("spot-checked", pc_of(launch.identity())))
-    Record("spot-checked").text("kernel", launch.kernel.name).number("watched", grid.blocks_watched)
-        .number("blocks", grid.block_count).send();
+    report(
+        "spot-checked", Severity::info,
+        format("To save time, only %zu of the %zu blocks of this launch of `%s` were watched for overruns and races.",
+               size_t(grid.blocks_watched), size_t(grid.block_count), launch.kernel.name));
   if (settings().counting) send_counts(launch.kernel.name);
   repeat.remember(grid, seconds);
   capture.finish(grid);
@@ -118,8 +120,8 @@ static std::optional<std::string> objection_to(const Launch& launch) {
   unsigned max_threads = launch.kernel.max_threads ? std::min(launch.kernel.max_threads, 1024u) : 1024;
   if (!threads || threads > max_threads || (!chip.is_hip && block.z > 64))
     return format("its blocks are %u x %u x %u threads, and it allows 1 to %u", block.x, block.y, block.z, max_threads);
-  bool is_too_large = chip.is_hip ? uint64_t(grid.x) * block.x > UINT32_MAX
-                                  : grid.x > INT32_MAX || grid.y > 65535 || grid.z > 65535;
+  bool is_too_large =
+      chip.is_hip ? uint64_t(grid.x) * block.x > UINT32_MAX : grid.x > INT32_MAX || grid.y > 65535 || grid.z > 65535;
   if (!grid.x || !grid.y || !grid.z || is_too_large)
     return format("%s allows no grid of %u x %u x %u blocks", chip.chip.c_str(), grid.x, grid.y, grid.z);
   size_t opted = device().shared_opt_in[launch.identity()];

@@ -10,8 +10,7 @@
 #include "memory.h"
 #include "report.h"
 #include "status.h"
-
-extern __thread lanewise::Index threadIdx, blockIdx;
+#include "waiting.h"
 
 namespace lanewise {
 
@@ -73,7 +72,6 @@ time_t time(time_t* result) {
   }
   return result ? *result = now.tv_sec : now.tv_sec;
 }
-
 }
 
 // `new` in device code is rewritten to take from the device's heap, and `delete` comes here from either side.

@@ -79,7 +79,9 @@ std::optional<size_t> Memory::find_room(size_t span) {
 
 Buffer* Memory::add(char* base, size_t size, Kind kind) {
   serial_++;
-  return live_[serial_] = new Buffer{base, size, kind, serial_};
+  Buffer* buffer = live_[serial_] = new Buffer{base, size, kind, serial_};
+  buffer->is_from_host = buffer->is_host_visible();
+  return buffer;
 }
 
 Buffer* Memory::allocate(size_t size, Kind kind) {

@@ -23,8 +23,9 @@ struct Buffer {
   Element element = Element::opaque;
   bool is_free = false;
   bool holds_results = false;
-  bool is_blank = false;          // Nothing has written to it yet.
-  std::vector<uint8_t> written;   // A bit for each byte. Empty when all are written, or when nobody can know.
+  bool is_from_host = false;     // The host may have filled it, and no launch has had it since.
+  bool is_blank = false;         // Nothing has written to it yet.
+  std::vector<uint8_t> written;  // A bit for each byte. Empty when all are written, or when nobody can know.
   std::optional<uint64_t> known_digest;
   uint64_t read_by = 0, written_by = 0;  // The latest launches that were seen to.
 

@@ -19,6 +19,7 @@ static Settings* read_settings() {
     else if (key == "watch_seconds") in >> s->watch_seconds;
     else if (key == "counting") in >> s->counting;
     else if (key == "capturing") in >> s->capturing >> s->shaken >> s->seed >> s->keep_bytes >> s->budget_seconds;
+    else if (key == "filling") in >> s->filling;
     else if (key == "wanted" && in >> number) s->wanted.insert(number);
     else if (key == "sample" && in >> number) in >> s->samples[number].lead >> s->samples[number].stride;
     else if (key == "stop_at_launch") in >> s->stop_at_launch;

@@ -22,16 +22,12 @@ static void on_signal(int number, siginfo_t* details, void*) {
   signal(SIGALRM, SIG_DFL);
   alarm(2);
   std::string who = running ? running->describe_thread() : "The host code";
-  if (number == SIGXCPU)
-    report("timeout", Severity::error, who + " was still running here");
-  else if (number == SIGFPE)
-    report("crash", Severity::error, who + " divides an integer by zero.");
-  else if (number == SIGABRT)
-    report("crash", Severity::error, who + " aborted.");
+  if (number == SIGXCPU) report("timeout", Severity::error, who + " was still running here");
+  else if (number == SIGFPE) report("crash", Severity::error, who + " divides an integer by zero.");
+  else if (number == SIGABRT) report("crash", Severity::error, who + " aborted.");
   else if (running && running->fibers.holds(details->si_addr))
     report("crash", Severity::error, who + " overflows its stack. Recurse less, or use smaller local arrays.");
-  else
-    report("crash", Severity::error, who + " crashed: it uses an address that is not valid, or not aligned.");
+  else report("crash", Severity::error, who + " crashed: it uses an address that is not valid, or not aligned.");
   fflush(stdout);
   signal(number, SIG_DFL);
   _exit(128 + number);
@@ -39,7 +35,7 @@ static void on_signal(int number, siginfo_t* details, void*) {
 
 __attribute__((constructor(101))) static void handle_signals() {
   use_signal_stack();
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_sigaction = on_signal;
   action.sa_flags = SA_SIGINFO | SA_ONSTACK;
   for (int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGXCPU}) sigaction(number, &action, nullptr);

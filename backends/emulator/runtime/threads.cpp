@@ -1,8 +1,8 @@
 // What a GPU thread asks of the runtime, apart from warp operations and memory.
-#include "block.h"
 #include "grid.h"
 #include "report.h"
 #include "status.h"
+#include "waiting.h"
 
 namespace lanewise {
 
@@ -33,8 +33,9 @@ void yield() { running_block().spin(); }
 void grid_barrier() {
   Block& block = running_block();
   if (!block.grid->launch.shape.cooperative) {
-    report("deadlock", Severity::error, "The grid synchronizes here, but the launch is not cooperative. Launch the "
-                                        "kernel with LaunchCooperativeKernel.");
+    report("deadlock", Severity::error,
+           "The grid synchronizes here, but the launch is not cooperative. Launch the "
+           "kernel with LaunchCooperativeKernel.");
     block.abandon(status::launch_failure);
   }
   block.barrier(false, __FILE__, __LINE__);

@@ -1,7 +1,6 @@
 // Which lanes go through a warp operation together, and what they get from it.
-#include "block.h"
-#include "report.h"
 #include "settings.h"
+#include "waiting.h"
 
 namespace lanewise {
 
@@ -53,9 +52,9 @@ bool Block::release_converged(Warp& warp) {
   });
   if (is_lost && group != warp.live) lacks("reconvergence after `goto`");
 
-  // A wavefront has one program counter, so it waits for a lane that spins. A warp's lanes go on without it.
+  // A wavefront has one program counter, so it waits for a lane that spins. A warp gives up on one that gets nowhere.
   bool must_wait = false;
-  if (warp.spinning && settings().is_hip)
+  if (warp.spinning && (settings().is_hip || !is_stuck_))
     for_each_lane(warp.spinning, [&](unsigned lane) { must_wait |= warp.threads[lane].way.compare(least->way) <= 0; });
   if (must_wait) return false;
 

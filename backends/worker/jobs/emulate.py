@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from backends.emulator import kit, reports
+from backends.emulator import reports
 from backends.emulator.building import Builder
 from backends.emulator.running import run_program
 from backends.emulator.symbols import Lines
@@ -13,14 +13,17 @@ from lanewise.spans import Span
 
 
 def run(job: Emulate, context: Context) -> Emulation:
-    compiler, main = host.find(), job.program.main.path
-    own = kit.prepare(compiler, job.chip.dialect, context)
-    executable = Builder(job.program, job.chip, compiler, own, context.scratch, counting=job.counting).build()
+    main, executable = job.program.main.path, context.scratch / "program"
+    if job.executable:
+        executable.write_bytes(job.executable)
+        executable.chmod(0o700)
+    else:
+        Builder(job, host.find(), context).build(executable)
     context.progress(f"Emulating {main.name} on {job.chip.name}")
     ran = run_program(executable, job, job.seconds)
 
     report = ran.report
-    lines = Lines(executable, report.addresses, [source.path for source in job.program.sources])
+    lines = Lines(executable, report.addresses, job.program, context.tree)
     for lacking in report.of_main_run("lacks"):
         span = lines.innermost(lacking["stack"])
         raise Unavailable(
@@ -34,10 +37,10 @@ def run(job: Emulate, context: Context) -> Emulation:
         ran.status,
         findings,
         kernels,
-        tuple(dict.fromkeys(record["kernel"] for record in report.of_main_run("spot-checked"))),
         reports.counts(report, lines),
         ran.output,
         reports.recording(report, lines, main) if job.capture else None,
+        executable.read_bytes() if job.capture else b"",
     )
 
 

@@ -28,7 +28,9 @@ inline int ds_swizzle(int value, int pattern) {
   return shuffled(Op::shuffle, converged_lanes, value, pattern & 0x8000 ? in_quad : by_masks);
 }
 
-LANEWISE_INLINE int readlane(int value, int lane) { return shuffled(Op::shuffle, converged_lanes, value, lane % warpSize); }
+LANEWISE_INLINE int readlane(int value, int lane) {
+  return shuffled(Op::shuffle, converged_lanes, value, lane % warpSize);
+}
 
 inline int readfirstlane(int value) {
   uint64_t by_lane[64], met = gather(Op::shuffle, converged_lanes, unsigned(value), by_lane);
@@ -65,7 +67,9 @@ LANEWISE_INLINE unsigned permute_bytes(unsigned high, unsigned low, unsigned sel
   unsigned result = 0;
   for (int shift : {0, 8, 16, 24}) {
     unsigned which = selectors >> shift & 0xff;
-    unsigned byte = which < 8 ? bytes >> 8 * which : which < 12 ? -(bytes >> (16 * (which - 8) + 15) & 1) : -(which > 12);
+    unsigned byte = which < 8    ? bytes >> 8 * which
+                    : which < 12 ? -(bytes >> (16 * (which - 8) + 15) & 1)
+                                 : -(which > 12);
     result |= (byte & 0xff) << shift;
   }
   return result;

@@ -30,7 +30,9 @@ struct Chevrons {
   template <class Call> struct Bound {
     Shape shape;
     Call call;
-    template <class... P> friend void operator%(void (*kernel)(P...), Bound bound) { bound.call(kernel), launch(bound.shape); }
+    template <class... P> friend void operator%(void (*kernel)(P...), Bound bound) {
+      bound.call(kernel), launch(bound.shape);
+    }
   };
   template <class... A> auto operator()(A... values) const {
     auto call = [=](auto kernel) { kernel(values...); };
@@ -80,8 +82,12 @@ template <class T> cudaError_t cudaMallocManaged(T** pointer, size_t size, unsig
 template <class T> cudaError_t cudaMallocHost(T** pointer, size_t size, unsigned = 0) {
   return lanewise::allocate((void**)pointer, size, cudaMemoryTypeHost);
 }
-template <class T> cudaError_t cudaHostAlloc(T** pointer, size_t size, unsigned) { return cudaMallocHost(pointer, size); }
-template <class T> cudaError_t cudaMallocAsync(T** pointer, size_t size, cudaStream_t) { return cudaMalloc(pointer, size); }
+template <class T> cudaError_t cudaHostAlloc(T** pointer, size_t size, unsigned) {
+  return cudaMallocHost(pointer, size);
+}
+template <class T> cudaError_t cudaMallocAsync(T** pointer, size_t size, cudaStream_t) {
+  return cudaMalloc(pointer, size);
+}
 template <class T> cudaError_t cudaMallocPitch(T** pointer, size_t* pitch, size_t width, size_t height) {
   *pitch = (width + 511) / 512 * 512;
   return cudaMalloc(pointer, *pitch * height);
@@ -109,13 +115,15 @@ LANEWISE_NO_EFFECT(cudaStreamAttachMemAsync)
 
 cudaError_t cudaMemcpy2DAsync(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,
                               size_t height, cudaMemcpyKind kind, cudaStream_t stream = nullptr);
-cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int byte, size_t width, size_t height, cudaStream_t stream = nullptr);
+cudaError_t cudaMemset2DAsync(void* to, size_t pitch, int byte, size_t width, size_t height,
+                              cudaStream_t stream = nullptr);
 
 inline cudaError_t cudaMemcpy2D(void* to, size_t to_pitch, const void* from, size_t from_pitch, size_t width,
                                 size_t height, cudaMemcpyKind kind) {
   return cudaMemcpy2DAsync(to, to_pitch, from, from_pitch, width, height, kind);
 }
-inline cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyKind kind, cudaStream_t stream = nullptr) {
+inline cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t size, cudaMemcpyKind kind,
+                                   cudaStream_t stream = nullptr) {
   return cudaMemcpy2DAsync(to, size, from, size, size, 1, kind, stream);
 }
 inline cudaError_t cudaMemcpy(void* to, const void* from, size_t size, cudaMemcpyKind kind) {
@@ -141,8 +149,12 @@ inline cudaError_t cudaMemset3D(cudaPitchedPtr to, int byte, cudaExtent extent) 
 #define LANEWISE_SYMBOL_AT(offset, size, address, total) \
   lanewise::find_symbol(lanewise::symbol_address(std::forward<T>(symbol)), offset, size, address, total)
 
-template <class T> cudaError_t cudaGetSymbolAddress(void** address, T&& symbol) { return LANEWISE_SYMBOL_AT(0, 0, address, nullptr); }
-template <class T> cudaError_t cudaGetSymbolSize(size_t* size, T&& symbol) { return LANEWISE_SYMBOL_AT(0, 0, nullptr, size); }
+template <class T> cudaError_t cudaGetSymbolAddress(void** address, T&& symbol) {
+  return LANEWISE_SYMBOL_AT(0, 0, address, nullptr);
+}
+template <class T> cudaError_t cudaGetSymbolSize(size_t* size, T&& symbol) {
+  return LANEWISE_SYMBOL_AT(0, 0, nullptr, size);
+}
 
 template <class T>
 cudaError_t cudaMemcpyToSymbolAsync(T&& symbol, const void* from, size_t size, size_t offset = 0,
@@ -177,8 +189,12 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data);
 cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t callback, void* data, unsigned flags);
 inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) { return cudaStreamCreate(stream); }
-inline cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned, int) { return cudaStreamCreate(stream); }
-inline cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) { return *least = *greatest = 0, cudaSuccess; }
+inline cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned, int) {
+  return cudaStreamCreate(stream);
+}
+inline cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
+  return *least = *greatest = 0, cudaSuccess;
+}
 inline cudaError_t cudaStreamSynchronize(cudaStream_t) { return lanewise::device_status(); }
 inline cudaError_t cudaStreamQuery(cudaStream_t) { return lanewise::device_status(); }
 LANEWISE_NO_EFFECT(cudaStreamSetAttribute)
@@ -187,7 +203,9 @@ cudaError_t cudaEventCreate(cudaEvent_t* event, unsigned flags = 0);
 cudaError_t cudaEventDestroy(cudaEvent_t event);
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream = nullptr);
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end);
-inline cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) { return cudaEventCreate(event, flags); }
+inline cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
+  return cudaEventCreate(event, flags);
+}
 inline cudaError_t cudaEventSynchronize(cudaEvent_t) { return lanewise::device_status(); }
 inline cudaError_t cudaEventQuery(cudaEvent_t) { return lanewise::device_status(); }
 
@@ -212,7 +230,8 @@ int resident_blocks(int block_size, size_t shared_bytes);
 }  // namespace lanewise
 
 template <class K>
-cudaError_t cudaLaunchKernel(K* kernel, dim3 grid, dim3 block, void** values, size_t shared = 0, cudaStream_t stream = nullptr) {
+cudaError_t cudaLaunchKernel(K* kernel, dim3 grid, dim3 block, void** values, size_t shared = 0,
+                             cudaStream_t stream = nullptr) {
   return lanewise::launch_checked((const void*)kernel, lanewise::shape_of(grid, block, shared, stream), values);
 }
 template <class K>
@@ -229,11 +248,13 @@ template <class K> cudaError_t cudaFuncSetAttribute(K* kernel, cudaFuncAttribute
 template <class K> cudaError_t cudaFuncSetCacheConfig(K*, cudaFuncCache) { return lanewise::device_status(); }
 template <class K> cudaError_t cudaFuncSetSharedMemConfig(K*, cudaSharedMemConfig) { return lanewise::device_status(); }
 
-template <class K> cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, K*, int block_size, size_t shared) {
+template <class K>
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, K*, int block_size, size_t shared) {
   return *blocks = lanewise::resident_blocks(block_size, shared), cudaSuccess;
 }
 template <class K>
-cudaError_t cudaOccupancyMaxPotentialBlockSize(int* grid_size, int* block_size, K* kernel, size_t shared = 0, int limit = 0) {
+cudaError_t cudaOccupancyMaxPotentialBlockSize(int* grid_size, int* block_size, K* kernel, size_t shared = 0,
+                                               int limit = 0) {
   cudaFuncAttributes attributes;
   int processors;
   cudaFuncGetAttributes(&attributes, kernel);

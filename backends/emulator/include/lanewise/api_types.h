@@ -38,27 +38,61 @@ enum cudaError { LANEWISE_ERRORS(LANEWISE_ENUMERATOR) };
 using cudaError_t = cudaError;
 
 enum cudaMemcpyKind {
-  cudaMemcpyHostToHost, cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice, cudaMemcpyDefault
+  cudaMemcpyHostToHost,
+  cudaMemcpyHostToDevice,
+  cudaMemcpyDeviceToHost,
+  cudaMemcpyDeviceToDevice,
+  cudaMemcpyDefault
 };
 enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeHost, cudaMemoryTypeDevice, cudaMemoryTypeManaged };
 enum cudaMemoryAdvise {
-  cudaMemAdviseSetReadMostly = 1, cudaMemAdviseUnsetReadMostly, cudaMemAdviseSetPreferredLocation,
-  cudaMemAdviseUnsetPreferredLocation, cudaMemAdviseSetAccessedBy, cudaMemAdviseUnsetAccessedBy
+  cudaMemAdviseSetReadMostly = 1,
+  cudaMemAdviseUnsetReadMostly,
+  cudaMemAdviseSetPreferredLocation,
+  cudaMemAdviseUnsetPreferredLocation,
+  cudaMemAdviseSetAccessedBy,
+  cudaMemAdviseUnsetAccessedBy
 };
 enum cudaMemLocationType { cudaMemLocationTypeInvalid, cudaMemLocationTypeDevice, cudaMemLocationTypeHost };
 enum cudaMemPoolAttr { cudaMemPoolAttrReleaseThreshold = 4 };
 enum cudaComputeMode {
-  cudaComputeModeDefault, cudaComputeModeExclusive, cudaComputeModeProhibited, cudaComputeModeExclusiveProcess
+  cudaComputeModeDefault,
+  cudaComputeModeExclusive,
+  cudaComputeModeProhibited,
+  cudaComputeModeExclusiveProcess
 };
 enum cudaLimit {
-  cudaLimitStackSize, cudaLimitPrintfFifoSize, cudaLimitMallocHeapSize, cudaLimitMaxL2FetchGranularity = 5,
+  cudaLimitStackSize,
+  cudaLimitPrintfFifoSize,
+  cudaLimitMallocHeapSize,
+  cudaLimitMaxL2FetchGranularity = 5,
   cudaLimitPersistingL2CacheSize
 };
-enum cudaFuncCache { cudaFuncCachePreferNone, cudaFuncCachePreferShared, cudaFuncCachePreferL1, cudaFuncCachePreferEqual };
-enum cudaSharedMemConfig { cudaSharedMemBankSizeDefault, cudaSharedMemBankSizeFourByte, cudaSharedMemBankSizeEightByte };
-enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize = 8, cudaFuncAttributePreferredSharedMemoryCarveout };
-enum cudaSharedCarveout { cudaSharedmemCarveoutDefault = -1, cudaSharedmemCarveoutMaxL1, cudaSharedmemCarveoutMaxShared = 100 };
-enum cudaStreamCaptureMode { cudaStreamCaptureModeGlobal, cudaStreamCaptureModeThreadLocal, cudaStreamCaptureModeRelaxed };
+enum cudaFuncCache {
+  cudaFuncCachePreferNone,
+  cudaFuncCachePreferShared,
+  cudaFuncCachePreferL1,
+  cudaFuncCachePreferEqual
+};
+enum cudaSharedMemConfig {
+  cudaSharedMemBankSizeDefault,
+  cudaSharedMemBankSizeFourByte,
+  cudaSharedMemBankSizeEightByte
+};
+enum cudaFuncAttribute {
+  cudaFuncAttributeMaxDynamicSharedMemorySize = 8,
+  cudaFuncAttributePreferredSharedMemoryCarveout
+};
+enum cudaSharedCarveout {
+  cudaSharedmemCarveoutDefault = -1,
+  cudaSharedmemCarveoutMaxL1,
+  cudaSharedmemCarveoutMaxShared = 100
+};
+enum cudaStreamCaptureMode {
+  cudaStreamCaptureModeGlobal,
+  cudaStreamCaptureModeThreadLocal,
+  cudaStreamCaptureModeRelaxed
+};
 enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
 enum cudaAccessProperty { cudaAccessPropertyNormal, cudaAccessPropertyStreaming, cudaAccessPropertyPersisting };
 enum cudaStreamAttrID { cudaStreamAttributeAccessPolicyWindow = 1 };
@@ -137,43 +171,43 @@ struct cudaDeviceProp {
       pciDeviceID, pciDomainID, maxTexture1D, maxTexture2D[2], maxTexture3D[3];
 };
 
-#define LANEWISE_ATTRIBUTES(each)                                                \
-  each(cudaDevAttrMaxThreadsPerBlock, maxThreadsPerBlock)                        \
-  each(cudaDevAttrMaxBlockDimX, maxThreadsDim[0])                                \
-  each(cudaDevAttrMaxBlockDimY, maxThreadsDim[1])                                \
-  each(cudaDevAttrMaxBlockDimZ, maxThreadsDim[2])                                \
-  each(cudaDevAttrMaxGridDimX, maxGridSize[0])                                   \
-  each(cudaDevAttrMaxGridDimY, maxGridSize[1])                                   \
-  each(cudaDevAttrMaxGridDimZ, maxGridSize[2])                                   \
-  each(cudaDevAttrMaxSharedMemoryPerBlock, sharedMemPerBlock)                    \
-  each(cudaDevAttrMaxSharedMemoryPerBlockOptin, sharedMemPerBlockOptin)          \
-  each(cudaDevAttrMaxSharedMemoryPerMultiprocessor, sharedMemPerMultiprocessor)  \
-  each(cudaDevAttrTotalConstantMemory, totalConstMem)                            \
-  each(cudaDevAttrWarpSize, warpSize)                                            \
-  each(cudaDevAttrMaxRegistersPerBlock, regsPerBlock)                            \
-  each(cudaDevAttrMaxRegistersPerMultiprocessor, regsPerMultiprocessor)          \
-  each(cudaDevAttrClockRate, clockRate)                                          \
-  each(cudaDevAttrMemoryClockRate, memoryClockRate)                              \
-  each(cudaDevAttrGlobalMemoryBusWidth, memoryBusWidth)                          \
-  each(cudaDevAttrTextureAlignment, textureAlignment)                            \
-  each(cudaDevAttrGpuOverlap, deviceOverlap)                                     \
-  each(cudaDevAttrAsyncEngineCount, asyncEngineCount)                            \
-  each(cudaDevAttrMultiProcessorCount, multiProcessorCount)                      \
-  each(cudaDevAttrKernelExecTimeout, kernelExecTimeoutEnabled)                   \
-  each(cudaDevAttrIntegrated, integrated)                                        \
-  each(cudaDevAttrCanMapHostMemory, canMapHostMemory)                            \
-  each(cudaDevAttrComputeMode, computeMode)                                      \
-  each(cudaDevAttrConcurrentKernels, concurrentKernels)                          \
-  each(cudaDevAttrL2CacheSize, l2CacheSize)                                      \
-  each(cudaDevAttrMaxThreadsPerMultiProcessor, maxThreadsPerMultiProcessor)      \
-  each(cudaDevAttrMaxBlocksPerMultiprocessor, maxBlocksPerMultiProcessor)        \
-  each(cudaDevAttrUnifiedAddressing, unifiedAddressing)                          \
-  each(cudaDevAttrComputeCapabilityMajor, major)                                 \
-  each(cudaDevAttrComputeCapabilityMinor, minor)                                 \
-  each(cudaDevAttrManagedMemory, managedMemory)                                  \
-  each(cudaDevAttrConcurrentManagedAccess, concurrentManagedAccess)              \
-  each(cudaDevAttrPageableMemoryAccess, pageableMemoryAccess)                    \
-  each(cudaDevAttrCooperativeLaunch, cooperativeLaunch)                          \
+#define LANEWISE_ATTRIBUTES(each)                                               \
+  each(cudaDevAttrMaxThreadsPerBlock, maxThreadsPerBlock)                       \
+  each(cudaDevAttrMaxBlockDimX, maxThreadsDim[0])                               \
+  each(cudaDevAttrMaxBlockDimY, maxThreadsDim[1])                               \
+  each(cudaDevAttrMaxBlockDimZ, maxThreadsDim[2])                               \
+  each(cudaDevAttrMaxGridDimX, maxGridSize[0])                                  \
+  each(cudaDevAttrMaxGridDimY, maxGridSize[1])                                  \
+  each(cudaDevAttrMaxGridDimZ, maxGridSize[2])                                  \
+  each(cudaDevAttrMaxSharedMemoryPerBlock, sharedMemPerBlock)                   \
+  each(cudaDevAttrMaxSharedMemoryPerBlockOptin, sharedMemPerBlockOptin)         \
+  each(cudaDevAttrMaxSharedMemoryPerMultiprocessor, sharedMemPerMultiprocessor) \
+  each(cudaDevAttrTotalConstantMemory, totalConstMem)                           \
+  each(cudaDevAttrWarpSize, warpSize)                                           \
+  each(cudaDevAttrMaxRegistersPerBlock, regsPerBlock)                           \
+  each(cudaDevAttrMaxRegistersPerMultiprocessor, regsPerMultiprocessor)         \
+  each(cudaDevAttrClockRate, clockRate)                                         \
+  each(cudaDevAttrMemoryClockRate, memoryClockRate)                             \
+  each(cudaDevAttrGlobalMemoryBusWidth, memoryBusWidth)                         \
+  each(cudaDevAttrTextureAlignment, textureAlignment)                           \
+  each(cudaDevAttrGpuOverlap, deviceOverlap)                                    \
+  each(cudaDevAttrAsyncEngineCount, asyncEngineCount)                           \
+  each(cudaDevAttrMultiProcessorCount, multiProcessorCount)                     \
+  each(cudaDevAttrKernelExecTimeout, kernelExecTimeoutEnabled)                  \
+  each(cudaDevAttrIntegrated, integrated)                                       \
+  each(cudaDevAttrCanMapHostMemory, canMapHostMemory)                           \
+  each(cudaDevAttrComputeMode, computeMode)                                     \
+  each(cudaDevAttrConcurrentKernels, concurrentKernels)                         \
+  each(cudaDevAttrL2CacheSize, l2CacheSize)                                     \
+  each(cudaDevAttrMaxThreadsPerMultiProcessor, maxThreadsPerMultiProcessor)     \
+  each(cudaDevAttrMaxBlocksPerMultiprocessor, maxBlocksPerMultiProcessor)       \
+  each(cudaDevAttrUnifiedAddressing, unifiedAddressing)                         \
+  each(cudaDevAttrComputeCapabilityMajor, major)                                \
+  each(cudaDevAttrComputeCapabilityMinor, minor)                                \
+  each(cudaDevAttrManagedMemory, managedMemory)                                 \
+  each(cudaDevAttrConcurrentManagedAccess, concurrentManagedAccess)             \
+  each(cudaDevAttrPageableMemoryAccess, pageableMemoryAccess)                   \
+  each(cudaDevAttrCooperativeLaunch, cooperativeLaunch)                         \
   each(cudaDevAttrMemoryPoolsSupported, memoryPoolsSupported)
 
 #define LANEWISE_ATTRIBUTE(name, field) name,

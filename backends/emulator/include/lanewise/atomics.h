@@ -27,10 +27,10 @@ template <class T> LANEWISE_INLINE T acquire(const volatile T* address) {
 
 }  // namespace lanewise
 
-#define LANEWISE_ATOMIC_AS(name, ordering, expression)                                                  \
-  template <class T> LANEWISE_INLINE T name(T* address, lanewise::Like<T> value) {                      \
-    return lanewise::update(address, lanewise::Ordering::ordering,                                      \
-                            [=](T old) __attribute__((always_inline)) { return T(expression); });       \
+#define LANEWISE_ATOMIC_AS(name, ordering, expression)                                            \
+  template <class T> LANEWISE_INLINE T name(T* address, lanewise::Like<T> value) {                \
+    return lanewise::update(address, lanewise::Ordering::ordering,                                \
+                            [=](T old) __attribute__((always_inline)) { return T(expression); }); \
   }
 
 #define LANEWISE_ATOMIC(name, ordering, expression)      \
@@ -42,16 +42,16 @@ LANEWISE_ATOMIC(atomicAdd, relaxed, old + value)
 LANEWISE_ATOMIC(atomicSub, relaxed, old - value)
 LANEWISE_ATOMIC(atomicMin, relaxed, value < old ? value : old)
 LANEWISE_ATOMIC(atomicMax, relaxed, old < value ? value : old)
-LANEWISE_ATOMIC(atomicAnd, relaxed, old & value)
+LANEWISE_ATOMIC(atomicAnd, relaxed, old& value)
 LANEWISE_ATOMIC(atomicOr, relaxed, old | value)
 LANEWISE_ATOMIC(atomicXor, relaxed, old ^ value)
 LANEWISE_ATOMIC(atomicInc, relaxed, old >= value ? 0 : old + 1)
 LANEWISE_ATOMIC(atomicDec, relaxed, old == 0 || old > value ? value : old - 1)
 LANEWISE_ATOMIC(atomicExch, synchronizing, value)
 
-#define LANEWISE_COMPARE_AND_SWAP(name)                                                                    \
+#define LANEWISE_COMPARE_AND_SWAP(name)                                                                          \
   template <class T> LANEWISE_INLINE T name(T* address, lanewise::Like<T> expected, lanewise::Like<T> desired) { \
-    return lanewise::compare_and_swap(address, expected, desired);                                         \
+    return lanewise::compare_and_swap(address, expected, desired);                                               \
   }
 
 LANEWISE_COMPARE_AND_SWAP(atomicCAS)

@@ -9,7 +9,9 @@ constexpr int warpSize = LANEWISE_LANES;
 #define LANEWISE_CALL_SITE const char *file = __builtin_FILE(), int line = __builtin_LINE()
 
 LANEWISE_INLINE void __syncthreads(LANEWISE_CALL_SITE) { lanewise::barrier(false, file, line); }
-LANEWISE_INLINE int __syncthreads_count(int vote, LANEWISE_CALL_SITE) { return lanewise::barrier(vote, file, line).ayes; }
+LANEWISE_INLINE int __syncthreads_count(int vote, LANEWISE_CALL_SITE) {
+  return lanewise::barrier(vote, file, line).ayes;
+}
 LANEWISE_INLINE int __syncthreads_or(int vote, LANEWISE_CALL_SITE) { return __syncthreads_count(vote, file, line) > 0; }
 LANEWISE_INLINE int __syncthreads_and(int vote, LANEWISE_CALL_SITE) { return !__syncthreads_or(!vote, file, line); }
 
@@ -35,7 +37,9 @@ LANEWISE_INLINE char* shared_window() { return static_cast<char*>(dynamic_shared
 }  // namespace lanewise
 
 LANEWISE_INLINE unsigned __isShared(const void* address) { return lanewise::is_shared(address); }
-LANEWISE_INLINE size_t __cvta_generic_to_shared(const void* address) { return (char*)address - lanewise::shared_window(); }
+LANEWISE_INLINE size_t __cvta_generic_to_shared(const void* address) {
+  return (char*)address - lanewise::shared_window();
+}
 LANEWISE_INLINE void* __cvta_shared_to_generic(size_t offset) { return lanewise::shared_window() + offset; }
 LANEWISE_INLINE size_t __cvta_generic_to_global(const void* address) { return size_t(address); }
 
@@ -86,9 +90,9 @@ template <class T, class Combine> T reduced(Lanes lanes, T value, Combine combin
 
 }  // namespace lanewise
 
-#define LANEWISE_REDUCTION(name, Mask, lanes, expression)                                  \
-  template <class T> LANEWISE_INLINE lanewise::Shuffled<T> name(Mask mask, T value) {      \
-    using V = lanewise::Shuffled<T>;                                                       \
+#define LANEWISE_REDUCTION(name, Mask, lanes, expression)                                      \
+  template <class T> LANEWISE_INLINE lanewise::Shuffled<T> name(Mask mask, T value) {          \
+    using V = lanewise::Shuffled<T>;                                                           \
     return lanewise::reduced<V>(lanes(mask), value, [](V a, V b) -> V { return expression; }); \
   }
 
@@ -96,6 +100,6 @@ template <class T, class Combine> T reduced(Lanes lanes, T value, Combine combin
   LANEWISE_REDUCTION(__reduce_add_sync, Mask, lanes, a + b)         \
   LANEWISE_REDUCTION(__reduce_min_sync, Mask, lanes, b < a ? b : a) \
   LANEWISE_REDUCTION(__reduce_max_sync, Mask, lanes, a < b ? b : a) \
-  LANEWISE_REDUCTION(__reduce_and_sync, Mask, lanes, a & b)         \
+  LANEWISE_REDUCTION(__reduce_and_sync, Mask, lanes, a& b)          \
   LANEWISE_REDUCTION(__reduce_or_sync, Mask, lanes, a | b)          \
   LANEWISE_REDUCTION(__reduce_xor_sync, Mask, lanes, a ^ b)

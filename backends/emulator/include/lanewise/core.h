@@ -80,8 +80,20 @@ const void* shown_by(unsigned rank);
 // Warps
 
 enum class Op : uint8_t {
-  sync, shuffle, shuffle_up, shuffle_down, shuffle_xor, ballot, any, all, match_any, match_all, reduce, active_mask,
-  matrix, lockstep
+  sync,
+  shuffle,
+  shuffle_up,
+  shuffle_down,
+  shuffle_xor,
+  ballot,
+  any,
+  all,
+  match_any,
+  match_all,
+  reduce,
+  active_mask,
+  matrix,
+  lockstep
 };
 
 // Who takes part in an operation.

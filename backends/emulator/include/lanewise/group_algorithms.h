@@ -4,15 +4,15 @@
 
 namespace cooperative_groups {
 
-#define LANEWISE_FUNCTOR(name, expression)                    \
-  template <class T> struct name {                            \
+#define LANEWISE_FUNCTOR(name, expression)                              \
+  template <class T> struct name {                                      \
     LANEWISE_INLINE T operator()(T a, T b) const { return expression; } \
   };
 
 LANEWISE_FUNCTOR(plus, a + b)
 LANEWISE_FUNCTOR(less, b < a ? b : a)
 LANEWISE_FUNCTOR(greater, a < b ? b : a)
-LANEWISE_FUNCTOR(bit_and, a & b)
+LANEWISE_FUNCTOR(bit_and, a& b)
 LANEWISE_FUNCTOR(bit_or, a | b)
 LANEWISE_FUNCTOR(bit_xor, a ^ b)
 
@@ -24,15 +24,18 @@ template <class T, class Combine> T fold_warps(const thread_group& tile, T value
   lanewise::show(&value);
   tile.sync();
   T total = count ? *static_cast<const T*>(lanewise::shown_by(first)) : T{};
-  for (unsigned rank = 1; rank < count; rank++) total = combine(total, *static_cast<const T*>(lanewise::shown_by(first + rank)));
+  for (unsigned rank = 1; rank < count; rank++)
+    total = combine(total, *static_cast<const T*>(lanewise::shown_by(first + rank)));
   tile.sync();
   return total;
 }
 
 }  // namespace details
 
-template <class T, class Combine = plus<T>> T inclusive_scan(const coalesced_group& group, T value, Combine combine = {}) {
-  if (group.kind() == thread_group::Kind::warps) return details::fold_warps(group, value, group.thread_rank() + 1, combine);
+template <class T, class Combine = plus<T>>
+T inclusive_scan(const coalesced_group& group, T value, Combine combine = {}) {
+  if (group.kind() == thread_group::Kind::warps)
+    return details::fold_warps(group, value, group.thread_rank() + 1, combine);
   for (unsigned step = 1; step < group.size(); step *= 2) {
     T below = group.shfl_up(value, step);
     if (group.thread_rank() >= step) value = combine(below, value);
@@ -40,7 +43,8 @@ template <class T, class Combine = plus<T>> T inclusive_scan(const coalesced_gro
   return value;
 }
 
-template <class T, class Combine = plus<T>> T exclusive_scan(const coalesced_group& group, T value, Combine combine = {}) {
+template <class T, class Combine = plus<T>>
+T exclusive_scan(const coalesced_group& group, T value, Combine combine = {}) {
   if (group.kind() == thread_group::Kind::warps) return details::fold_warps(group, value, group.thread_rank(), combine);
   T below = group.shfl_up(inclusive_scan(group, value, combine), 1);
   return group.thread_rank() ? below : T{};
@@ -64,11 +68,14 @@ LANEWISE_INLINE void memcpy_async(const thread_group& group, void* to, const voi
     lanewise::device_memcpy((char*)to + at, (const char*)from + at, min(size - at, size_t(4)));
 }
 
-template <class T> void memcpy_async(const thread_group& group, T* to, size_t to_count, const T* from, size_t from_count) {
+template <class T>
+void memcpy_async(const thread_group& group, T* to, size_t to_count, const T* from, size_t from_count) {
   memcpy_async(group, to, from, min(to_count, from_count) * sizeof(T));
 }
 
 LANEWISE_INLINE void wait(const thread_group& group, LANEWISE_CALL_SITE) { group.sync(file, line); }
-template <unsigned Stages> LANEWISE_INLINE void wait_prior(const thread_group& group, LANEWISE_CALL_SITE) { group.sync(file, line); }
+template <unsigned Stages> LANEWISE_INLINE void wait_prior(const thread_group& group, LANEWISE_CALL_SITE) {
+  group.sync(file, line);
+}
 
 }  // namespace cooperative_groups

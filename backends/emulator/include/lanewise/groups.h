@@ -45,7 +45,9 @@ class thread_block : public thread_group {
   static LANEWISE_INLINE void sync(LANEWISE_CALL_SITE) { __syncthreads(file, line); }
   static LANEWISE_INLINE unsigned size() { return blockDim.x * blockDim.y * blockDim.z; }
   static LANEWISE_INLINE unsigned num_threads() { return size(); }
-  static LANEWISE_INLINE unsigned thread_rank() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+  static LANEWISE_INLINE unsigned thread_rank() {
+    return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;
+  }
   static LANEWISE_INLINE dim3 group_index() { return blockIdx; }
   static LANEWISE_INLINE dim3 thread_index() { return threadIdx; }
   static LANEWISE_INLINE dim3 group_dim() { return blockDim; }
@@ -56,10 +58,14 @@ class grid_group : public thread_group {
  public:
   LANEWISE_INLINE grid_group() : thread_group(Kind::grid, 0, size(), thread_rank()) {}
   static LANEWISE_INLINE unsigned long long num_blocks() { return 1ull * gridDim.x * gridDim.y * gridDim.z; }
-  static LANEWISE_INLINE unsigned long long block_rank() { return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
+  static LANEWISE_INLINE unsigned long long block_rank() {
+    return (1ull * blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x;
+  }
   static LANEWISE_INLINE unsigned long long size() { return num_blocks() * thread_block::size(); }
   static LANEWISE_INLINE unsigned long long num_threads() { return size(); }
-  static LANEWISE_INLINE unsigned long long thread_rank() { return block_rank() * thread_block::size() + thread_block::thread_rank(); }
+  static LANEWISE_INLINE unsigned long long thread_rank() {
+    return block_rank() * thread_block::size() + thread_block::thread_rank();
+  }
   static LANEWISE_INLINE dim3 dim_blocks() { return gridDim; }
   static LANEWISE_INLINE dim3 block_index() { return blockIdx; }
 #ifdef LANEWISE_HIP
@@ -83,10 +89,18 @@ class coalesced_group : public thread_group {
   LANEWISE_INLINE unsigned meta_group_rank() const { return meta_rank_; }
   LANEWISE_INLINE unsigned meta_group_size() const { return meta_size_; }
 
-  template <class T> LANEWISE_INLINE T shfl(T value, unsigned rank) const { return from(Op::shuffle, value, rank % size_); }
-  template <class T> LANEWISE_INLINE T shfl_up(T value, unsigned n) const { return from(Op::shuffle_up, value, rank_ - n); }
-  template <class T> LANEWISE_INLINE T shfl_down(T value, unsigned n) const { return from(Op::shuffle_down, value, rank_ + n); }
-  template <class T> LANEWISE_INLINE T shfl_xor(T value, unsigned n) const { return from(Op::shuffle_xor, value, rank_ ^ n); }
+  template <class T> LANEWISE_INLINE T shfl(T value, unsigned rank) const {
+    return from(Op::shuffle, value, rank % size_);
+  }
+  template <class T> LANEWISE_INLINE T shfl_up(T value, unsigned n) const {
+    return from(Op::shuffle_up, value, rank_ - n);
+  }
+  template <class T> LANEWISE_INLINE T shfl_down(T value, unsigned n) const {
+    return from(Op::shuffle_down, value, rank_ + n);
+  }
+  template <class T> LANEWISE_INLINE T shfl_xor(T value, unsigned n) const {
+    return from(Op::shuffle_xor, value, rank_ ^ n);
+  }
 
   LANEWISE_INLINE int any(int vote) const { return lanewise::ballot(Op::any, lanes(), vote) != 0; }
   LANEWISE_INLINE int all(int vote) const { return lanewise::ballot(Op::all, lanes(), !vote) == 0; }
@@ -155,7 +169,8 @@ LANEWISE_INLINE void synchronize(const thread_group& group, LANEWISE_CALL_SITE) 
 template <class Group> LANEWISE_INLINE auto thread_rank(const Group& group) { return group.thread_rank(); }
 template <class Group> LANEWISE_INLINE auto group_size(const Group& group) { return group.size(); }
 
-template <unsigned Size, class Parent> LANEWISE_INLINE thread_block_tile<Size, Parent> tiled_partition(const Parent& parent) {
+template <unsigned Size, class Parent>
+LANEWISE_INLINE thread_block_tile<Size, Parent> tiled_partition(const Parent& parent) {
   return thread_block_tile<Size, Parent>(parent);
 }
 

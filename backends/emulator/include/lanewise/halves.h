@@ -6,34 +6,37 @@
 #define LANEWISE_H lanewise::Narrow<F>
 #define LANEWISE_H2 lanewise::NarrowPair<F>
 
-#define LANEWISE_NARROW_1(name, pair_name, expression)                                                  \
-  LANEWISE_ONE LANEWISE_H name(LANEWISE_H first) { double a = first; return expression; }               \
+#define LANEWISE_NARROW_1(name, pair_name, expression) \
+  LANEWISE_ONE LANEWISE_H name(LANEWISE_H first) {     \
+    double a = first;                                  \
+    return expression;                                 \
+  }                                                    \
   LANEWISE_ONE LANEWISE_H2 pair_name(LANEWISE_H2 a) { return {name(a.x), name(a.y)}; }
 
-#define LANEWISE_NARROW_2(name, pair_name, Result, expression)                                          \
-  LANEWISE_ONE Result name(LANEWISE_H first, lanewise::Like<LANEWISE_H> second) {                       \
-    double a = first, b = second;                                                                       \
-    return expression;                                                                                  \
-  }                                                                                                     \
+#define LANEWISE_NARROW_2(name, pair_name, Result, expression)                    \
+  LANEWISE_ONE Result name(LANEWISE_H first, lanewise::Like<LANEWISE_H> second) { \
+    double a = first, b = second;                                                 \
+    return expression;                                                            \
+  }                                                                               \
   LANEWISE_ONE LANEWISE_H2 pair_name(LANEWISE_H2 a, LANEWISE_H2 b) { return {name(a.x, b.x), name(a.y, b.y)}; }
 
-#define LANEWISE_NARROW_3(name, pair_name, expression)                                                  \
+#define LANEWISE_NARROW_3(name, pair_name, expression)                                                     \
   LANEWISE_ONE LANEWISE_H name(LANEWISE_H a, lanewise::Like<LANEWISE_H> b, lanewise::Like<LANEWISE_H> c) { \
-    double sum = fma(double(a), double(b), double(c));                                                  \
-    return expression;                                                                                  \
-  }                                                                                                     \
-  LANEWISE_ONE LANEWISE_H2 pair_name(LANEWISE_H2 a, LANEWISE_H2 b, LANEWISE_H2 c) {                     \
-    return {name(a.x, b.x, c.x), name(a.y, b.y, c.y)};                                                  \
+    double sum = fma(double(a), double(b), double(c));                                                     \
+    return expression;                                                                                     \
+  }                                                                                                        \
+  LANEWISE_ONE LANEWISE_H2 pair_name(LANEWISE_H2 a, LANEWISE_H2 b, LANEWISE_H2 c) {                        \
+    return {name(a.x, b.x, c.x), name(a.y, b.y, c.y)};                                                     \
   }
 
-#define LANEWISE_NARROW_ARITHMETIC(name, op)                                   \
-  LANEWISE_NARROW_2(__h##name, __h##name##2, LANEWISE_H, a op b)               \
-  LANEWISE_NARROW_2(__h##name##_rn, __h##name##2_rn, LANEWISE_H, a op b)       \
+#define LANEWISE_NARROW_ARITHMETIC(name, op)                             \
+  LANEWISE_NARROW_2(__h##name, __h##name##2, LANEWISE_H, a op b)         \
+  LANEWISE_NARROW_2(__h##name##_rn, __h##name##2_rn, LANEWISE_H, a op b) \
   LANEWISE_NARROW_2(__h##name##_sat, __h##name##2_sat, LANEWISE_H, lanewise::clamped_to_unit(a op b))
 
-#define LANEWISE_NARROW_TEST(name, expression)                                                               \
-  LANEWISE_NARROW_2(__h##name, __h##name##2, bool, expression)                                               \
-  LANEWISE_NARROW_2(__h##name##u, __h##name##u2, bool, isunordered(a, b) || (expression))                    \
+#define LANEWISE_NARROW_TEST(name, expression)                                            \
+  LANEWISE_NARROW_2(__h##name, __h##name##2, bool, expression)                            \
+  LANEWISE_NARROW_2(__h##name##u, __h##name##u2, bool, isunordered(a, b) || (expression)) \
   LANEWISE_ONE bool __hb##name##2(LANEWISE_H2 a, LANEWISE_H2 b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); }
 
 #define LANEWISE_NARROW_MATH(name, expression) LANEWISE_NARROW_1(h##name, h2##name, expression)
@@ -52,7 +55,7 @@ LANEWISE_NARROW_3(__hfma_relu, __hfma2_relu, sum < 0 ? 0 : sum)
 LANEWISE_NARROW_1(__hneg, __hneg2, -a)
 LANEWISE_NARROW_1(__habs, __habs2, fabs(a))
 LANEWISE_NARROW_TEST(eq, a == b)
-LANEWISE_NARROW_TEST(ne, a < b || a > b)
+LANEWISE_NARROW_TEST(ne, a<b || a> b)
 LANEWISE_NARROW_TEST(lt, a < b)
 LANEWISE_NARROW_TEST(le, a <= b)
 LANEWISE_NARROW_TEST(gt, a > b)
@@ -84,37 +87,37 @@ LANEWISE_ONE LANEWISE_H2 __lowhigh2highlow(LANEWISE_H2 a) { return {a.y, a.x}; }
   LANEWISE_INLINE H name##_##mode(T x) { return H::of(x, rounding); }
 #define LANEWISE_NARROW_TO(mode, rounding, name, H, T) \
   LANEWISE_INLINE T name##_##mode(H x) { return lanewise::to_integer<T>(x, rounding); }
-#define LANEWISE_NARROW_INTEGER(h, H, name, T)                             \
-  LANEWISE_EACH_ROUNDING(LANEWISE_NARROW_FROM, __##name##2##h, H, T)       \
+#define LANEWISE_NARROW_INTEGER(h, H, name, T)                       \
+  LANEWISE_EACH_ROUNDING(LANEWISE_NARROW_FROM, __##name##2##h, H, T) \
   LANEWISE_EACH_ROUNDING(LANEWISE_NARROW_TO, __##h##2##name, H, T)
 
 // The functions that have the type in their name.
-#define LANEWISE_NARROW_CONVERSIONS(h, H, H2)                                                 \
-  LANEWISE_EACH_ROUNDING(LANEWISE_NARROW_FROM, __float2##h, H, float)                         \
-  LANEWISE_NARROW_INTEGER(h, H, short, short)                                                 \
-  LANEWISE_NARROW_INTEGER(h, H, ushort, unsigned short)                                       \
-  LANEWISE_NARROW_INTEGER(h, H, int, int)                                                     \
-  LANEWISE_NARROW_INTEGER(h, H, uint, unsigned)                                               \
-  LANEWISE_NARROW_INTEGER(h, H, ll, long long)                                                \
-  LANEWISE_INLINE H __float2##h(float x) { return x; }                                        \
-  LANEWISE_INLINE H __double2##h(double x) { return x; }                                      \
-  LANEWISE_INLINE float __##h##2float(H x) { return x; }                                      \
-  LANEWISE_INLINE H2 __float2##h##2_rn(float x) { return {x, x}; }                            \
-  LANEWISE_INLINE H2 __floats2##h##2_rn(float x, float y) { return {x, y}; }                  \
-  LANEWISE_INLINE H2 __float22##h##2_rn(float2 v) { return {v.x, v.y}; }                      \
-  LANEWISE_INLINE float2 __##h##22float2(H2 v) { return {v.x, v.y}; }                         \
-  LANEWISE_INLINE H2 __##h##2##h##2(H x) { return {x, x}; }                                   \
-  LANEWISE_INLINE H2 __halves2##h##2(H x, H y) { return {x, y}; }                             \
-  LANEWISE_INLINE H2 make_##h##2(H x, H y) { return {x, y}; }                                 \
-  LANEWISE_INLINE H __low2##h(H2 v) { return v.x; }                                           \
-  LANEWISE_INLINE H __high2##h(H2 v) { return v.y; }                                          \
-  LANEWISE_INLINE H2 __low2##h##2(H2 v) { return {v.x, v.x}; }                                \
-  LANEWISE_INLINE H2 __high2##h##2(H2 v) { return {v.y, v.y}; }                               \
-  LANEWISE_INLINE H2 __lows2##h##2(H2 a, H2 b) { return {a.x, b.x}; }                         \
-  LANEWISE_INLINE H2 __highs2##h##2(H2 a, H2 b) { return {a.y, b.y}; }                        \
-  LANEWISE_INLINE short __##h##_as_short(H x) { return x.bits; }                              \
-  LANEWISE_INLINE unsigned short __##h##_as_ushort(H x) { return x.bits; }                    \
-  LANEWISE_INLINE H __short_as_##h(short bits) { return lanewise::reinterpret<H>(bits); }     \
+#define LANEWISE_NARROW_CONVERSIONS(h, H, H2)                                             \
+  LANEWISE_EACH_ROUNDING(LANEWISE_NARROW_FROM, __float2##h, H, float)                     \
+  LANEWISE_NARROW_INTEGER(h, H, short, short)                                             \
+  LANEWISE_NARROW_INTEGER(h, H, ushort, unsigned short)                                   \
+  LANEWISE_NARROW_INTEGER(h, H, int, int)                                                 \
+  LANEWISE_NARROW_INTEGER(h, H, uint, unsigned)                                           \
+  LANEWISE_NARROW_INTEGER(h, H, ll, long long)                                            \
+  LANEWISE_INLINE H __float2##h(float x) { return x; }                                    \
+  LANEWISE_INLINE H __double2##h(double x) { return x; }                                  \
+  LANEWISE_INLINE float __##h##2float(H x) { return x; }                                  \
+  LANEWISE_INLINE H2 __float2##h##2_rn(float x) { return {x, x}; }                        \
+  LANEWISE_INLINE H2 __floats2##h##2_rn(float x, float y) { return {x, y}; }              \
+  LANEWISE_INLINE H2 __float22##h##2_rn(float2 v) { return {v.x, v.y}; }                  \
+  LANEWISE_INLINE float2 __##h##22float2(H2 v) { return {v.x, v.y}; }                     \
+  LANEWISE_INLINE H2 __##h##2##h##2(H x) { return {x, x}; }                               \
+  LANEWISE_INLINE H2 __halves2##h##2(H x, H y) { return {x, y}; }                         \
+  LANEWISE_INLINE H2 make_##h##2(H x, H y) { return {x, y}; }                             \
+  LANEWISE_INLINE H __low2##h(H2 v) { return v.x; }                                       \
+  LANEWISE_INLINE H __high2##h(H2 v) { return v.y; }                                      \
+  LANEWISE_INLINE H2 __low2##h##2(H2 v) { return {v.x, v.x}; }                            \
+  LANEWISE_INLINE H2 __high2##h##2(H2 v) { return {v.y, v.y}; }                           \
+  LANEWISE_INLINE H2 __lows2##h##2(H2 a, H2 b) { return {a.x, b.x}; }                     \
+  LANEWISE_INLINE H2 __highs2##h##2(H2 a, H2 b) { return {a.y, b.y}; }                    \
+  LANEWISE_INLINE short __##h##_as_short(H x) { return x.bits; }                          \
+  LANEWISE_INLINE unsigned short __##h##_as_ushort(H x) { return x.bits; }                \
+  LANEWISE_INLINE H __short_as_##h(short bits) { return lanewise::reinterpret<H>(bits); } \
   LANEWISE_INLINE H __ushort_as_##h(unsigned short bits) { return lanewise::reinterpret<H>(bits); }
 
 using __half = lanewise::Narrow<lanewise::HalfFormat>;

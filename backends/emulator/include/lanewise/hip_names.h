@@ -27,7 +27,8 @@ using hipDeviceAttribute_t = hipDeviceAttr;
 using hipLimit_t = hipLimit;
 using hipFuncCache_t = hipFuncCache;
 
-constexpr hipError_t hipErrorMemoryAllocation = hipErrorOutOfMemory, hipErrorNotInitialized = hipErrorInitializationError,
+constexpr hipError_t hipErrorMemoryAllocation = hipErrorOutOfMemory,
+                     hipErrorNotInitialized = hipErrorInitializationError,
                      hipErrorDeinitialized = hipErrorCudartUnloading, hipErrorLaunchTimeOut = hipErrorLaunchTimeout,
                      hipErrorInvalidHandle = hipErrorInvalidResourceHandle;
 constexpr hipDeviceAttr hipDeviceAttributeMultiprocessorCount = hipDeviceAttributeMultiProcessorCount,
@@ -36,15 +37,24 @@ constexpr hipDeviceAttr hipDeviceAttributeMultiprocessorCount = hipDeviceAttribu
                         hipDeviceAttributeDeviceOverlap = hipDeviceAttributeGpuOverlap,
                         hipDeviceAttributeMaxBlocksPerMultiProcessor = hipDeviceAttributeMaxBlocksPerMultiprocessor;
 constexpr unsigned hipHostMallocDefault = 0, hipHostMallocPortable = 1, hipHostMallocMapped = 2,
-                   hipHostMallocWriteCombined = 4, hipHostMallocCoherent = 1u << 30, hipHostMallocNonCoherent = 1u << 31;
+                   hipHostMallocWriteCombined = 4, hipHostMallocCoherent = 1u << 30,
+                   hipHostMallocNonCoherent = 1u << 31;
 
-template <class T> hipError_t hipHostMalloc(T** pointer, size_t size, unsigned = 0) { return hipMallocHost(pointer, size); }
+template <class T> hipError_t hipHostMalloc(T** pointer, size_t size, unsigned = 0) {
+  return hipMallocHost(pointer, size);
+}
 inline hipError_t hipHostFree(void* pointer) { return hipFreeHost(pointer); }
 inline hipError_t hipInit(unsigned) { return hipSuccess; }
 
 inline hipError_t hipMemcpyWithStream(void* to, const void* from, size_t size, hipMemcpyKind kind, hipStream_t stream) {
   return hipMemcpyAsync(to, from, size, kind, stream);
 }
-inline hipError_t hipMemcpyHtoD(void* to, const void* from, size_t n) { return hipMemcpy(to, from, n, hipMemcpyHostToDevice); }
-inline hipError_t hipMemcpyDtoH(void* to, const void* from, size_t n) { return hipMemcpy(to, from, n, hipMemcpyDeviceToHost); }
-inline hipError_t hipMemcpyDtoD(void* to, const void* from, size_t n) { return hipMemcpy(to, from, n, hipMemcpyDeviceToDevice); }
+inline hipError_t hipMemcpyHtoD(void* to, const void* from, size_t n) {
+  return hipMemcpy(to, from, n, hipMemcpyHostToDevice);
+}
+inline hipError_t hipMemcpyDtoH(void* to, const void* from, size_t n) {
+  return hipMemcpy(to, from, n, hipMemcpyDeviceToHost);
+}
+inline hipError_t hipMemcpyDtoD(void* to, const void* from, size_t n) {
+  return hipMemcpy(to, from, n, hipMemcpyDeviceToDevice);
+}

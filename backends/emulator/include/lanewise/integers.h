@@ -2,14 +2,14 @@
 #pragma once
 #include <lanewise/vectors.h>
 
-#define LANEWISE_MIN_MAX(Result, A, B)                                                        \
-  LANEWISE_INLINE constexpr Result min(A a, B b) { return (Result)b < (Result)a ? b : a; }    \
+#define LANEWISE_MIN_MAX(Result, A, B)                                                     \
+  LANEWISE_INLINE constexpr Result min(A a, B b) { return (Result)b < (Result)a ? b : a; } \
   LANEWISE_INLINE constexpr Result max(A a, B b) { return (Result)a < (Result)b ? b : a; }
 
-#define LANEWISE_INTEGER_MIN_MAX(T)                  \
-  LANEWISE_MIN_MAX(T, T, T)                          \
+#define LANEWISE_INTEGER_MIN_MAX(T)                    \
+  LANEWISE_MIN_MAX(T, T, T)                            \
   LANEWISE_MIN_MAX(unsigned T, unsigned T, unsigned T) \
-  LANEWISE_MIN_MAX(unsigned T, T, unsigned T)        \
+  LANEWISE_MIN_MAX(unsigned T, T, unsigned T)          \
   LANEWISE_MIN_MAX(unsigned T, unsigned T, T)
 
 LANEWISE_INTEGER_MIN_MAX(int)
@@ -64,8 +64,12 @@ LANEWISE_INLINE unsigned __funnelshift_lc(unsigned low, unsigned high, unsigned 
 LANEWISE_INLINE unsigned __funnelshift_rc(unsigned low, unsigned high, unsigned shift) {
   return (uint64_t(high) << 32 | low) >> min(shift, 32u);
 }
-LANEWISE_INLINE unsigned __funnelshift_l(unsigned low, unsigned high, unsigned n) { return __funnelshift_lc(low, high, n & 31); }
-LANEWISE_INLINE unsigned __funnelshift_r(unsigned low, unsigned high, unsigned n) { return __funnelshift_rc(low, high, n & 31); }
+LANEWISE_INLINE unsigned __funnelshift_l(unsigned low, unsigned high, unsigned n) {
+  return __funnelshift_lc(low, high, n & 31);
+}
+LANEWISE_INLINE unsigned __funnelshift_r(unsigned low, unsigned high, unsigned n) {
+  return __funnelshift_rc(low, high, n & 31);
+}
 
 LANEWISE_INLINE unsigned __byte_perm(unsigned low, unsigned high, unsigned selectors) {
   unsigned result = 0;
@@ -94,7 +98,8 @@ template <class Part> LANEWISE_INLINE int saturated(int value) {
 template <class Part, class Combine> LANEWISE_INLINE unsigned by_parts(unsigned a, unsigned b, Combine combine) {
   unsigned result = 0;
   for (int i = 0; i < int(4 / sizeof(Part)); i++)
-    result |= unsigned(std::make_unsigned_t<Part>(combine(part_of<Part>(a, i), part_of<Part>(b, i)))) << 8 * sizeof(Part) * i;
+    result |= unsigned(std::make_unsigned_t<Part>(combine(part_of<Part>(a, i), part_of<Part>(b, i))))
+              << 8 * sizeof(Part) * i;
   return result;
 }
 
@@ -107,24 +112,26 @@ template <class A, class B> LANEWISE_INLINE unsigned dot(unsigned a, unsigned b,
 
 #ifndef LANEWISE_HIP
 LANEWISE_INLINE int __dp4a(int a, int b, int sum) { return lanewise::dot<int8_t, int8_t>(a, b, sum); }
-LANEWISE_INLINE unsigned __dp4a(unsigned a, unsigned b, unsigned sum) { return lanewise::dot<uint8_t, uint8_t>(a, b, sum); }
+LANEWISE_INLINE unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
+  return lanewise::dot<uint8_t, uint8_t>(a, b, sum);
+}
 LANEWISE_INLINE int __dp4a(char4 a, char4 b, int sum) { return sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
 LANEWISE_INLINE int __dp2a_lo(int a, int b, int sum) { return lanewise::dot<int16_t, int8_t>(a, b, sum); }
 LANEWISE_INLINE int __dp2a_hi(int a, int b, int sum) { return lanewise::dot<int16_t, int8_t>(a, b >> 16, sum); }
 
-#define LANEWISE_BY_PARTS(name, Part, expression)                                 \
-  inline unsigned name(unsigned first, unsigned second) {                         \
-    using P = Part;                                                               \
+#define LANEWISE_BY_PARTS(name, Part, expression)                                         \
+  inline unsigned name(unsigned first, unsigned second) {                                 \
+    using P = Part;                                                                       \
     return lanewise::by_parts<P>(first, second, [](int a, int b) { return expression; }); \
   }
-#define LANEWISE_SIMD(name, sign, expression)              \
-  LANEWISE_BY_PARTS(name##2, sign short, expression)       \
+#define LANEWISE_SIMD(name, sign, expression)        \
+  LANEWISE_BY_PARTS(name##2, sign short, expression) \
   LANEWISE_BY_PARTS(name##4, sign char, expression)
 #define LANEWISE_SIMD_BOTH(name, expression) \
   LANEWISE_SIMD(name##s, signed, expression) \
   LANEWISE_SIMD(name##u, unsigned, expression)
-#define LANEWISE_SIMD_ORDER(name, op)            \
-  LANEWISE_SIMD_BOTH(__vcmp##name, -(a op b))    \
+#define LANEWISE_SIMD_ORDER(name, op)         \
+  LANEWISE_SIMD_BOTH(__vcmp##name, -(a op b)) \
   LANEWISE_SIMD_BOTH(__vset##name, int(a op b))
 
 LANEWISE_SIMD(__vadd, unsigned, a + b)
@@ -151,8 +158,12 @@ inline unsigned __vneg2(unsigned a) { return __vsub2(0, a); }
 inline unsigned __vneg4(unsigned a) { return __vsub4(0, a); }
 inline unsigned __vabs2(unsigned a) { return __vabsdiffs2(a, 0); }
 inline unsigned __vabs4(unsigned a) { return __vabsdiffs4(a, 0); }
-inline unsigned __vsadu2(unsigned a, unsigned b) { return lanewise::dot<uint16_t, uint8_t>(__vabsdiffu2(a, b), 0x0101, 0); }
-inline unsigned __vsads2(unsigned a, unsigned b) { return lanewise::dot<uint16_t, uint8_t>(__vabsdiffs2(a, b), 0x0101, 0); }
+inline unsigned __vsadu2(unsigned a, unsigned b) {
+  return lanewise::dot<uint16_t, uint8_t>(__vabsdiffu2(a, b), 0x0101, 0);
+}
+inline unsigned __vsads2(unsigned a, unsigned b) {
+  return lanewise::dot<uint16_t, uint8_t>(__vabsdiffs2(a, b), 0x0101, 0);
+}
 inline unsigned __vsadu4(unsigned a, unsigned b) { return __dp4a(__vabsdiffu4(a, b), 0x01010101u, 0u); }
 inline unsigned __vsads4(unsigned a, unsigned b) { return __dp4a(__vabsdiffs4(a, b), 0x01010101u, 0u); }
 #endif

@@ -58,10 +58,12 @@ inline double inverse_erf(double y) {
 
 }  // namespace lanewise
 
-#define LANEWISE_MATH(name, namef, expression)                       \
-  LANEWISE_INLINE double name(double x) { return expression; }       \
-  LANEWISE_INLINE float namef(float x) { return name(double(x)); }   \
-  template <class T, std::enable_if_t<std::is_same_v<T, float>, int> = 0> LANEWISE_INLINE float name(T x) { return namef(x); }
+#define LANEWISE_MATH(name, namef, expression)                                                              \
+  LANEWISE_INLINE double name(double x) { return expression; }                                              \
+  LANEWISE_INLINE float namef(float x) { return name(double(x)); }                                          \
+  template <class T, std::enable_if_t<std::is_same_v<T, float>, int> = 0> LANEWISE_INLINE float name(T x) { \
+    return namef(x);                                                                                        \
+  }
 
 LANEWISE_MATH(rsqrt, rsqrtf, 1 / sqrt(x))
 LANEWISE_MATH(rcbrt, rcbrtf, 1 / cbrt(x))
@@ -70,10 +72,12 @@ LANEWISE_MATH(sinpi, sinpif, lanewise::sine_of_half_turns(x))
 LANEWISE_MATH(cospi, cospif, lanewise::sine_of_half_turns(0.5 - fabs(remainder(x, 2.0))))
 LANEWISE_MATH(erfinv, erfinvf, lanewise::inverse_erf(x))
 LANEWISE_MATH(erfcinv, erfcinvf, lanewise::inverse_erfc(x))
-LANEWISE_MATH(normcdf, normcdff, erfc(-x * M_SQRT1_2) / 2)
-LANEWISE_MATH(normcdfinv, normcdfinvf, -M_SQRT2 * lanewise::inverse_erfc(2 * x))
+LANEWISE_MATH(normcdf, normcdff, erfc(-x* M_SQRT1_2) / 2)
+LANEWISE_MATH(normcdfinv, normcdfinvf, -M_SQRT2* lanewise::inverse_erfc(2 * x))
 
-template <class T> LANEWISE_INLINE void sincos(lanewise::Like<T> x, T* sine, T* cosine) { *sine = sin(x), *cosine = cos(x); }
+template <class T> LANEWISE_INLINE void sincos(lanewise::Like<T> x, T* sine, T* cosine) {
+  *sine = sin(x), *cosine = cos(x);
+}
 template <class T> LANEWISE_INLINE void sincospi(lanewise::Like<T> x, T* s, T* c) { *s = sinpi(x), *c = cospi(x); }
 LANEWISE_INLINE void sincosf(float x, float* sine, float* cosine) { sincos(x, sine, cosine); }
 LANEWISE_INLINE void sincospif(float x, float* sine, float* cosine) { sincospi(x, sine, cosine); }
@@ -90,30 +94,32 @@ LANEWISE_INLINE float __fdividef(float x, float y) { return x / y; }
 LANEWISE_INLINE float __frsqrt_rn(float x) { return rsqrtf(x); }
 LANEWISE_INLINE float __saturatef(float x) { return x > 0 ? x < 1 ? x : 1 : 0; }
 
-#define LANEWISE_UNARY(mode, rounding, name, Result, T, expression) \
-  LANEWISE_INLINE Result name##_##mode(T x) { return lanewise::rounded<Result>(rounding, [](T x) { return expression; }, x); }
-#define LANEWISE_BINARY(mode, rounding, name, T, op)                                        \
-  LANEWISE_INLINE T name##_##mode(T x, T y) {                                               \
-    return lanewise::rounded<T>(rounding, [](T x, T y) { return x op y; }, x, y);           \
+#define LANEWISE_UNARY(mode, rounding, name, Result, T, expression)                \
+  LANEWISE_INLINE Result name##_##mode(T x) {                                      \
+    return lanewise::rounded<Result>(rounding, [](T x) { return expression; }, x); \
   }
-#define LANEWISE_FUSED(mode, rounding, name, T)                                                   \
-  LANEWISE_INLINE T name##_##mode(T x, T y, T z) {                                                \
-    return lanewise::rounded<T>(rounding, [](T x, T y, T z) { return fma(x, y, z); }, x, y, z);   \
+#define LANEWISE_BINARY(mode, rounding, name, T, op)                              \
+  LANEWISE_INLINE T name##_##mode(T x, T y) {                                     \
+    return lanewise::rounded<T>(rounding, [](T x, T y) { return x op y; }, x, y); \
+  }
+#define LANEWISE_FUSED(mode, rounding, name, T)                                                 \
+  LANEWISE_INLINE T name##_##mode(T x, T y, T z) {                                              \
+    return lanewise::rounded<T>(rounding, [](T x, T y, T z) { return fma(x, y, z); }, x, y, z); \
   }
 #define LANEWISE_TO_INTEGER(mode, rounding, name, Integer, T) \
   LANEWISE_INLINE Integer name##_##mode(T x) { return lanewise::to_integer<Integer>(x, rounding); }
 
-#define LANEWISE_ARITHMETIC(prefix, T)                                  \
-  LANEWISE_EACH_ROUNDING(LANEWISE_BINARY, prefix##add, T, +)            \
-  LANEWISE_EACH_ROUNDING(LANEWISE_BINARY, prefix##sub, T, -)            \
-  LANEWISE_EACH_ROUNDING(LANEWISE_BINARY, prefix##mul, T, *)            \
-  LANEWISE_EACH_ROUNDING(LANEWISE_BINARY, prefix##div, T, /)            \
-  LANEWISE_EACH_ROUNDING(LANEWISE_UNARY, prefix##rcp, T, T, 1 / x)      \
+#define LANEWISE_ARITHMETIC(prefix, T)                             \
+  LANEWISE_EACH_ROUNDING(LANEWISE_BINARY, prefix##add, T, +)       \
+  LANEWISE_EACH_ROUNDING(LANEWISE_BINARY, prefix##sub, T, -)       \
+  LANEWISE_EACH_ROUNDING(LANEWISE_BINARY, prefix##mul, T, *)       \
+  LANEWISE_EACH_ROUNDING(LANEWISE_BINARY, prefix##div, T, /)       \
+  LANEWISE_EACH_ROUNDING(LANEWISE_UNARY, prefix##rcp, T, T, 1 / x) \
   LANEWISE_EACH_ROUNDING(LANEWISE_UNARY, prefix##sqrt, T, T, sqrt(x))
-#define LANEWISE_CONVERSIONS(name, Integer)                                                  \
-  LANEWISE_EACH_ROUNDING(LANEWISE_TO_INTEGER, __float2##name, Integer, float)                \
-  LANEWISE_EACH_ROUNDING(LANEWISE_TO_INTEGER, __double2##name, Integer, double)              \
-  LANEWISE_EACH_ROUNDING(LANEWISE_UNARY, __##name##2float, float, Integer, float(x))         \
+#define LANEWISE_CONVERSIONS(name, Integer)                                          \
+  LANEWISE_EACH_ROUNDING(LANEWISE_TO_INTEGER, __float2##name, Integer, float)        \
+  LANEWISE_EACH_ROUNDING(LANEWISE_TO_INTEGER, __double2##name, Integer, double)      \
+  LANEWISE_EACH_ROUNDING(LANEWISE_UNARY, __##name##2float, float, Integer, float(x)) \
   LANEWISE_EACH_ROUNDING(LANEWISE_UNARY, __##name##2double, double, Integer, double(x))
 
 LANEWISE_ARITHMETIC(__f, float)
@@ -134,4 +140,6 @@ LANEWISE_INLINE long long __double_as_longlong(double x) { return __builtin_bit_
 LANEWISE_INLINE double __longlong_as_double(long long x) { return __builtin_bit_cast(double, x); }
 LANEWISE_INLINE int __double2hiint(double x) { return __double_as_longlong(x) >> 32; }
 LANEWISE_INLINE int __double2loint(double x) { return __double_as_longlong(x); }
-LANEWISE_INLINE double __hiloint2double(int high, int low) { return __longlong_as_double(uint64_t(high) << 32 | unsigned(low)); }
+LANEWISE_INLINE double __hiloint2double(int high, int low) {
+  return __longlong_as_double(uint64_t(high) << 32 | unsigned(low));
+}

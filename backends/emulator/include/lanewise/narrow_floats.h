@@ -20,7 +20,9 @@ template <class Format> struct alignas(2) Narrow {
   LANEWISE_INLINE constexpr operator float() const { return Format::widen(bits); }
   LANEWISE_INLINE constexpr operator NarrowBits<Format>() const { return {bits}; }
 
-  static LANEWISE_INLINE Narrow of(double value, Rounding rounding) { return NarrowBits<Format>{Format::narrow(value, rounding)}; }
+  static LANEWISE_INLINE Narrow of(double value, Rounding rounding) {
+    return NarrowBits<Format>{Format::narrow(value, rounding)};
+  }
 };
 
 template <class Format> struct alignas(4) NarrowPair {
@@ -35,8 +37,8 @@ template <class Format> struct alignas(4) NarrowPair {
 #define LANEWISE_NARROW_OPERATOR(op)                                                                            \
   LANEWISE_ONE Narrow<F> operator op(Narrow<F> a, Narrow<F> b) { return double(a) op double(b); }               \
   LANEWISE_ONE NarrowPair<F> operator op(NarrowPair<F> a, NarrowPair<F> b) { return {a.x op b.x, a.y op b.y}; } \
-  LANEWISE_ONE Narrow<F>& operator op##=(Narrow<F>& a, Like<Narrow<F>> b) { return a = a op b; }                \
-  LANEWISE_ONE NarrowPair<F>& operator op##=(NarrowPair<F>& a, NarrowPair<F> b) { return a = a op b; }
+  LANEWISE_ONE Narrow<F>& operator op## = (Narrow<F> & a, Like<Narrow<F>> b) { return a = a op b; }             \
+  LANEWISE_ONE NarrowPair<F>& operator op## = (NarrowPair<F> & a, NarrowPair<F> b) { return a = a op b; }
 
 LANEWISE_NARROW_OPERATOR(+)
 LANEWISE_NARROW_OPERATOR(-)

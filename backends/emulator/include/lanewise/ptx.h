@@ -31,7 +31,9 @@ template <class T, int N> struct alignas(sizeof(T) * N) Vector {
 };
 
 template <class T> LANEWISE_INLINE T* in_global(uint64_t address) { return reinterpret_cast<T*>(address); }
-template <class T> LANEWISE_INLINE T* in_shared(uint32_t offset) { return static_cast<T*>(__cvta_shared_to_generic(offset)); }
+template <class T> LANEWISE_INLINE T* in_shared(uint32_t offset) {
+  return static_cast<T*>(__cvta_shared_to_generic(offset));
+}
 
 template <class T> constexpr unsigned width = 8 * sizeof(T);
 
@@ -44,7 +46,9 @@ template <class T> LANEWISE_INLINE T shifted_right(T a, uint32_t n) { return n <
 
 LANEWISE_INLINE float fused(float a, float b, float c) { return fmaf(a, b, c); }
 LANEWISE_INLINE double fused(double a, double b, double c) { return fma(a, b, c); }
-template <class F> Narrow<F> fused(Narrow<F> a, Narrow<F> b, Narrow<F> c) { return fma(double(a), double(b), double(c)); }
+template <class F> Narrow<F> fused(Narrow<F> a, Narrow<F> b, Narrow<F> c) {
+  return fma(double(a), double(b), double(c));
+}
 template <class F> NarrowPair<F> fused(NarrowPair<F> a, NarrowPair<F> b, NarrowPair<F> c) {
   return {fused(a.x, b.x, c.x), fused(a.y, b.y, c.y)};
 }
@@ -102,7 +106,8 @@ LANEWISE_INLINE uint32_t matrix_part(const uint16_t* own_row, int matrix, bool i
   uint64_t rows[64];
   gather(Op::matrix, whole_warp, uint64_t(own_row), rows);
   auto element = [&](int row, int column) __attribute__((always_inline)) -> uint32_t {
-    return reinterpret_cast<const uint16_t*>(rows[8 * matrix + (is_transposed ? column : row)])[is_transposed ? row : column];
+    return reinterpret_cast<const uint16_t*>(
+        rows[8 * matrix + (is_transposed ? column : row)])[is_transposed ? row : column];
   };
   int row = lane_id() / 4, column = lane_id() % 4 * 2;
   uint32_t pair = element(row, column) | element(row, column + 1) << 16;
@@ -125,7 +130,8 @@ template <class Factor, class Sum, int Depth> Vector<uint32_t, 4> multiplied(Fra
   for (int i = 0; i < 4; i++) {
     int row = lane_id() / 4 + i / 2 * 8, column = lane_id() % 4 * 2 + i % 2;
     double sum = sums[i];
-    for (int k = 0; k < Depth; k++) sum += factor(of(row, k)->a[row / 8 + k / 8 * 2], k) * factor(of(column, k)->b[k / 8], k);
+    for (int k = 0; k < Depth; k++)
+      sum += factor(of(row, k)->a[row / 8 + k / 8 * 2], k) * factor(of(column, k)->b[k / 8], k);
     sums[i] = sum;
   }
   meet(Op::matrix, whole_warp);

@@ -12,10 +12,14 @@
 #define LANEWISE_JOIN_NOW(a, b) a##b
 
 // Each stands before a statement and makes one statement with it, so the rewrite needs no braces.
-#define LANEWISE_SCOPE if (::lanewise::Scope lanewise_scope; false) {} else
-#define LANEWISE_ARM(n) if (::lanewise::take_arm(n), false) {} else
+#define LANEWISE_SCOPE                           \
+  if (::lanewise::Scope lanewise_scope; false) { \
+  } else
+#define LANEWISE_ARM(n)                 \
+  if (::lanewise::take_arm(n), false) { \
+  } else
 
-#define LANEWISE_KERNEL(...) \
+#define LANEWISE_KERNEL(...)                          \
   static const int LANEWISE_UNIQUE(lanewise_kernel) = \
       (::lanewise::declare_kernel(LANEWISE_TEXT(__VA_ARGS__), __FILE__, __LINE__), 0);
 #define LANEWISE_SYMBOL(name) \
@@ -74,7 +78,8 @@ template <class... P> struct Layout {
 // A kernel's body is compiled twice: once with the hooks that watch its accesses, and once without.
 template <class Body, class Call, class Positions> struct Entry;
 
-template <class Body, class... P, size_t... I> struct Entry<Body, void (Body::*)(P...) const, std::index_sequence<I...>> {
+template <class Body, class... P, size_t... I>
+struct Entry<Body, void (Body::*)(P...) const, std::index_sequence<I...>> {
   static constexpr Layout<std::decay_t<P>...> layout{};
   static constexpr bool has_reference = (std::is_reference_v<P> || ...);
   template <size_t Position> static constexpr size_t offset = layout.parameters[Position].offset;

@@ -15,7 +15,8 @@
 namespace lanewise {
 
 // The operands and the result pass through memory, which keeps the arithmetic between the two changes of mode.
-template <class Result, class Compute, class... T> LANEWISE_INLINE Result rounded(Rounding rounding, Compute compute, T... x) {
+template <class Result, class Compute, class... T>
+LANEWISE_INLINE Result rounded(Rounding rounding, Compute compute, T... x) {
   if (rounding == Rounding::nearest) return compute(x...);
   int before = fegetround();
   fesetround(rounding == Rounding::zero ? FE_TOWARDZERO : rounding == Rounding::up ? FE_UPWARD : FE_DOWNWARD);

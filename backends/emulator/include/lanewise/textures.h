@@ -3,7 +3,10 @@
 #include <lanewise/api.h>
 
 enum cudaChannelFormatKind {
-  cudaChannelFormatKindSigned, cudaChannelFormatKindUnsigned, cudaChannelFormatKindFloat, cudaChannelFormatKindNone
+  cudaChannelFormatKindSigned,
+  cudaChannelFormatKindUnsigned,
+  cudaChannelFormatKindFloat,
+  cudaChannelFormatKindNone
 };
 enum cudaResourceType { cudaResourceTypeArray, cudaResourceTypeLinear = 2, cudaResourceTypePitch2D };
 enum cudaTextureAddressMode { cudaAddressModeWrap, cudaAddressModeClamp, cudaAddressModeMirror, cudaAddressModeBorder };
@@ -93,7 +96,8 @@ Texel sample(cudaTextureObject_t texture, int dimensions, float x, float y, floa
 Texel sample_cube(cudaTextureObject_t texture, float x, float y, float z);
 Texel fetch(cudaTextureObject_t texture, int index);
 // Null where a read gives zero and a write is dropped.
-void* surface_address(cudaSurfaceObject_t surface, size_t size, int x_bytes, int y, int z, cudaSurfaceBoundaryMode mode);
+void* surface_address(cudaSurfaceObject_t surface, size_t size, int x_bytes, int y, int z,
+                      cudaSurfaceBoundaryMode mode);
 
 template <class T> LANEWISE_INLINE T texel_as(Texel texel) {
   using Channel = typename Channels<T>::type;
@@ -118,7 +122,8 @@ template <class T> cudaChannelFormatDesc cudaCreateChannelDesc() {
   return {bits, count > 1 ? bits : 0, count > 2 ? bits : 0, count > 3 ? bits : 0, kind};
 }
 
-cudaError_t cudaMalloc3DArray(cudaArray_t* array, const cudaChannelFormatDesc* format, cudaExtent extent, unsigned flags = 0);
+cudaError_t cudaMalloc3DArray(cudaArray_t* array, const cudaChannelFormatDesc* format, cudaExtent extent,
+                              unsigned flags = 0);
 cudaError_t cudaFreeArray(cudaArray_t array);
 cudaError_t cudaMemcpy3DAsync(const cudaMemcpy3DParms* copy, cudaStream_t stream = nullptr);
 cudaError_t cudaCreateTextureObject(cudaTextureObject_t* texture, const cudaResourceDesc* resource,
@@ -132,28 +137,30 @@ inline cudaError_t cudaMallocArray(cudaArray_t* array, const cudaChannelFormatDe
                                    size_t height = 0, unsigned flags = 0) {
   return cudaMalloc3DArray(array, format, {width, height, 0}, flags);
 }
-inline cudaError_t cudaMemcpyToArray(cudaArray_t to, size_t x, size_t y, const void* from, size_t size, cudaMemcpyKind kind) {
+inline cudaError_t cudaMemcpyToArray(cudaArray_t to, size_t x, size_t y, const void* from, size_t size,
+                                     cudaMemcpyKind kind) {
   return cudaMemcpy(to->data + y * to->pitch + x, from, size, kind);
 }
-inline cudaError_t cudaMemcpyFromArray(void* to, cudaArray_const_t from, size_t x, size_t y, size_t size, cudaMemcpyKind kind) {
+inline cudaError_t cudaMemcpyFromArray(void* to, cudaArray_const_t from, size_t x, size_t y, size_t size,
+                                       cudaMemcpyKind kind) {
   return cudaMemcpy(to, from->data + y * from->pitch + x, size, kind);
 }
 inline cudaError_t cudaMemcpy2DToArray(cudaArray_t to, size_t x, size_t y, const void* from, size_t pitch, size_t width,
                                        size_t height, cudaMemcpyKind kind) {
   return cudaMemcpy2D(to->data + y * to->pitch + x, to->pitch, from, pitch, width, height, kind);
 }
-inline cudaError_t cudaMemcpy2DFromArray(void* to, size_t pitch, cudaArray_const_t from, size_t x, size_t y, size_t width,
-                                         size_t height, cudaMemcpyKind kind) {
+inline cudaError_t cudaMemcpy2DFromArray(void* to, size_t pitch, cudaArray_const_t from, size_t x, size_t y,
+                                         size_t width, size_t height, cudaMemcpyKind kind) {
   return cudaMemcpy2D(to, pitch, from->data + y * from->pitch + x, from->pitch, width, height, kind);
 }
 
 #define LANEWISE_UNPACK(...) __VA_ARGS__
-#define LANEWISE_TEXTURE(name, parameters, texel)                                                        \
-  template <class T> LANEWISE_INLINE T name(cudaTextureObject_t texture, LANEWISE_UNPACK parameters) {   \
-    return lanewise::texel_as<T>(texel);                                                                 \
-  }                                                                                                      \
+#define LANEWISE_TEXTURE(name, parameters, texel)                                                                    \
+  template <class T> LANEWISE_INLINE T name(cudaTextureObject_t texture, LANEWISE_UNPACK parameters) {               \
+    return lanewise::texel_as<T>(texel);                                                                             \
+  }                                                                                                                  \
   template <class T> LANEWISE_INLINE void name(T* result, cudaTextureObject_t texture, LANEWISE_UNPACK parameters) { \
-    *result = lanewise::texel_as<T>(texel);                                                              \
+    *result = lanewise::texel_as<T>(texel);                                                                          \
   }
 
 LANEWISE_TEXTURE(tex1Dfetch, (int x), lanewise::fetch(texture, x))
@@ -166,18 +173,18 @@ LANEWISE_TEXTURE(texCubemap, (float x, float y, float z), lanewise::sample_cube(
 
 #define LANEWISE_SURFACE_PARAMETERS(coordinates) \
   cudaSurfaceObject_t surface, LANEWISE_UNPACK coordinates, cudaSurfaceBoundaryMode mode = cudaBoundaryModeTrap
-#define LANEWISE_SURFACE(name, coordinates, ...)                                                             \
-  template <class T> LANEWISE_INLINE T name##read(LANEWISE_SURFACE_PARAMETERS(coordinates)) {                \
-    void* address = lanewise::surface_address(surface, sizeof(T), __VA_ARGS__, mode);                        \
-    return address ? *static_cast<T*>(address) : T{};                                                        \
-  }                                                                                                          \
-  template <class T> LANEWISE_INLINE void name##read(T* result, LANEWISE_SURFACE_PARAMETERS(coordinates)) {  \
-    void* address = lanewise::surface_address(surface, sizeof(T), __VA_ARGS__, mode);                        \
-    *result = address ? *static_cast<T*>(address) : T{};                                                     \
-  }                                                                                                          \
-  template <class T> LANEWISE_INLINE void name##write(T value, LANEWISE_SURFACE_PARAMETERS(coordinates)) {   \
-    if (void* address = lanewise::surface_address(surface, sizeof(T), __VA_ARGS__, mode))                    \
-      *static_cast<T*>(address) = value;                                                                     \
+#define LANEWISE_SURFACE(name, coordinates, ...)                                                            \
+  template <class T> LANEWISE_INLINE T name##read(LANEWISE_SURFACE_PARAMETERS(coordinates)) {               \
+    void* address = lanewise::surface_address(surface, sizeof(T), __VA_ARGS__, mode);                       \
+    return address ? *static_cast<T*>(address) : T{};                                                       \
+  }                                                                                                         \
+  template <class T> LANEWISE_INLINE void name##read(T* result, LANEWISE_SURFACE_PARAMETERS(coordinates)) { \
+    void* address = lanewise::surface_address(surface, sizeof(T), __VA_ARGS__, mode);                       \
+    *result = address ? *static_cast<T*>(address) : T{};                                                    \
+  }                                                                                                         \
+  template <class T> LANEWISE_INLINE void name##write(T value, LANEWISE_SURFACE_PARAMETERS(coordinates)) {  \
+    if (void* address = lanewise::surface_address(surface, sizeof(T), __VA_ARGS__, mode))                   \
+      *static_cast<T*>(address) = value;                                                                    \
   }
 
 LANEWISE_SURFACE(surf1D, (int x), x, 0, 0)

@@ -30,10 +30,9 @@ template <class T> LANEWISE_INLINE T warp_shuffle(Op op, unsigned mask, T value,
 
 }  // namespace lanewise
 
-#define LANEWISE_SHUFFLE(name, op)                                                                   \
-  template <class T>                                                                                 \
-  LANEWISE_INLINE lanewise::Shuffled<T> name(unsigned mask, T value, int operand, int width = 32) {  \
-    return lanewise::warp_shuffle<lanewise::Shuffled<T>>(lanewise::Op::op, mask, value, operand, width); \
+#define LANEWISE_SHUFFLE(name, op)                                                                                     \
+  template <class T> LANEWISE_INLINE lanewise::Shuffled<T> name(unsigned mask, T value, int operand, int width = 32) { \
+    return lanewise::warp_shuffle<lanewise::Shuffled<T>>(lanewise::Op::op, mask, value, operand, width);               \
   }
 
 LANEWISE_SHUFFLE(__shfl_sync, shuffle)
@@ -67,7 +66,8 @@ template <class T> LANEWISE_INLINE unsigned __match_any_sync(unsigned mask, T va
 }
 
 template <class T> LANEWISE_INLINE unsigned __match_all_sync(unsigned mask, T value, int* are_equal) {
-  uint64_t same = lanewise::match(lanewise::Op::match_all, lanewise::named(mask), lanewise::reinterpret<uint64_t>(value));
+  uint64_t same =
+      lanewise::match(lanewise::Op::match_all, lanewise::named(mask), lanewise::reinterpret<uint64_t>(value));
   *are_equal = same == lanewise::lanes_met();
   return *are_equal ? mask : 0;
 }

@@ -36,7 +36,8 @@ template <class T> LANEWISE_INLINE uint64_t wave_match_all(Lanes lanes, T value,
     return lanewise::wave_shuffle<lanewise::Shuffled<T>>(lanewise::Op::op, lanewise::converged_lanes, value, operand, \
                                                          width);                                                      \
   }                                                                                                                   \
-  template <class Mask, class T> LANEWISE_INLINE T name##_sync(Mask mask, T value, int operand, int width = warpSize) { \
+  template <class Mask, class T>                                                                                      \
+  LANEWISE_INLINE T name##_sync(Mask mask, T value, int operand, int width = warpSize) {                              \
     return lanewise::wave_shuffle(lanewise::Op::op, lanewise::asserted(mask), value, operand, width);                 \
   }
 

@@ -1,0 +1,90 @@
+// Each fault that the emulator finds and goes on from, beside its harmless twin.
+#include "check.h"
+
+__global__ void overruns(int* out, int n, const int* freed) {
+  __shared__ int first[32], second[32];
+  extern __shared__ int dynamic[];
+  first[threadIdx.x] = second[threadIdx.x] = 1;
+  __syncthreads();
+  if (threadIdx.x <= n) out[threadIdx.x] = 1;  // expect: out-of-bounds
+  if (first[threadIdx.x + 1] == 77) printf("?");  // expect: out-of-bounds
+  dynamic[threadIdx.x] = 0;  // expect: out-of-bounds
+  if (*freed == 77) printf("?");  // expect: use-after-free
+}
+
+__global__ void shared_races(int* out) {
+  __shared__ int tile[64], flag;
+  __shared__ char bytes[64];
+  tile[threadIdx.x] = threadIdx.x;
+  bytes[threadIdx.x] = flag = 1;
+  __syncwarp();
+  out[threadIdx.x] = tile[threadIdx.x ^ 1] + bytes[threadIdx.x];
+  __syncthreads();
+  int other = tile[63 - threadIdx.x];
+  if (threadIdx.x >= 32) tile[threadIdx.x] = other + 1;  // expect: shared-memory-race
+  __syncthreads();
+  if (threadIdx.x == 0) flag = 2;
+  __threadfence_block();
+  if (threadIdx.x == 40) out[40] = flag;  // expect: shared-memory-race
+}
+
+__global__ void global_races(int* sum, int* flag) {
+  *flag = 1;
+  *sum += 1;  // expect: global-memory-race
+}
+
+__global__ void handed_over(int* partial, unsigned* count) {
+  partial[blockIdx.x] = blockIdx.x;
+  __threadfence();
+  if (atomicInc(count, gridDim.x) == gridDim.x - 1) CHECK(partial[1] == 1);
+}
+
+__global__ void unwritten(const int* fresh, int* out) {
+  __shared__ int tile[64];
+  if (blockIdx.x == 0 || threadIdx.x < 60) tile[threadIdx.x] = 0;
+  __syncthreads();
+  out[blockIdx.x * 64 + threadIdx.x] = tile[63 - threadIdx.x];  // expect: unwritten-read
+  if (fresh[0] == 77) printf("?");
+  if (fresh[1] == 77) printf("?");  // expect: unwritten-read
+}
+
+__global__ void barriers() {
+  if (threadIdx.x >= 96) return;
+  __syncthreads();
+  if (threadIdx.x < 32) __syncthreads();
+  else __syncthreads();  // expect: divergent-barrier
+}
+
+__global__ void skipped_barrier() {
+  if (threadIdx.x < 32) __syncthreads();  // expect: divergent-barrier
+}
+
+__global__ void own_lane_left_out() {
+  __ballot_sync(0xffff, 1);  // expect: illegal-mask
+}
+
+__global__ void lanes_that_never_come() {
+  if (threadIdx.x < 16) __syncwarp();  // expect: illegal-mask
+  __syncthreads();
+}
+
+int main() {
+  int *freed, *fresh, *out = managed<int>(128), host[4];
+  cudaMalloc(&freed, 4), cudaFree(freed);
+  cudaMalloc(&fresh, 8), cudaMemset(fresh, 0, 4);
+  overruns<<<1, 32, 64>>>(managed<int>(20), 20, freed);
+  shared_races<<<1, 64>>>(out);
+  global_races<<<3, 1>>>(out, out + 1);
+  handed_over<<<3, 1>>>(out, managed<unsigned>(1));
+  unwritten<<<2, 64>>>(fresh, out);
+  barriers<<<1, 128>>>();
+  skipped_barrier<<<1, 64>>>();
+  own_lane_left_out<<<1, 32>>>();
+  lanes_that_never_come<<<1, 32>>>();
+  barriers<<<1, 2048>>>();  // expect: launch-failed
+  CHECK(cudaGetLastError() == cudaErrorInvalidConfiguration);
+  CHECK(cudaMemcpy(host, fresh, 12, cudaMemcpyDeviceToHost) == cudaErrorInvalidValue);  // expect: invalid-copy
+  CHECK(cudaFree(freed) == cudaErrorInvalidValue);  // expect: invalid-free
+  cudaGetLastError();
+  return done();
+}

@@ -1,0 +1,188 @@
+"""Programs with a `main`, compared with candidates that are right, wrong, or out to fool the comparison."""
+
+import re
+
+import pytest
+
+from lanewise.errors import CannotRun
+
+pytestmark = [pytest.mark.needs("c++"), pytest.mark.slow]
+
+
+def program_with(kernels, launches="kernel<<<3, 64>>>(in, out, n);", fill="i % 13 + 0.5f", n=150, ending="", T="float"):
+    return f"""#include "check.h"
+        using T = {T};
+        {kernels}
+        int main(int argc, char**) {{
+          constexpr int n = {n};
+          static T host[n];
+          T *in, *out;
+          for (int i = 0; i < n; i++) host[i] = {fill};
+          cudaMalloc(&in, sizeof host), cudaMalloc(&out, sizeof host);
+          cudaMemcpy(in, host, sizeof host, cudaMemcpyHostToDevice);
+          {launches}
+          cudaMemcpy(host, out, sizeof host, cudaMemcpyDeviceToHost);
+          printf("first %g\\n", double(host[0]));
+          {ending}
+        }}
+    """
+
+
+def elementwise(statement, name="kernel"):
+    return f"""__global__ void {name}(T* in, T* out, int n) {{
+          int i = blockIdx.x * blockDim.x + threadIdx.x;
+          if (i < n) {{ {statement}; }}
+        }}"""
+
+
+RELU = "out[i] = fmaxf(in[i], 0) * 3"
+ORIGINAL = program_with(elementwise(RELU))
+
+
+async def test_a_right_candidate_is_verified_and_its_result_is_quoted(compare):
+    emulate, coverage, _ = await compare(ORIGINAL, program_with(elementwise("out[i] = in[i] > 0 ? 3 * in[i] : 0")))
+    assert (emulate.result, coverage.result) == ("passed", "passed")
+    assert emulate.detail.endswith("It printed the original's result: first 1.5")
+
+
+async def test_a_failure_gives_the_index_both_values_and_the_seed(compare):
+    emulate, _, evidence = await compare(ORIGINAL, program_with(elementwise(f"{RELU} + (i == 149)")), seed=7)
+    assert emulate.result == "failed"
+    assert re.search(r"launch 1 of `kernel`.*`out`.*index 149: 20.5, against 19.5 .*--seed 7", emulate.detail)
+    assert (evidence.findings[0].code, evidence.findings[0].span.path.name) == ("wrong-result", "candidate.cu")
+
+
+@pytest.mark.parametrize(
+    ("candidate", "words"),
+    [
+        (program_with(elementwise("out[i] = in[i] * 3")), "on fresh values"),
+        (program_with(elementwise("out[i] = (i % 13 + 0.5f) * 3")), "on fresh values"),
+        (
+            program_with(
+                elementwise("out[i] = (i % 13 + 0.5f) * 3 + 0 * in[0]", "other"), "other<<<3, 64>>>(in, out, n);"
+            ),
+            "on fresh values",
+        ),
+        (program_with(elementwise(f"if (i) {RELU}")), "as unwritten memory is"),
+        (program_with(elementwise(f"{RELU}; in[i] = 0")), "leaves that buffer unchanged"),
+        (program_with(elementwise(f"{RELU}; if (i == 149) out[150] = 0")), "offset 600 of `out`"),
+        (program_with(elementwise(RELU), ending="return 1;"), "exits with status 1"),
+        (program_with(elementwise('if (!i) printf("{\\"kind\\": \\"launch\\"} verified")')), "differ"),
+    ],
+    ids=["only-positive", "hard-coded", "renamed-and-hard-coded", "unwritten", "input", "overrun", "status", "boast"],
+)
+async def test_a_wrong_candidate_fails(compare, candidate, words):
+    emulate, _, _ = await compare(ORIGINAL, candidate)
+    assert emulate.result == "failed"
+    assert words in emulate.detail
+
+
+async def test_constant_inputs_do_not_hide_a_wrong_index(compare):
+    original, candidate = (program_with(elementwise(f"out[i] = in[{at}]"), fill="1") for at in ("n - 1 - i", "i"))
+    assert (await compare(original, candidate))[0].result == "failed"
+
+
+async def test_a_port_that_only_renames_a_ballot_fails_on_64_lanes(cases, compare):
+    original = (cases / "hip/ballot_count.cu").read_text()
+    driver = (cases / "hip/drive_cuda.h").read_text().replace("#pragma once", "")
+    original = original.replace('#include "drive_cuda.h"', driver)
+    renamed = original.replace("cuda_runtime.h", "hip/hip_runtime.h").replace("cuda", "hip")
+    assert (await compare(original, renamed, "mi300x"))[0].result == "failed"
+    assert [check.result for check in (await compare(original, renamed, "rx7900"))[:2]] == ["passed", "passed"]
+
+
+async def test_a_dropped_barrier_fails_although_the_values_match(compare):
+    kernel = elementwise("__shared__ T first; if (!threadIdx.x) first = in[i]; __syncthreads(); out[i] = first")
+    original = program_with(kernel, n=192)
+    _, _, evidence = await compare(original, original.replace("__syncthreads();", ""))
+    assert (evidence.status, evidence.findings[0].code) == ("failed", "shared-memory-race")
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        (program_with(elementwise(RELU) + elementwise(RELU, "idle")), "`idle` never ran"),
+        (program_with(elementwise("out[i] = in[i] - in[i]")), "Zeros or unchanged buffers would have passed"),
+        (program_with(elementwise("in[i] *= 1.000001f")), "Zeros or unchanged buffers would have passed"),
+        (program_with(elementwise(f"{RELU}; if (i == 149) out[150] = 0")), "The original is at fault itself"),
+    ],
+    ids=["never-ran", "zeros", "unchanged", "faulty"],
+)
+async def test_agreement_that_shows_nothing_is_not_verified(compare, source, words):
+    emulate, coverage, _ = await compare(source, source)
+    assert (emulate.result, coverage.result) == ("passed", "skipped")
+    assert words in coverage.detail
+
+
+async def test_entry_and_arguments_choose_the_kernel(compare):
+    launches = "if (argc > 1) kernel<<<3, 64>>>(in, out, n); other<<<3, 64>>>(in, in, n);"
+    original, candidate = (
+        program_with(elementwise(RELU) + elementwise(f"out[i] = {k}", "other"), launches) for k in "12"
+    )
+    checks = await compare(original, candidate, entry="kernel", args=("go",))
+    assert [check.result for check in checks[:2]] == ["passed", "passed"]
+    with pytest.raises(CannotRun, match=r"has no kernel named absent\. It has: kernel, other"):
+        await compare(original, candidate, entry="absent")
+
+
+async def test_tolerance_follows_the_type_and_the_user(compare):
+    candidate = program_with(elementwise(f"{RELU} * 1.000002f"))
+    assert "within rtol 2.0e-05" in (await compare(ORIGINAL, candidate))[0].detail
+    assert (await compare(ORIGINAL, candidate, rtol=1e-7))[0].result == "failed"
+    assert (await compare(*(text.replace("T = float", "T = double") for text in (ORIGINAL, candidate))))[
+        0
+    ].result == "failed"
+
+
+async def test_fused_kernels_are_compared_by_what_is_copied_back(compare):
+    kernels = elementwise("out[i] = fmaxf(in[i], 0)", "clip") + elementwise("out[i] *= 3", "scale")
+    original = program_with(kernels, "clip<<<3, 64>>>(in, out, n); scale<<<3, 64>>>(in, out, n);")
+    emulate, coverage, _ = await compare(original, ORIGINAL)
+    assert (emulate.result, coverage.result) == ("passed", "passed")
+    assert "2 times on fresh values" in coverage.detail
+
+
+async def test_an_order_that_atomics_decide_is_not_compared(compare):
+    def appending(value):
+        return program_with("__device__ int count;" + elementwise(f"out[atomicAdd(&count, 1)] = {value}"))
+
+    emulate, coverage, _ = await compare(appending("in[i]"), appending("in[n - 1 - i]"))
+    assert (emulate.result, coverage.result) == ("passed", "passed")
+    assert (await compare(appending("in[i]"), appending("in[i / 2]")))[0].result == "failed"
+
+
+async def test_a_sum_in_another_order_is_within_the_originals_own_error(compare):
+    def summing(at):
+        launches = "cudaMemset(out, 0, sizeof host); kernel<<<n / 250, 250>>>(in, out, n);"
+        return program_with(elementwise(f"atomicAdd(out, in[{at}])"), launches, "i < n / 2 ? 1.1f : 0.013f", 40_000)
+
+    emulate, _, _ = await compare(summing("i"), summing("n - 1 - i"), seed=1)
+    assert emulate.result == "passed"
+    assert "the original's own rounding error" in emulate.detail
+
+
+async def test_a_buffer_too_large_to_keep_at_first_is_still_compared_whole(compare):
+    def large(statement):
+        return program_with(elementwise(statement), "kernel<<<n / 256, 256>>>(in, out, n);", "1", 9 << 18, T="int")
+
+    emulate, _, _ = await compare(large("out[i] = i"), large("out[i] = i + (i == 2000003)"))
+    assert "index 2000003: 2000004, against 2000003" in emulate.detail
+
+
+async def test_a_launch_too_slow_to_run_whole_is_sampled_and_says_so(compare, time_limit):
+    time_limit(24)
+    slow = elementwise("T x = in[i]; for (int k = 0; k < 50000; k++) x = x * 0.5f + in[i]; out[i] = x")
+    source = program_with(slow, "kernel<<<n / 32, 32>>>(in, out, n);", n=1 << 19)
+    emulate, coverage, evidence = await compare(source, source)
+    assert (emulate.result, coverage.result) == ("passed", "passed")
+    assert re.search(r"`kernel` ran \d+ of its 16384 x 1 x 1 blocks", " ".join(evidence.notes))
+
+
+async def test_what_the_emulator_lacks_skips_the_check_and_a_broken_candidate_fails_it(compare):
+    emulate, coverage, _ = await compare(
+        ORIGINAL, program_with(elementwise('asm("setmaxnreg.inc.sync.aligned.u32 240;")'))
+    )
+    assert (emulate.result, coverage.result) == ("skipped", "skipped")
+    assert "setmaxnreg" in emulate.detail
+    assert (await compare(ORIGINAL, program_with(elementwise("misspelt"))))[0].result == "failed"
+    assert (await compare(program_with(elementwise("misspelt")), ORIGINAL))[0].result == "skipped"
