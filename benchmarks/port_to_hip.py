@@ -1,6 +1,6 @@
 """Ports a folder of CUDA programs to HIP, beside hipify-perl.
 
-    python -m benchmarks.port_to_hip FOLDER... [--target mi300x] [--verify] [--skip PATTERN] [--only PATTERN]
+    python benchmarks/port_to_hip.py FOLDER... [--target mi300x] [--verify] [--skip PATTERN] [--only PATTERN]
 
 Each subfolder that holds a .cu file is one program. A program compiles if all of its units do. Nothing is written
 beside the programs.
@@ -20,16 +20,17 @@ from pathlib import Path
 
 from backends.toolchains.places import find_tool
 from backends.worker.client import Workers
-from lanewise.errors import CannotRun
 from lanewise.programs import NativeProgram
 from lanewise.sources import Source
 from lanewise.targets import Target
+from lanewise.verdicts import Evidence
 from workflows.files import Files
 from workflows.native.compiling import compile_check
 from workflows.native.port_to_hip import port_to_hip
 from workflows.native.translating import Translation
 from workflows.requests import Options, PortRequest
 from workflows.settings import load_settings
+from workflows.settings.model import LimitSettings
 from workflows.workspace import Workspace
 
 # NVIDIA's helper_cuda.h shows its functions only after CUDA's own headers, which these stand for.
@@ -69,52 +70,47 @@ def _child_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-async def compiles(programs: list[NativeProgram], target: Target, workspace: Workspace) -> str:
-    """Nothing if they all do, and otherwise why not."""
+async def compile_all(programs: list[NativeProgram], target: Target, workspace: Workspace) -> Evidence:
+    """The check of the first that does not compile, or else of the last."""
     for program in programs:
         evidence = await compile_check(program, target, workspace)
         if not evidence.has_passed("compile"):
-            place = (
-                f"{evidence.findings[0].span.path.name}:{evidence.findings[0].span.line}: " if evidence.findings else ""
-            )
-            return place + evidence.checks[0].detail
-    return ""
+            break
+    return evidence
+
+
+def reason(evidence: Evidence) -> str:
+    problems = [check for check in evidence.checks if check.result != "passed" and check.name != "device"]
+    return " ".join(min(problems, key=lambda check: check.result).detail.split())[:300] if problems else ""
 
 
 async def measure(folders: list[Path], arguments: argparse.Namespace, output: Path) -> None:
     script = shutil.which("hipify-perl") or find_tool("rocm/usr/bin/hipify-perl")
     peer = Peer(str(script)) if script and not arguments.alone else None
     counts, seconds = Counter[str](), 0.0
+    limits = LimitSettings(seconds=arguments.seconds)
     async with Workers() as workers:
         for folder in folders:
             files = Files()
-            workspace = Workspace(files, load_settings(folder, files, trusted=True), workers)
-            target = workspace.settings.target("hip", arguments.target)
+            settings = load_settings(folder, files, trusted=True)
+            settings = replace(settings, values=settings.values.model_copy(update={"limits": limits}))
+            workspace, target = Workspace(files, settings, workers), settings.target("hip", arguments.target)
             request = PortRequest(folder, "hip", output / folder.name, Options(target=arguments.target))
             started = time.process_time()
-            translation = Translation(request, target.gpu, workspace)
+            pairs = Translation(request, target.gpu, workspace).pairs
             seconds += time.process_time() - started
-            problem = await compiles([pair.port for pair in translation.pairs], target, workspace)
-            results = {"compiled": not problem}
+            if arguments.verify:
+                evidence = (await port_to_hip(request, workspace)).evidence
+            else:
+                evidence = await compile_all([pair.port for pair in pairs], target, workspace)
+            results = ["compiled"] * evidence.has_passed("compile") + [evidence.status] * arguments.verify
             if peer:
-                theirs = [peer.port(pair.original) for pair in translation.pairs]
-                results["compiled after hipify-perl"] = not await compiles(theirs, target, workspace)
-            if arguments.verify and not problem:
-                status, problem = await verify(request, workspace)
-                results[status] = True
-            counts.update(name for name, holds in results.items() if holds)
-            print(f"{folder.name}: {', '.join(filter(results.get, results)) or 'no'}. {problem[:240]}", flush=True)
+                theirs = await compile_all([peer.port(pair.original) for pair in pairs], target, workspace)
+                results += ["compiled after hipify-perl"] * theirs.has_passed("compile")
+            counts.update(results)
+            print(f"{folder.name}: {', '.join(results) or 'no'}. {reason(evidence)}", flush=True)
     print(f"\nOf {len(folders)} programs: " + ", ".join(f"{count} {name}" for name, count in counts.items()))
     print(f"CPU time to rewrite: {seconds:.1f} s" + (f", and {peer.seconds:.1f} s for hipify-perl" if peer else ""))
-
-
-async def verify(request: PortRequest, workspace: Workspace) -> tuple[str, str]:
-    try:
-        evidence = (await port_to_hip(request, workspace)).evidence
-    except CannotRun as error:
-        return "unverified", str(error)
-    reasons = [check for check in evidence.checks if check.result != "passed" and check.name != "device"]
-    return evidence.status, reasons[0].detail if reasons else ""
 
 
 def main() -> None:
@@ -122,6 +118,7 @@ def main() -> None:
     parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--target", default="mi300x")
     parser.add_argument("--verify", action="store_true", help="also run each original beside its port")
+    parser.add_argument("--seconds", type=float, default=120, help="the time limit for each job")
     parser.add_argument("--alone", action="store_true", help="leave hipify-perl out")
     parser.add_argument("--only", default="", help="a pattern for the names of the programs to take")
     parser.add_argument("--skip", default="^$", help="a pattern for the names of those to leave out")

@@ -94,12 +94,8 @@ def read(folders: list[Path], patterns: str) -> Arities:
         for index, token in enumerate(code.tokens):
             before, after = code.at(index - 1), code.at(index + 1)
             is_parameter = after in (",", ")") and (before == "*" or before.isidentifier()) and not token.in_directive
-            if (
-                token.kind != "word"
-                or before in ("undef", "ifdef", "ifndef")
-                or is_parameter
-                and code.at(index - 2) != "("
-            ):
+            is_parameter = is_parameter and "(" not in (code.at(index - 2), code.at(index + 2))
+            if token.kind != "word" or before in ("undef", "ifdef", "ifndef") or is_parameter:
                 continue
             arities = names.setdefault(token.text, set())
             if code.at(index + 1) == "(" and not token.in_directive and code.at(index + 2) != "*":

@@ -69,6 +69,9 @@ class Unit:
     def launches(self) -> list[Launch]:
         return list(filter(None, map(self._launch, find(self.syntax.root, "call_expression"))))
 
+    def launches_of(self, kernel: Function) -> list[Launch]:
+        return self._by_kernel.get(kernel.name, [])
+
     def calls_in(self, function: Function) -> list[Node]:
         if function not in self._calls:
             self._calls[function] = find(function.body, "call_expression")
@@ -96,6 +99,13 @@ class Unit:
         for function in self.functions:
             by_name.setdefault(function.name, []).append(function)
         return by_name
+
+    @cached_property
+    def _by_kernel(self) -> dict[str, list[Launch]]:
+        by_kernel: dict[str, list[Launch]] = {}
+        for launch in self.launches:
+            by_kernel.setdefault(launch.kernel, []).append(launch)
+        return by_kernel
 
     @cached_property
     def _by_node(self) -> dict[Node, Function]:

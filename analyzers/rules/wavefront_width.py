@@ -38,7 +38,7 @@ def check(unit: Unit, chip: Gpu) -> Iterator[Finding]:
     for root in (function for function in unit.functions if function.is_kernel or function not in called):
         if not root.is_kernel and "__device__" not in unit.syntax.text(root.node).partition("{")[0]:
             continue
-        launches = [launch for launch in unit.launches if launch.kernel == root.name]
+        launches = unit.launches_of(root)
         shapes = [evaluator.block_shape(launch) for launch in launches]
         if shapes and all(shape and math.prod(shape) <= 32 for shape in shapes):
             continue  # The upper half of each wavefront is empty.
@@ -57,7 +57,8 @@ def _faults(
         yield from _mixed_widths(unit, moves, numbered, chip)
     for function, frame in reached:
         yield from _narrow_lane_sets(unit, function, chip)
-        yield from _narrow_lane_bits(unit, evaluator, function, frame, chip)
+        if "<<" in unit.syntax.text(function.body):
+            yield from _narrow_lane_bits(unit, evaluator, function, frame, chip)
 
 
 def _mixed_widths(unit: Unit, moves: list[Shuffle], numbered: list[Numbering], chip: Gpu) -> Iterator[tuple[Node, str]]:

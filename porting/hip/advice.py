@@ -2,6 +2,7 @@
 
 import re
 from difflib import get_close_matches
+from functools import cache
 
 from porting.hip.names import hip_names
 
@@ -26,6 +27,7 @@ _ADVICE = (
 )
 
 
+@cache
 def no_equivalent(name: str) -> str:
     advice = next((text for pattern, text in _ADVICE if re.search(pattern, name)), None)
     return f"HIP has no `{name}`. {advice or _nearest(name)}"

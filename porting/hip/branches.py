@@ -98,8 +98,8 @@ def choose_branches(draft: Draft, compiled: Container[int], on_device: Container
         elif taken and _errors(draft, taken) and (fallback := _fallback(draft, branches, taken)):
             cause = draft.findings[_errors(draft, taken)[0]]
             _force(draft, branches, fallback)
-            for index in [index for index in draft.findings if index in taken.body]:
-                del draft.findings[index]
+            for index in taken.body:
+                draft.findings.pop(index, None)
             message = f"The port takes the branch for other GPUs, because of line {cause.span.line}: {cause.message}"
             draft.report(head, message, "fallback-taken", "warning")
 
@@ -109,7 +109,7 @@ def _is_for_later_gpus(code: Code, branch: Branch) -> bool:
 
 
 def _errors(draft: Draft, branch: Branch) -> list[int]:
-    return [index for index, finding in draft.findings.items() if index in branch.body and finding.severity == "error"]
+    return [index for index in branch.body if index in draft.findings and draft.findings[index].severity == "error"]
 
 
 def _does_work(code: Code, branch: Branch) -> bool:

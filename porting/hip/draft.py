@@ -25,6 +25,7 @@ class Draft:
         self.support: set[str] = set()
         """The support headers that it must include."""
         self.findings: dict[int, Finding] = {}
+        self._warned: set[str] = set()
         self._kept: set[int] = set()
         self._edits: dict[int, tuple[int, str]] = {}
         self._splices: list[Splice] = []
@@ -86,7 +87,8 @@ class Draft:
         self.findings[index] = Finding(self.source.span(token.start, token.end), code, severity, "port", message)
 
     def warn_once(self, index: int, code: str, message: str) -> None:
-        if all(finding.code != code for finding in self.findings.values()):
+        if code not in self._warned:
+            self._warned.add(code)
             self.report(index, message, code, "warning")
 
     @property

@@ -1,6 +1,7 @@
 """The user's own names that happen to be CUDA's too, as in `cudaError_t cudaError` or `int warpSize = 32`."""
 
-from collections.abc import Container, Iterable
+from bisect import bisect_right
+from collections.abc import Container, Sequence
 
 from analyzers.cuda.scalars import size_of
 from analyzers.cuda.tokens import Code
@@ -16,47 +17,42 @@ _NOT_TYPES = (
 )  # fmt: skip
 
 
-def keep_own_names(drafts: Iterable[Draft], cuda_words: Container[str]) -> set[str]:
+def keep_own_names(units: Sequence[Draft], headers: Sequence[Draft], cuda_words: Container[str]) -> set[str]:
     """Keeps each such name wherever its declaration reaches. Returns those that are declared as fields."""
-    everywhere, fields = set[str](), set[str]()
-    for draft in drafts:
-        code = draft.code
-        places: dict[str, list[int]] = {}
-        for index in draft.find_among(cuda_words):
-            places.setdefault(code.at(index), []).append(index)
-        for name, indices in places.items():
-            for position, index in enumerate(indices):
-                if not _is_declared(code, index):
-                    continue
-                if _is_function(code, index) or code.at(index - 1) == "define":
-                    _keep_function(draft, index, everywhere)
-                elif (scope := _enclosing_bracket(code, index)) is None:
-                    everywhere.add(name)
-                else:
-                    _keep_until(draft, indices[position:], _scope_end(code, scope))
-                    fields.update([name] if _is_class(code, scope) else [])
-    for draft in drafts:
-        for index in draft.find(*everywhere):
-            if draft.code.at(index - 1) not in (".", "->"):
-                draft.keep(range(index, index + 1))
+    fields = set[str]()
+    in_headers = {name for header in headers for name in _keep_inner_names(header, cuda_words, fields)}
+    for draft in (*units, *headers):
+        own = _keep_inner_names(draft, cuda_words, fields) if draft in units else set()
+        _keep_unless_members(draft, draft.find(*in_headers | own))
     return fields
 
 
-def _keep_function(draft: Draft, index: int, everywhere: set[str]) -> None:
-    """An overload of what HIP has is renamed with its calls, so that each call still finds what it found."""
-    name = draft.code.at(index)
-    is_macro = draft.code.at(index - 1) == "define"
-    if name.startswith("__"):
-        # A stand-in for an old CUDA, or an overload for another type. The support headers need neither.
-        draft.keep(range(index, index + 1))
-    elif is_macro or name in stand_ins() or not hip_names().get(name):
-        everywhere.add(name)
+def _keep_inner_names(draft: Draft, cuda_words: Container[str], fields: set[str]) -> set[str]:
+    """Returns the names that it declares for the whole file, which are left to the caller."""
+    code, outer = draft.code, set[str]()
+    places: dict[str, list[int]] = {}
+    for index in draft.find_among(cuda_words):
+        places.setdefault(code.at(index), []).append(index)
+    for name, indices in places.items():
+        for position, index in enumerate(indices):
+            if name in outer or not _is_declared(code, index):
+                continue
+            is_macro, is_function = code.at(index - 1) == "define", code.at(index + 1) == "("
+            if name.startswith("__") and (is_macro or is_function):
+                # A stand-in for an old CUDA, or an overload for another type. The support headers need neither.
+                draft.keep(range(index, index + 1))
+            elif is_function and not is_macro and hip_names().get(name) and name not in stand_ins():
+                pass  # An overload of what HIP has is renamed with its calls, so that each still finds what it found.
+            elif is_macro or is_function or (scope := _enclosing_bracket(code, index)) is None:
+                outer.add(name)
+            else:
+                _keep_unless_members(draft, indices[position : bisect_right(indices, _scope_end(code, scope))])
+                fields.update([name] if _is_class(code, scope) else [])
+    return outer
 
 
-def _keep_until(draft: Draft, indices: list[int], end: int) -> None:
+def _keep_unless_members(draft: Draft, indices: list[int]) -> None:
     for index in indices:
-        if index > end:
-            break
         if draft.code.at(index - 1) not in (".", "->"):
             draft.keep(range(index, index + 1))
 
@@ -76,10 +72,6 @@ def _is_declared(code: Code, index: int) -> bool:
         return pointee.endswith("_t") or pointee in ("void", "const") or size_of(pointee) is not None
     is_line_start = code.tokens[index - 1].in_directive != code.tokens[index].in_directive
     return before.isidentifier() and before not in _NOT_TYPES and index > 0 and not is_line_start
-
-
-def _is_function(code: Code, index: int) -> bool:
-    return code.at(index + 1) == "("
 
 
 def _enclosing_bracket(code: Code, index: int) -> int | None:

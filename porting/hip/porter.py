@@ -19,14 +19,17 @@ from porting.hip.single_kernel import without_gaps
 
 
 class Porter:
-    def __init__(self, chip: Gpu, arch: int, layout: Layout, existing: Callable[[Path], Source | None]) -> None:
-        """`arch` is the `__CUDA_ARCH__` that the original is compiled for. `existing` reads what a path holds now."""
+    def __init__(self, chip: Gpu, arch: int, layout: Layout, earlier: Callable[[Path, Path], Source | None]) -> None:
+        """`arch` is the `__CUDA_ARCH__` that the original is compiled for.
+
+        `earlier` is given the paths of a header and of its port, and gives any port there that may be reused.
+        """
         self.ports: dict[Path, Source] = {}
         """What stands for each original. It is the original itself where that can stay as and where it is."""
         self.findings: list[Finding] = []
         self.reused: list[Path] = []
         """Ported headers that were found in place, and differ from what would have been written."""
-        self._chip, self._arch, self._layout, self._existing = chip, arch, layout, existing
+        self._chip, self._arch, self._layout, self._earlier = chip, arch, layout, earlier
         self._support: dict[Path, Source] = {}
 
     @property
@@ -53,9 +56,8 @@ class Porter:
             text = without_gaps(draft.text) if closes_gaps and draft.source is program.main else draft.text
             self._deliver(draft, Source(paths[original], text, draft.source.newline), draft.source in program.headers)
         ports = [self.ports[source.path] for source in program.sources]
-        headers = {each.path: each for port in ports for each in self._support_of(port)} | {
-            port.path: port for port in ports[len(program.units) :]
-        }
+        needed = [each for port in ports for each in self._support_of(port)]
+        headers = {each.path: each for each in (*needed, *ports[len(program.units) :])}
         return NativeProgram(tuple(ports[: len(program.units)]), tuple(headers.values()), flags)
 
     def _place(
@@ -79,7 +81,11 @@ class Porter:
 
     def _deliver(self, draft: Draft, port: Source, is_header: bool) -> None:
         path = port.path
-        earlier = self._existing(path) if is_header and is_port(path) and path != draft.source.path else None
+        earlier = (
+            self._earlier(draft.source.path, path)
+            if is_header and is_port(path) and path != draft.source.path
+            else None
+        )
         if earlier and earlier.text != port.text:
             port = earlier
             self.reused.append(path)
@@ -101,7 +107,7 @@ class Porter:
 
 def _is_hip(source: Source) -> bool:
     """HIP's `warpSize` and ballots mean the wavefront, so what was written for HIP is left alone."""
-    is_written_for_hip = source.language == "hip" and source.path.suffix not in (".cu", ".cuh")
+    is_written_for_hip = source.language == "hip" and source.path.suffix != ".cu"
     return is_written_for_hip or is_port(source.path) or source.path.parent.name == support.FOLDER_NAME
 
 

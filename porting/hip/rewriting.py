@@ -39,8 +39,9 @@ def rewrite(
     drafts = [given.get(source.path) or Draft(source) for source in program.sources]
     for draft in drafts:
         branches.keep_hip_branches(draft)
-    fields = keep_own_names(drafts, _cuda_words())
-    own_groups = groups.needs_own_groups(drafts[: len(program.units)], drafts[len(program.units) :])
+    units, headers = drafts[: len(program.units)], drafts[len(program.units) :]
+    fields = keep_own_names(units, headers, _cuda_words())
+    own_groups = groups.needs_own_groups(units, headers)
     own_namespaces = set[str]().union(*map(namespaces.declared_namespaces, drafts))
     for draft in wanted:
         signatures.merge_error_overloads(draft)

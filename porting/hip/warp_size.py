@@ -10,9 +10,10 @@ _ATTRIBUTES = ("cudaDevAttrWarpSize", "CU_DEVICE_ATTRIBUTE_WARP_SIZE")
 
 def keep_warp_size(draft: Draft, is_also_a_field: bool) -> None:
     code = draft.code
+    properties = {code.at(index + after) for index in draft.find("cudaDeviceProp") for after in (1, 2, 3)}
     for index in draft.find(*WARP_SIZE_WORDS):
         first = _start_of_access(code, index)
-        if first < index and is_also_a_field and not _is_device_properties(draft, first):
+        if first < index and is_also_a_field and code.at(first) not in properties:
             continue
         if code.at(index + 1) != "=" and code.at(index - 1) not in ("ifdef", "ifndef"):
             _use_32(draft, range(first, index + 1))
@@ -41,8 +42,3 @@ def _start_of_access(code: Code, index: int) -> int:
                 return index
             index -= 1
     return index
-
-
-def _is_device_properties(draft: Draft, first: int) -> bool:
-    code = draft.code
-    return any(code.at(first) in map(code.at, range(at + 1, at + 4)) for at in draft.find("cudaDeviceProp"))

@@ -1,6 +1,7 @@
 """Where a port's files go, and its builds."""
 
 import ast
+import os
 
 import pytest
 
@@ -50,6 +51,15 @@ def test_a_header_that_was_ported_and_edited_is_reused(tmp_path):
     translation = translate(tmp_path / "src/run.cu")
     assert texts(translation, tmp_path)["include/api.hip.h"] == edited
     assert translation.reused == [tmp_path / "include/api.hip.h"]
+    os.utime(tmp_path / "include/api.hip.h", (1, 1))
+    assert "Edited" not in texts(translate(tmp_path / "src/run.cu"), tmp_path)["include/api.hip.h"]
+
+
+def test_a_name_of_one_unit_is_not_the_others(tmp_path):
+    main = "int host();\n__device__ int f() { return umin(1, 2); }\nint main() { return host(); }"
+    write(tmp_path, {"k.cu": main, "host.cpp": "static int umin(int a, int b);\nint host() { return umin(1, 2); }"})
+    files = texts(translate(tmp_path / "k.cu"), tmp_path)
+    assert "ported::umin" in files["k.hip"] and "host.hip" not in files
 
 
 def test_line_ends_are_kept(tmp_path):

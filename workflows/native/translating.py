@@ -69,7 +69,12 @@ class Translation:
 
     def _new_porter(self, layout: Layout) -> Porter:
         arch = cuda_arch(self._workspace.settings.target("cuda").gpu)
-        return Porter(self._chip, arch, layout, self._workspace.files.find)
+        return Porter(self._chip, arch, layout, self._earlier_port)
+
+    def _earlier_port(self, header: Path, port: Path) -> Source | None:
+        """One that is older than its original is stale."""
+        files = self._workspace.files
+        return files.find(port) if (files.stamp(port) or (0, 0))[0] >= (files.stamp(header) or (0, 0))[0] else None
 
     def _port(self, program: NativeProgram) -> None:
         whole = program.main
@@ -100,14 +105,12 @@ class Translation:
             for path in [*files.listing(folder), *files.listing(folder / "cmake")]:
                 is_cmake = path.name == "CMakeLists.txt" or path.suffix == ".cmake"
                 if (is_cmake or path.name in _MAKEFILES or path.suffix == ".mk") and self._is_original(path):
-                    source = files.read(path)
-                    self._add_build(
-                        source, *(port_cmake if is_cmake else port_makefile)(source, self._renames, self._chip.arch)
-                    )
+                    source, port_build = files.read(path), port_cmake if is_cmake else port_makefile
+                    self._add_build(source, *port_build(source, self._renames, self._chip.arch))
 
     def _is_original(self, path: Path) -> bool:
         """Not an earlier port, and not something that CMake generated."""
-        if is_port(path) or path.stem.endswith("_hip") or path.parent.name == support.FOLDER_NAME:
+        if is_port(path) or path.name.endswith("_hip.py") or path.parent.name == support.FOLDER_NAME:
             return False
         folders = [folder for folder in path.parents if self.layout.root in folder.parents]
         return not any(

@@ -18,7 +18,7 @@ _BUILT_INS = ("threadIdx", "blockIdx", "blockDim", "gridDim")
 
 def offers(subject: Subject, kernel: Function) -> Iterator[Offer]:
     lanes = subject.chip.lanes
-    for launch in subject.launches(kernel):
+    for launch in subject.unit.launches_of(kernel):
         grid, block = launch.configuration[:2]
         blocks, *other_axes = subject.evaluator.dim3(grid)
         shape = subject.evaluator.block_shape(launch)

@@ -8,7 +8,7 @@ from tree_sitter import Node
 from analyzers.cuda.evaluation import Evaluator, Frame
 from analyzers.cuda.expressions import BLOCK_SIZE, THREAD, Expression, Symbol, substitute, symbols
 from analyzers.cuda.tokens import Splice
-from analyzers.cuda.unit import Function, Launch, Unit
+from analyzers.cuda.unit import Function, Unit
 from lanewise.chips import Gpu
 from lanewise.sources import Source
 from lanewise.spans import Span
@@ -40,16 +40,13 @@ class Subject:
     def evaluator(self) -> Evaluator:
         return Evaluator(self.unit)
 
-    def launches(self, kernel: Function) -> list[Launch]:
-        return [launch for launch in self.unit.launches if launch.kernel == kernel.name]
-
     def block_shapes(self, kernel: Function) -> list[tuple[int, int, int]]:
         """Of all its launches, or none if any is unknown."""
-        shapes = [self.evaluator.block_shape(launch) for launch in self.launches(kernel)]
+        shapes = [self.evaluator.block_shape(launch) for launch in self.unit.launches_of(kernel)]
         return list(filter(None, shapes)) if all(shapes) else []
 
     def frame(self, kernel: Function) -> Frame:
-        launches = self.launches(kernel)
+        launches = self.unit.launches_of(kernel)
         return self.evaluator.enter(kernel, launches[0].callee if launches else None, [], {})
 
     def offsets(self, node: Node) -> tuple[int, int]:
