@@ -63,12 +63,14 @@ def main(folder: Path, cache: Path, replies: int) -> None:
             out.flush()
 
         tree = folder / "tree"
-        context = Context(tree, folder / "scratch", cache, lambda text: send(Frame("progress", body=text)))
+        context = Context(
+            tree, folder / "scratch", cache, lambda text: send(Frame("progress", body=text)), order.body["local"]
+        )
         os.chdir(context.scratch)
         # What a killed compiler leaves behind goes with the job's folder.
         os.environ["TMPDIR"] = str(context.scratch)
         go_offline()
-        send(_answer(lambda: _run(JobDecoder(order.attachments, tree).decode(order.body), context), tree))
+        send(_answer(lambda: _run(JobDecoder(order.attachments, tree).decode(order.body["job"]), context), tree))
         os._exit(0)
 
 

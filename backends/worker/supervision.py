@@ -89,7 +89,7 @@ class Supervision(threading.Thread):
 
     def _hand_over(self, pipe: IO[bytes]) -> None:
         with contextlib.suppress(OSError, ValueError), open(pipe.fileno(), "wb", closefd=False) as buffered:
-            buffered.writelines(Frame("job", 0, self._order.body["job"], self._order.attachments).pieces())
+            buffered.writelines(self._order.pieces())
 
     def _relay_replies(self, pipe: IO[bytes]) -> None:
         with contextlib.suppress(EOFError, BadFrame):

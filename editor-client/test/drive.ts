@@ -26,7 +26,7 @@ class User {
   }
 
   async chooseTarget(name: string): Promise<void> {
-    const item = this.page.locator('[id="lanewise.lanewise.target"]');
+    const item = this.page.locator('.statusbar-item[id$=".lanewise.target"]');
     await item.click();
     await this.page.getByPlaceholder("The target that kernels").waitFor();
     await this.pick(name);

@@ -1,8 +1,10 @@
 """Decides when each file is checked. Newer work cancels older, so a stale result is never published."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from lanewise.errors import CannotRun, Faulted
@@ -27,7 +29,8 @@ class Checker:
         self._running: dict[tuple[Path, Speed], asyncio.Task[None]] = {}
         self._chores: set[asyncio.Task[None]] = set()
         self._needs: dict[tuple[Path, Speed], frozenset[Path]] = {}
-        self._analyzing = asyncio.Lock()
+        # One thread, so that work which typing has made stale is cancelled before it starts.
+        self._analyst = ThreadPoolExecutor(1)
         self._compiling_open = asyncio.Semaphore(2)
         self._compiling_closed = asyncio.Semaphore(1)
         self.watcher = Watcher(self._changed_on_disk, lambda: set().union(*self._needs.values()))
@@ -50,6 +53,7 @@ class Checker:
 
     def saved(self, path: Path) -> None:
         self.watcher.saved(path)
+        self._editor.publish(self._editor.diagnostics.put(path, "request", ()))
         self._changed_on_disk({path})
 
     def closed(self, path: Path) -> None:
@@ -102,11 +106,15 @@ class Checker:
 
     async def _run(self, path: Path, speed: Speed) -> None:
         is_open = path in self._editor.documents
-        turn = self._analyzing if speed == "edit" else self._compiling_open if is_open else self._compiling_closed
-        async with turn:
-            files = self._editor.files()
+        turn = self._compiling_open if is_open else self._compiling_closed
+        async with turn if speed == "save" else contextlib.nullcontext():
+            documents, files = dict(self._editor.documents), self._editor.files()
             findings = await self._findings(path, speed, files)
         del self._running[path, speed]
+        # A header was edited before this check was known to depend on it.
+        if any(documents.get(each) != self._editor.documents.get(each) for each in files.consulted):
+            self._start(path, speed)
+            return
         self._needs[path, speed] = frozenset(files.consulted)
         self.watcher.note(dict(files.consulted))
         for trouble in (finding for finding in findings if finding.code == SKIPPED):
@@ -123,7 +131,9 @@ class Checker:
                 return ()
             workspace = self._editor.workspace(path, files)
             if speed == "edit":
-                return await asyncio.to_thread(quick_check, source, self._editor.target, workspace)
+                return await asyncio.wrap_future(
+                    self._analyst.submit(quick_check, source, self._editor.target, workspace)
+                )
             return await deep_check(source, self._editor.target, workspace)
         except BadSettings as mistake:
             if mistake.span.path not in self._editor.documents:

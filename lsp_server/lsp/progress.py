@@ -39,17 +39,24 @@ class Output:
     """Sends a program's output to the client's log, whole lines at a time, and keeps its end for the result."""
 
     _KEPT_CHARACTERS = 1 << 20
+    _MOST_SENT = 16 << 20
     _LONGEST_LINE = 1 << 16
 
     def __init__(self, editor: Editor) -> None:
         self._editor = editor
         self.kept = {"stdout": "", "stderr": ""}
         self._unfinished = dict(self.kept)
+        self._room = self._MOST_SENT
         self._decoders = {stream: codecs.getincrementaldecoder("utf-8")("replace") for stream in self.kept}
 
     def write(self, stream: str, data: bytes) -> None:
         text = self._decoders[stream].decode(data)
         self.kept[stream] = (self.kept[stream] + text)[-self._KEPT_CHARACTERS :]
+        if self._room < 0:
+            return
+        self._room -= len(text)
+        if self._room < 0:
+            text += f"\nThe output is over {self._MOST_SENT >> 20} MB, so the rest is not shown.\n"
         lines, ended, self._unfinished[stream] = (self._unfinished[stream] + text).rpartition("\n")
         if ended:
             self._editor.log(lines)

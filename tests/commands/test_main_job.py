@@ -108,6 +108,14 @@ def test_a_deep_check_of_a_folder_puts_errors_on_their_lines(lanewise):
     assert places(lanewise.json("check", "src", "--deep", status=1)) == [("a.cuh", 2, "compile-error")]
 
 
+@pytest.mark.needs("c++")
+def test_what_a_program_writes_outlives_its_run(lanewise, tmp_path):
+    lanewise.write("src/a.py", "open('from_python', 'w').close()")
+    lanewise.write("src/a.cu", '#include <cstdio>\nint main() { fclose(fopen("from_cuda", "w")); }')
+    assert [lanewise("run", name).returncode for name in ("src/a.py", "src/a.cu")] == [0, 0]
+    assert sorted(path.name for path in tmp_path.glob("src/from_*")) == ["from_cuda", "from_python"]
+
+
 def test_targets_lists_the_chips_and_the_workspaces_own(lanewise):
     lanewise.write("lanewise.toml", "[targets.old]\nchip = 'a100'")
     names = [target["name"] for target in lanewise.json("targets", status=0)["targets"]]

@@ -6,7 +6,8 @@ from lanewise.jobs.scripts import RunExample
 
 def run(job: RunExample, context: Context) -> None:
     entry = job.program.entry
-    with users_code(entry.module, context), device_or_interpreter(job.on_device, job.emulated, entry.module):
+    folder = context.working_folder(entry.module.path)
+    with users_code(entry.module, context), device_or_interpreter(job.on_device, job.emulated, folder):
         # JAX reads the environment when it is imported, and that is only settled now.
         import jax
         import numpy as np

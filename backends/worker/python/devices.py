@@ -4,17 +4,17 @@ import contextlib
 import importlib.util
 import os
 from collections.abc import Iterator
+from pathlib import Path
 
 from backends.toolchains.offline import device_environment
 from backends.toolchains.tpu import as_chip
 from lanewise.chips import Tpu
-from lanewise.programs import Module
 
 
 @contextlib.contextmanager
-def device_or_interpreter(on_device: bool, emulated: Tpu | None, module: Module) -> Iterator[None]:
+def device_or_interpreter(on_device: bool, emulated: Tpu | None, folder: Path) -> Iterator[None]:
     """Must be entered before JAX is imported."""
-    os.chdir(module.path.parent)
+    os.chdir(folder)
     if on_device:
         original = device_environment()
         os.environ.clear()
