@@ -35,6 +35,8 @@ class Definition:
     inputs: InputsComment | None
     mentions: frozenset[str]
     """Every name that it reads."""
+    numbers: frozenset[int]
+    """Every whole number that it spells out."""
     kernels: frozenset[str]
     """The names that it gives `pallas_call` as the kernel, directly or through `partial`."""
 
@@ -53,6 +55,8 @@ class Outline:
     bound_names: frozenset[str] = frozenset()
     """All that the top level defines, assigns or imports."""
     imports: tuple[Import, ...] = ()
+    constants: frozenset[int] = frozenset()
+    """The whole numbers in its top-level assignments."""
     is_script: bool = False
     """Whether it has a `__main__` block."""
     syntax_error: tuple[Span, str] | None = None
@@ -60,11 +64,15 @@ class Outline:
     def definition(self, name: str) -> Definition | None:
         return next((found for found in reversed(self.definitions) if found.name == name), None)
 
-    def kernels_behind(self, entry: str) -> list[Definition]:
-        """The top-level kernels that `entry` may launch, itself or through the file's other definitions."""
+    def reached_from(self, entry: str) -> list[Definition]:
         reached = [found for found in self.definitions if found.name == entry]
         for caller in reached:
             reached += [found for found in self.definitions if found.name in caller.mentions and found not in reached]
+        return reached
+
+    def kernels_behind(self, entry: str) -> list[Definition]:
+        """The top-level kernels that `entry` may launch, itself or through the file's other definitions."""
+        reached = self.reached_from(entry)
         return [found for found in reached if any(found.name in caller.kernels for caller in reached)]
 
     def imports_from(self, package: str) -> bool:
@@ -84,6 +92,7 @@ def outline(source: Source) -> Outline:
         definitions=_definitions(tree, _inputs_comments(source)),
         bound_names=frozenset(name for node in tree.body for name in _bound_by(node)),
         imports=tuple(found for node in ast.walk(tree) for found in _imports(node)),
+        constants=_numbers(*(node for node in tree.body if isinstance(node, ast.Assign | ast.AnnAssign))),
         is_script=any(isinstance(node, ast.If) and "__main__" in ast.dump(node.test) for node in tree.body),
     )
 
@@ -104,10 +113,16 @@ def _definitions(tree: ast.Module, comments: list[InputsComment]) -> tuple[Defin
             isinstance(node, ast.ClassDef),
             owned.get(node),
             frozenset(name.id for name in ast.walk(node) if isinstance(name, ast.Name)),
+            _numbers(node),
             frozenset(filter(None, map(_kernel_of, ast.walk(node)))),
         )
         for node in nodes
     )
+
+
+def _numbers(*nodes: ast.AST) -> frozenset[int]:
+    constants = (each.value for node in nodes for each in ast.walk(node) if isinstance(each, ast.Constant))
+    return frozenset(value for value in constants if isinstance(value, int))
 
 
 def _kernel_of(node: ast.AST) -> str | None:

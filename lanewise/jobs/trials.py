@@ -38,6 +38,8 @@ class PlanSizes(Job[Plan]):
     chip: Tpu
     small_blocks: dict[str, int]
     """Values for constants of the candidate's module, in every variant but the main one."""
+    written_sizes: tuple[int, ...]
+    """The numbers in its source. It may count on a size that is among them, so that size is not made awkward."""
 
 
 @dataclass(frozen=True)

@@ -94,9 +94,20 @@ DIVIDES = "assert x.shape[0] % 128 == 0"
         ("x=f32[16, 256] < 9", "jnp.log(x)", "jnp.log2(x) * np.log(2).item()", "in 6 trials"),
         ("t=f32[50, 8], ids=i32[99] < 50", "t[ids]", "jnp.take(t, ids % 50, axis=0)", "in 6 trials"),
         (ROWS, "np.maximum(np.asarray(x), 0) * 2", "x + abs(x)", "in 6 trials"),
-        ("x=f32[256, 256]", "2 * x + 1", TILED.format(before="", grid="pl.cdiv(x.shape[0], 128)"), "kernel ran"),
+        (
+            "x=f32[256, 256]",
+            "2 * x + 1",
+            TILED.format(before="", grid="pl.cdiv(x.shape[0], 128)"),
+            "spells that number out",
+        ),
+        (
+            "x=f32[64, 256]",
+            "2 * x + 1",
+            TILED.format(before="", grid="pl.cdiv(x.shape[0], 128)"),
+            "[64, 256]; [299, 256]",
+        ),
         ("x=f32[512, 256]", "2 * x + 1", TILED.format(before=DIVIDES, grid="x.shape[0] // 128"), "were not tried"),
-        ("x=f32[262144, 256]", "2 * x + 1", TILED.format(before="", grid="pl.cdiv(len(x), 128)"), "at smaller sizes"),
+        ("x=f32[131072, 256]", "2 * x + 1", TILED.format(before="", grid="pl.cdiv(len(x), 128)"), "at smaller sizes"),
     ],
 )
 async def test_what_is_right_is_verified(judge, inputs, original, candidate, said):

@@ -13,7 +13,7 @@ from porting.harness.torch import uses_torch
 from workflows.devices import device_check
 from workflows.native.comparing import compare_programs
 from workflows.native.compiling import compile_check
-from workflows.native.emulating import capture_run
+from workflows.native.emulating import Recorder
 from workflows.requests import Options
 from workflows.together import together
 from workflows.workspace import Workspace
@@ -59,9 +59,10 @@ async def _compare_harnessed(
         return Evidence.skipped("emulate", why, problems) + Evidence.skipped("coverage", "Nothing was compared.")
     options = replace(options, args=())
     for attempt in attempts:
-        if attempt is attempts[-1] or await _is_sound(attempt.original, home, workspace):
+        evidence = await compare_programs(attempt.original, attempt.candidate, target, options, workspace)
+        is_settled = evidence.has_passed("coverage") or attempt is attempts[-1]
+        if is_settled or await _is_sound(attempt.original, home, workspace):
             break
-    evidence = await compare_programs(attempt.original, attempt.candidate, target, options, workspace)
     notes = [f"The harness calls {'; '.join(attempt.calls)}."]
     if harness.uses_torch:
         notes.append("The host code that uses PyTorch was not run. Its launches were made as it would make them.")
@@ -70,7 +71,9 @@ async def _compare_harnessed(
 
 async def _is_sound(program: NativeProgram, target: Target, workspace: Workspace) -> bool:
     try:
-        emulation = await capture_run(program, target, (), Capture(0, workspace.settings.limits.seconds / 4), workspace)
+        emulation = await Recorder(program, target, (), workspace).run(
+            Capture(0, workspace.settings.limits.seconds / 4)
+        )
     except (Faulted, Unavailable):
         return False
     return emulation.status == 0 and not any(each.finding.severity == "error" for each in emulation.findings)

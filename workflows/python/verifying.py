@@ -62,7 +62,9 @@ class _Comparison:
         chip = target.tpu
         try:
             workspace.progress("Choosing sizes")
-            plan = await workspace.run(PlanSizes(self.candidate, chip, self.small_blocks), target)
+            plan = await workspace.run(
+                PlanSizes(self.candidate, chip, self.small_blocks, self._written_sizes()), target
+            )
             workspace.progress("Running the original")
             try:
                 baseline = await workspace.run(
@@ -83,6 +85,12 @@ class _Comparison:
             return Evidence.failed("emulate", f"The candidate did not run: {fault}", fault.findings) + _NOTHING_COMPARED
         verdict = await asyncio.to_thread(self._verdict, await judging, plan, trials, results)
         return verdict + Evidence(notes=(*self._notes(plan, trials), *baseline.notes))
+
+    def _written_sizes(self) -> tuple[int, ...]:
+        if self.small_blocks:
+            return ()  # It is our own port, which raises for any size that it counts on.
+        shape = outline(self.candidate.main)
+        return tuple(shape.constants.union(*(found.numbers for found in shape.reached_from(self.candidate.entry.name))))
 
     def _judge_of(self, baseline: Baseline) -> "Judge":
         from workflows.python.judging import Judge  # NumPy stays out of a server that verifies nothing.

@@ -96,15 +96,16 @@ def signed(sample: Values, shape: tuple[int, ...], random: Generator) -> Values:
 
 def _scaled(values: Values, factor: Values | float) -> Values:
     wide = values if values.itemsize >= 4 else values.astype(np.float32)
-    return np.asarray(np.where(np.isfinite(wide), wide * factor, wide)).astype(values.dtype)
+    return np.asarray(wide * np.where(np.isfinite(wide), factor, 1).astype(wide.dtype)).astype(values.dtype)
 
 
 def with_edges(values: Values, random: Generator) -> Values:
     """Zeros of both signs, ties, and values large enough to overflow an exponential that nothing keeps in range."""
     factors = random.choice(np.array([1, 0, -0.0, 100], np.float32), values.shape, p=[0.96, 0.015, 0.015, 0.01])
     edged = _scaled(values, factors).ravel()
-    edged[1::37] = edged[::37][: len(edged[1::37])]
-    return np.where(np.isfinite(values), edged.reshape(values.shape), values)
+    twins, neighbours = edged[1::37], edged[:-1:37]
+    np.copyto(twins, neighbours, where=np.isfinite(twins) & np.isfinite(neighbours))
+    return edged.reshape(values.shape)
 
 
 def made_small(values: Values, random: Generator) -> Values:

@@ -99,13 +99,16 @@ class Planner:
             for group in groups if now[size] >= 2 * floor else ():
                 yield {**sizes, **{n: now[n] // 2 for n in group}}
 
-    def awkward_variants(self, main: Sizes) -> tuple[list[Sizes], list[str]]:
+    def awkward_variants(self, main: Sizes, written: Sequence[int]) -> tuple[list[Sizes], list[str]]:
         """Variants that between them tile each size unevenly, and the sizes that were refused."""
         variants: list[Sizes] = []
         refusals = []
         grown: frozenset[int] = frozenset()
         for size in self._sizes:
             choices = self._awkward(size, main)
+            if choices and size in written:
+                refusals.append(f"any in place of {size} (the candidate spells that number out)")
+                continue
             choice = next((n for n in choices if self._load({**main, size: n}) < math.inf), None)
             if choices and choice != choices[0]:
                 refusals.append(f"{choices[0]} in place of {size} ({self._survey({**main, size: choices[0]})})")
