@@ -1,4 +1,4 @@
-"""Ports every task under a folder to Pallas, checks included, and reports how many verify and how they compare with XLA.
+"""Ports every task under a folder to Pallas, and reports how many verify and how they compare with XLA.
 
 A task is a Python file with `create_inputs()` and `workload`, as in JAXBench. This runs the tasks' code.
 
@@ -82,27 +82,40 @@ def tasks(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: re.sub(r"\d+", lambda number: number.group().zfill(9), str(path)))
 
 
-def usage() -> tuple[int, float]:
-    """Resident bytes and CPU seconds, of this process and all under it."""
-    resident, cpu = 0, 0.0
-    for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
-        with contextlib.suppress(psutil.Error):
-            resident, cpu = resident + process.memory_info().rss, cpu + sum(process.cpu_times()[:4])
-    return resident, cpu
+class Usage:
+    """Samples this process and all under it. Jobs are forked, so their time has to be seen while they live."""
+
+    def __init__(self) -> None:
+        self.peak_bytes = 0
+        self._cpu: dict[int, float] = {}
+        self.sample()
+        self._before = sum(self._cpu.values())
+
+    def sample(self) -> None:
+        resident = 0
+        for process in (psutil.Process(), *psutil.Process().children(recursive=True)):
+            with contextlib.suppress(psutil.Error):
+                resident += process.memory_info().rss
+                self._cpu[process.pid] = sum(process.cpu_times()[:2])
+        self.peak_bytes = max(self.peak_bytes, resident)
+
+    @property
+    def cpu_seconds(self) -> float:
+        return sum(self._cpu.values()) - self._before
 
 
 async def measure(path: Path, name: str, target: str, workers: Workers) -> Row:
     files = Files()
     workspace = Workspace(files, load_settings(path.parent, files, trusted=False), workers)
-    start, (peak, cpu) = time.monotonic(), usage()
+    start, usage = time.monotonic(), Usage()
     porting = asyncio.create_task(port_to_pallas(PortRequest(path, "pallas", options=Options(target)), workspace))
     while (await asyncio.wait([porting], timeout=0.2))[1]:
-        peak = max(peak, usage()[0])
+        usage.sample()
     try:
         outcome = porting.result()
     except CannotRun as error:
         outcome = PallasOutcome(target, (), Evidence.failed("translate", str(error)))
-    return Row(name, outcome, time.monotonic() - start, usage()[1] - cpu, peak)
+    return Row(name, outcome, time.monotonic() - start, usage.cpu_seconds, usage.peak_bytes)
 
 
 def summarize(rows: list[Row]) -> None:
@@ -114,9 +127,7 @@ def summarize(rows: list[Row]) -> None:
     for title, chosen in (("all tasks", rows), ("dense attention", [row for row in rows if row.is_dense_attention])):
         if ratios := [row.ratios for row in chosen if row.ratios]:
             estimated, at_best = map(statistics.geometric_mean, zip(*ratios, strict=True))
-            print(
-                f"Estimated XLA / port over {title} ({len(ratios)}): {estimated:.2f}, or {at_best:.2f} with XLA at its best"
-            )
+            print(f"XLA / port over {title} ({len(ratios)}): {estimated:.2f}, or {at_best:.2f} with XLA at its best")
     columns = zip(*((row.seconds, row.cpu_seconds, row.peak_bytes / 1e9) for row in rows), strict=True)
     print("The median port takes {:.1f} s, {:.1f} s of CPU and {:.1f} GB".format(*map(statistics.median, columns)))
 

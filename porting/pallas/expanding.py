@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from lanewise.traced import Block, Operand, Operation, Scalar, Value
 from lanewise.traced_axes import operand_labels
@@ -95,13 +96,13 @@ class Region:
     terms: Terms
     operations: tuple[Operation, ...]
 
-    @property
+    @cached_property
     def loads(self) -> list[Term]:
         direct = [term for term in walk(self.results) if term.op == "load"]
         tables = [load.detail.lookup.table for load in direct if load.detail.lookup]
         return list(dict.fromkeys(tables + direct))
 
-    @property
+    @cached_property
     def inputs(self) -> list[Value]:
         """In the order in which the source has them."""
         return sorted({load.detail.value for load in self.loads}, key=lambda value: value.id)

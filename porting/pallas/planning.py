@@ -59,7 +59,7 @@ def make_plan(
 ) -> Plan:
     block = simplified(block)
     selected = list(filter(is_selected, block.operations))
-    alone = {op: found for op in selected if op.primitive in _ALONE and (found := _ALONE[op.primitive](op, budget))}
+    alone = {op: made for op in selected if op.primitive in _ALONE and (made := _ALONE[op.primitive](op, budget))}
     inner = {
         body: make_plan(body, budget, is_selected, is_outermost=False)
         for operation in block.operations

@@ -4,9 +4,10 @@ It starts with a cut at every matmul, reduction and shared value, and removes cu
 falls. A value that is not cut is computed again by each kernel that needs it.
 """
 
-import itertools
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from lanewise.traced import Operand, Value
 from porting.pallas.costs import hbm_seconds, padded_bytes
@@ -20,6 +21,7 @@ _LAUNCH_SECONDS = 2e-6
 _UNSCHEDULED_MATMUL_SECONDS = 1e3
 _UNSCHEDULED_SLOWDOWN = 50
 _LONGEST_RUN = 6
+_MOST_RESULTS = 4
 _MINOR_SHARE = 0.01
 
 Cuts = frozenset[Value]
@@ -118,11 +120,11 @@ class _Search:
         for operation in operations:
             if any(x in from_memory or (x.shape and x not in self.graph.fusable) for x in operation.operands):
                 from_memory.add(operation.result)
-        reads = [self._viewed(x) for op in operations if op.primitive not in VIEWS for x in set(op.operands)]
-        reads += map(self._viewed, needed)
+        reads = Counter(self._viewed(x) for op in operations if op.primitive not in VIEWS for x in set(op.operands))
+        reads.update(map(self._viewed, needed))
         reductions = [op.result for op in operations if op.primitive.startswith(("reduce", "arg", "cum"))]
         anchors = [op.result for op in operations if op.primitive in (*MATMULS, *POOLS, "take")]
-        shared = [value for value in inside if reads.count(value) > 1]
+        shared = [value for value in inside if reads[value] > 1]
         fed = [self._viewed(x) for op in operations if op.primitive in MATMULS for x in op.operands]
         groups: list[Sequence[Operand]] = [reductions, [x for x in shared + anchors if x not in fed], fed]
         ordered = [x for group in groups for x in reversed(inside) if x in group and x in from_memory]
@@ -157,28 +159,27 @@ class _Search:
         return self._pieces[key]
 
     def _seconds_in_xla(self, region: Region) -> float:
-        def seconds(values: Iterable[Value]) -> float:
-            moved = sum(padded_bytes([size.value for size in value.shape], value.dtype) for value in values)
-            return hbm_seconds(moved, self.budget.chip)
-
+        chip = self.budget.chip
         if not any(map(_is_work, region.results)):
-            return 2 * seconds(region.roots)
+            return hbm_seconds(2 * _bytes(region.roots), chip)
         matmuls = sum(operation.primitive in MATMULS for operation in region.operations)
-        between = seconds(operation.result for operation in region.operations) + seconds(region.inputs)
+        between = hbm_seconds(_bytes([*region.inputs, *(operation.result for operation in region.operations)]), chip)
         return matmuls * _UNSCHEDULED_MATMUL_SECONDS + _UNSCHEDULED_SLOWDOWN * (between + _LAUNCH_SECONDS)
 
     def joined(self, pieces: list[Piece]) -> list[Piece]:
         """Gives a kernel several results where that saves reading or computing something twice."""
-        for first, second in itertools.combinations(pieces, 2):
-            shared = {*first.region.inputs, *first.region.roots}.intersection(second.region.inputs)
-            if not (shared and first.schedule and second.schedule):
-                continue
-            others = [piece for piece in pieces if piece is not first and piece is not second]
-            both = self._piece(first.region.roots + second.region.roots, first.cuts | second.cuts)
-            is_faster = both.schedule and both.seconds < first.seconds + second.seconds
-            if is_faster and not self._depends_on_itself(both, others):
-                return self.joined([both if piece is second else piece for piece in pieces if piece is not first])
-        return pieces
+        done: list[Piece] = []
+        for number, piece in enumerate(pieces):
+            for earlier in filter(partial(_shares_much, piece), done):
+                both = self._piece(earlier.region.roots + piece.region.roots, earlier.cuts | piece.cuts)
+                others = [other for other in done if other is not earlier]
+                is_faster = both.schedule and both.seconds < earlier.seconds + piece.seconds
+                if is_faster and not self._depends_on_itself(both, others + pieces[number + 1 :]):
+                    done = [*others, both]
+                    break
+            else:
+                done.append(piece)
+        return done
 
     def _depends_on_itself(self, piece: Piece, others: list[Piece]) -> bool:
         sources = {root: other.region.inputs for other in others for root in other.region.roots}
@@ -189,6 +190,18 @@ class _Search:
                 seen.add(x)
                 pending += [*sources.get(x, ()), *self.graph.producers[x].operands]
         return not seen.isdisjoint(piece.region.roots)
+
+
+def _shares_much(later: Piece, earlier: Piece) -> bool:
+    if not (later.schedule and earlier.schedule) or len(earlier.region.roots) >= _MOST_RESULTS:
+        return False
+    reads = later.schedule.inputs
+    shared = {*earlier.schedule.inputs, *earlier.region.roots}.intersection(reads)
+    return 4 * _bytes(shared) >= min(_bytes(reads), _bytes(earlier.schedule.inputs))
+
+
+def _bytes(values: Iterable[Value]) -> int:
+    return sum(padded_bytes([size.value for size in value.shape], value.dtype) for value in values)
 
 
 def _is_smooth(primitive: str) -> bool:

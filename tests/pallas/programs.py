@@ -84,7 +84,7 @@ PROGRAMS = {
         "_within_groups",
     ),
     # Matmuls
-    "matmul": program("x @ w", "x=f32[8000, 9000], w=f32[9000, 3000]", "matmul", "acc_ref"),
+    "matmul": program("x @ w", "x=f32[1000, 2000000], w=f32[2000000, 300]", "matmul", "acc_ref"),
     "both_transposed": program("x.T @ w.T", "x=bf16[2000, 1000], w=bf16[3000, 2000]", "matmul"),
     "gram": program("x @ x.T", MATRIX, "matmul"),
     "prologue": program("jnp.tanh((x / jnp.linalg.norm(x, axis=1, keepdims=True)) @ w)", PRODUCT, "matmul"),
@@ -94,8 +94,9 @@ PROGRAMS = {
     "einsum": program('jnp.einsum("abkl,lbkn->nab", x, w)', "x=f32[1000, 3, 2, 200], w=f32[200, 3, 2, 300]", "matmul"),
     "int8": program(
         "jnp.dot(x, w, preferred_element_type=jnp.int32) * s",
-        "x=i8[8000, 9000], w=i8[9000, 3000], s=f32[3000]",
+        "x=i8[1000, 2000000], w=i8[2000000, 3000], s=f32[3000]",
         "matmul",
+        "acc_ref",
     ),
     "int32": program("(x * 9973) @ w", "x=i32[200, 300], w=i32[300, 100]", "matmul"),
     "dequantized": program(

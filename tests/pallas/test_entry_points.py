@@ -200,3 +200,15 @@ def test_a_class_keeps_its_weights(tmp_path, method):
     np.testing.assert_allclose(interpreted(getattr(model, method), x), ported.example.function(x), atol=1e-6)
     with pytest.raises(ValueError, match=r"made for self\.scale=0\.5"):
         getattr(ported.function(2), method)(x)
+
+
+def test_layers_that_are_alike_share_a_kernel(tmp_path):
+    text = """
+        def f(x, ws):
+            for w, slope in zip(ws, (0.1, 0.1, 0.2)):
+                x = jnp.sort(jax.nn.leaky_relu(x.reshape(24, 40) @ w, slope))
+            return x.reshape(24, 40)
+    """
+    ported = kit.port(tmp_path, text, f"{X}, ws=[f32[40, 40], f32[40, 40], f32[40, 40]]")
+    ported.assert_matches(ported.draw({}))
+    assert (len(ported.port.plan.all_kernels), len(ported.kernels)) == (3, 2)

@@ -65,7 +65,7 @@ def _illegal_blocks(calls: Sequence[KernelCall], home: Span) -> Iterator[Finding
         for buffer in call.buffers:
             if buffer.array and buffer.is_in_vmem and (legal := _legal_block(buffer)) != buffer.block:
                 message = (
-                    f"The block {buffer.block} of `{buffer.name}` does not tile its array {buffer.array}. A block's last "
+                    f"The block {buffer.block} of `{buffer.name}` does not tile its array {buffer.array}. Its last "
                     f"two sizes must be multiples of {SUBLANES} and {LANES}, or the array's own. Use {legal}."
                 )
                 yield Finding(buffer.span or call.span or home, "block-shape", "error", "compiler", message)

@@ -1,9 +1,9 @@
 """Finds which sizes of a function's inputs are free, by tracing it with symbols in their place.
 
 Axes start with a symbol each, apart from those that the example's trace ties together. When tracing fails, JAX's
-message names the symbols at fault, and they are made equal, made a multiple, bounded, or fixed at the example's value. The
-message is only a hint: a guess counts once the function traces under it and does the same arithmetic as it does on
-the example.
+message names the symbols at fault, and they are made equal, made a multiple, bounded, or fixed at the example's value.
+The message is only a hint: a guess counts once the function traces under it and does the same arithmetic as it does
+on the example.
 """
 
 import math

@@ -12,7 +12,7 @@ from jax.export import is_symbolic_dim
 
 @contextlib.contextmanager
 def lenient_symbols() -> Iterator[None]:
-    """Of a symbol, JAX refuses `head_dim ** -0.5` and `jnp.arange(n, dtype=float)`, and makes a gather of `x[:, :n]`."""
+    """For a symbol, JAX refuses `n ** -0.5` and `jnp.arange(n, dtype=float)`, and makes a gather of `x[:, :n]`."""
     symbol = type(jax.export.symbolic_shape("n")[0])
     whole_power: Any = symbol.__pow__
     whole_range: Any = jax.numpy.arange
@@ -39,7 +39,7 @@ def lenient_symbols() -> Iterator[None]:
         yield
 
 
-def _is_size(item: object) -> bool:
+def _is_size(item: Any) -> bool:
     return type(item) is int or is_symbolic_dim(item)
 
 

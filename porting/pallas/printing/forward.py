@@ -97,7 +97,8 @@ class ForwardPrinter:
             outputs = self.block(plan.inner[body], captured + inputs)
             self.scope.add(f"return {as_tuple(outputs[:carried])}, {as_tuple(outputs[carried:])}")
         options = f"length={self.sizes.code(scan.params['length'])}" + ", reverse=True" * scan.params["reverse"]
-        return f"lax.scan({function}, {as_tuple(map(self._code, start))}, {as_tuple(map(self._code, sequences))}, {options})"
+        arguments = ", ".join(as_tuple(map(self._code, group)) for group in (start, sequences))
+        return f"lax.scan({function}, {arguments}, {options})"
 
     def _while(self, loop: Operation, plan: Plan) -> str:
         for_test, for_body = loop.params["cond_nconsts"], loop.params["body_nconsts"]

@@ -4,7 +4,7 @@ import ast
 import sys
 import textwrap
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -14,6 +14,7 @@ from lanewise.errors import CannotRun
 from lanewise.findings import Finding
 from lanewise.programs import PythonProgram
 from lanewise.traced import Operation, Traced
+from porting.pallas.likeness import likeness
 from porting.pallas.planning import Kernel, Plan
 from porting.pallas.printing.entry import assumptions, print_entry
 from porting.pallas.printing.formatting import INDENT, WIDTH, definition, formatted, words
@@ -77,17 +78,20 @@ def _constant_sources(traced: Traced) -> set[str]:
 
 
 def _print_kernels(kernels: list[Kernel], module: Module, path: Path) -> dict[Kernel, Callee]:
-    counts = Counter(map(_kind, kernels))
-    callees = {}
-    for kernel in kernels:
+    """Kernels that would come out the same are printed once."""
+    firsts: dict[Hashable, Kernel] = {}
+    same = {k: firsts.setdefault(likeness(k.region) if isinstance(k, Schedule) else k, k) for k in kernels}
+    counts = Counter(map(_kind, firsts.values()))
+    callees: dict[Kernel, Callee] = {}
+    for kernel in firsts.values():
         noun, result = _kind(kernel), kernel.results[0].name.lower()
         name = module.names.new(f"_{result}_{noun}" * (counts[noun] > 1 and result not in ("", "x")), f"_{noun}")
-        how = module, name, f"{name[1:]}_" * (len(kernels) > 1), _lines(kernel.operations, path)
+        how = module, name, f"{name[1:]}_" * (len(firsts) > 1), _lines(kernel.operations, path)
         if isinstance(kernel, Schedule | Recurrence):
             callees[kernel] = print_wrapper(kernel if isinstance(kernel, Schedule) else kernel.schedule, *how)
         else:
             callees[kernel] = print_grouped_matmul(kernel, *how)
-    return callees
+    return {kernel: callees[first] for kernel, first in same.items()}
 
 
 def _kind(kernel: Kernel) -> str:

@@ -128,8 +128,9 @@ def _param(param: Any, sizes: Sizes) -> str | None:
 
 
 def _reshape(operation: Operation, operands: list[str], sizes: Sizes) -> str:
-    order = operation.params["dimensions"]
-    return f"({operands[0]}){f'.transpose{order}' if order else ''}.reshape{sizes.shape(operation.result.shape) if operation.result.shape else '(())'}"
+    order, shape = operation.params["dimensions"], operation.result.shape
+    code = f"({operands[0]}).transpose{order}" if order else f"({operands[0]})"
+    return f"{code}.reshape({', '.join(map(sizes.code, shape)) or '()'})"
 
 
 def _broadcast(operation: Operation, operands: list[str], sizes: Sizes) -> str:

@@ -42,7 +42,8 @@ class Sizes:
     def read_off(self, arrays: Sequence[tuple[str, Value]], wanted: Iterable[str]) -> tuple[list[str], list[str]]:
         """Statements that set the `wanted` names from the arrays' shapes, and the names that they cannot set."""
         whole = {self.code(size) for _, value in arrays for size in value.shape}
-        missing, divisions = set(wanted), []
+        missing = set(wanted)
+        divisions: list[str] = []
         for symbol, (length, known) in reversed(self._quotients(arrays, whole).items()):
             if symbol in missing:
                 divisions.insert(0, f"{symbol} = {length} // ({' * '.join(known)})")
