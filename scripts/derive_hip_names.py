@@ -47,7 +47,8 @@ FAMILIES = (
         "cuda.h cudaGL.h",
         r"cu[A-Z][a-z]\w+|CU[a-z]\w+|CU_\w+|CUDA_(?!VERSION|CB)\w+",
         _HIP_RUNTIME,
-        (("cu", "hipDrv"), ("cu", "hipModule"), ("cu", "hip"), ("CU(DA)?_", "HIP_"), ("CU(DA_)?", "hip")),
+        (("cu", "hipDrv"), ("cu", "hipModule"), ("cu", "hip"), ("CU(DA)?_", "HIP_"), ("CU(DA_)?", "hip"),
+         ("CU_JIT_", "hipJitOption"), ("CU_DEVICE_ATTRIBUTE_MAXIMUM_", "hipDeviceAttributeMax")),
     ),
     _library("cublas", "hipblas", "cublas_api.h cublas_v2.h", "hipblas/hipblas.h hipblas-common/hipblas-common.h"),
     _library("cublasLt", "hipblasLt", "cublasLt.h", "hipblaslt/hipblaslt.h"),
@@ -98,10 +99,11 @@ def read(folders: list[Path], patterns: str) -> Arities:
             if token.kind != "word" or before in ("undef", "ifdef", "ifndef") or is_parameter:
                 continue
             arities = names.setdefault(token.text, set())
-            if code.at(index + 1) == "(" and not token.in_directive and code.at(index + 2) != "*":
+            if after == "(" and not token.in_directive and code.at(index + 2) != "*":
                 arities.update(_arities(code, index + 1))
-            elif code.at(index - 1) == "define" and code.at(index + 2) in ("\n", "("):
-                aliases.append((token.text, code.at(index + (1 if code.at(index + 2) == "\n" else 3))))
+            elif before == "define" and after.isidentifier():
+                # `#define cuMemAlloc cuMemAlloc_v2`, or the same inside a macro that adds a suffix.
+                aliases.append((token.text, code.at(index + 3) if code.at(index + 2) == "(" else after))
     for alias, target in aliases:
         names[alias] |= names.get(target, set())
     return names

@@ -105,7 +105,8 @@ def choose_branches(draft: Draft, compiled: Container[int], on_device: Container
 
 
 def _is_for_later_gpus(code: Code, branch: Branch) -> bool:
-    return not {">", ">=", "=="}.isdisjoint(map(code.at, branch.condition)) and _does_work(code, branch)
+    words = set(map(code.at, branch.condition))
+    return bool(words & {">", ">=", "=="}) and not words & {"<", "<=", "!"} and _does_work(code, branch)
 
 
 def _errors(draft: Draft, branch: Branch) -> list[int]:

@@ -33,7 +33,7 @@ class Draft:
 
     @property
     def is_changed(self) -> bool:
-        return bool(self._edits or self._splices)
+        return bool(self._edits or self._splices or self.support)
 
     @property
     def words(self) -> KeysView[str]:

@@ -5,7 +5,6 @@ from bisect import bisect_left
 
 from lanewise.chips import Gpu
 from porting.hip.draft import Draft
-from porting.hip.namespaces import warn_of_blocking_copy
 from porting.hip.support import stand_ins
 
 _SAMPLING = re.compile(
@@ -25,6 +24,8 @@ def flag_hazards(draft: Draft, chip: Gpu) -> None:
         )
     for index in draft.find("__pipeline_memcpy_async")[:1]:
         warn_of_blocking_copy(draft, index)
+    for index in draft.find("mma_sync")[:1]:
+        warn_of_no_matrix_cores(draft, index)
     _flag_launches_on_device(draft)
     if not chip.has_textures:
         _flag_textures(draft, chip)
@@ -56,3 +57,19 @@ def _flag_launches_on_device(draft: Draft) -> None:
                 launch,
                 "AMD GPUs cannot launch a kernel from a kernel. Launch it from the host, or make it `__device__`.",
             )
+
+
+def warn_of_blocking_copy(draft: Draft, index: int) -> None:
+    message = (
+        "Asynchronous copies are ported to plain loads and stores, which is right but overlaps less. "
+        "To hide their latency, load the next tile into registers before computing on this one."
+    )
+    draft.warn_once(index, "blocking-copy", message)
+
+
+def warn_of_no_matrix_cores(draft: Draft, index: int) -> None:
+    message = (
+        "This product is ported to shuffles and plain arithmetic, which is right but far slower than matrix cores. "
+        "For speed, call hipBLAS or rewrite the tile for rocWMMA, whose wavefronts have 64 lanes on CDNA."
+    )
+    draft.warn_once(index, "no-matrix-cores", message)

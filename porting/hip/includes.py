@@ -1,6 +1,6 @@
 """A port's `#include` lines: HIP's headers for NVIDIA's, ported headers for the user's, and its support headers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from analyzers.cuda.conditions import OPENERS
 from analyzers.cuda.tokens import Code, Directive, tokenize
@@ -10,6 +10,8 @@ from porting.hip.vendor_headers import BRINGS_TYPES, BROUGHT_ALONG, RUNTIME, hip
 
 # hipBLAS 2 takes CUDA's types for halves, complex numbers and precisions only when asked.
 _HIPBLAS_SWITCHES = ("HIPBLAS_V2", "HIPBLAS_USE_HIP_HALF")
+# nvcc declares these for the host with no include. <cmath> does not put the first of them in the global namespace.
+_IMPLICIT = {"math.h": ("isfinite", "isinf", "isnan", "signbit"), "string.h": ("memcpy", "memset", "memcmp")}
 
 
 def includes(draft: Draft) -> list[Directive]:
@@ -52,7 +54,7 @@ def port_vendor_includes(draft: Draft, is_users: Callable[[str], bool]) -> None:
 def add_includes(draft: Draft, is_users: Callable[[str], bool]) -> None:
     """nvcc includes CUDA's runtime by itself, and hipcc does not include HIP's."""
     code, lines = draft.code, [f'#include "{FOLDER_NAME}/{header}"\n' for header in without_included(draft.support)]
-    lines = [line for line in lines if line not in draft.source.text]
+    lines = [line for line in (*_standard_includes(draft), *lines) if line not in draft.source.text]
     outermost = _outermost(code)
     first_code = next((at for at, token in enumerate(code.tokens) if not token.in_directive), len(code.tokens))
     before_code = [each for each in outermost if each.first < first_code and each.name in ("include", *OPENERS)]
@@ -69,6 +71,14 @@ def add_includes(draft: Draft, is_users: Callable[[str], bool]) -> None:
         draft.insert(_line_start(code, before_code[0].first), "".join(lines))
     else:
         draft.insert(_before_code(code, first_code), "".join(lines) + "\n")
+
+
+def _standard_includes(draft: Draft) -> Iterator[str]:
+    code = draft.code
+    for header, functions in _IMPLICIT.items():
+        is_used = any(code.at(index - 1) not in (".", "->", "::") for index, _ in draft.calls(*functions))
+        if is_used and (header == "math.h" or f"<c{header.removesuffix('.h')}>" not in draft.words):
+            yield f"#include <{header}>\n"
 
 
 def _outermost(code: Code) -> list[Directive]:

@@ -2,6 +2,7 @@
 
 from analyzers.cuda.tokens import Code
 from porting.hip.draft import Draft
+from porting.hip.hazards import warn_of_blocking_copy
 
 # CUB's warp primitives default to the hardware's width. These are the template arguments before it, with defaults.
 _BEFORE_WIDTH = {
@@ -32,13 +33,6 @@ def port_namespaces(draft: Draft, users_namespaces: set[str]) -> None:
     for index in draft.find("nvcuda"):
         draft.replace(index, "ported")
         draft.support.add("wmma.h")
-    for index in draft.find("mma_sync"):
-        draft.warn_once(
-            index,
-            "no-matrix-cores",
-            "`wmma` is ported to shuffles and plain arithmetic, which is right but far slower than matrix cores. "
-            "For speed, call hipBLAS or rewrite the tile for rocWMMA, whose wavefronts have 64 lanes on CDNA.",
-        )
     for index in draft.find("cuda"):
         if code.at(index - 1) == "::" and code.at(index - 2) in ("thrust", "system"):
             draft.replace(index, "hip")
@@ -109,11 +103,3 @@ def _port_libcuxx(draft: Draft, index: int) -> None:
     else:
         message = f"ROCm has no libcu++, and so no `cuda::{name}`. Use the standard library's or HIP's own functions."
         draft.report(index, message)
-
-
-def warn_of_blocking_copy(draft: Draft, index: int) -> None:
-    message = (
-        "Asynchronous copies are ported to plain loads and stores, which is right but overlaps less. "
-        "To hide their latency, load the next tile into registers before computing on this one."
-    )
-    draft.warn_once(index, "blocking-copy", message)

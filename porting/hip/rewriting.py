@@ -19,6 +19,7 @@ from porting.hip.warp_size import WARP_SIZE_WORDS, keep_warp_size
 from porting.hip.words import rename
 
 _TEXTURE_SUPPORT = ("arrays.h", "textures.h", "surfaces.h")
+_NARROW_FLOATS = ("<cuda_fp16.h>", "<cuda_bf16.h>", "half2", "__half", "__half2", "__nv_bfloat16", "__nv_bfloat162")
 
 
 @cache
@@ -27,8 +28,9 @@ def _cuda_words() -> frozenset[str]:
 
 
 @cache
-def _stand_ins(has_textures: bool) -> dict[str, StandIn]:
-    return {name: each for name, each in stand_ins().items() if not (has_textures and each.header in _TEXTURE_SUPPORT)}
+def _stand_ins(has_textures: bool, has_narrow_floats: bool) -> dict[str, StandIn]:
+    needless = [*(_TEXTURE_SUPPORT if has_textures else ()), *(() if has_narrow_floats else ("narrow_atomics.h",))]
+    return {name: each for name, each in stand_ins().items() if each.header not in needless}
 
 
 def rewrite(
@@ -44,6 +46,9 @@ def rewrite(
     own_groups = groups.needs_own_groups(units, headers)
     own_namespaces = set[str]().union(*map(namespaces.declared_namespaces, drafts))
     for draft in wanted:
+        # A header's port must not depend on what includes it.
+        in_sight = [draft, *headers] if draft in units else [draft]
+        signatures.allow_mixed_min_max(draft)
         signatures.merge_error_overloads(draft)
         flag_hazards(draft, chip)
         keep_warp_size(draft, is_also_a_field="warpSize" in fields)
@@ -52,7 +57,9 @@ def rewrite(
         namespaces.port_namespaces(draft, own_namespaces)
         branches.port_tests(draft)
         calls = signatures.calls_to_mend(draft)
-        rename(draft, _stand_ins(chip.has_textures))
+        rename(
+            draft, _stand_ins(chip.has_textures, any(not each.words.isdisjoint(_NARROW_FLOATS) for each in in_sight))
+        )
         signatures.mend_calls(draft, calls)
         signatures.prefer_own_operators(draft)
         port_inline_ptx(draft)

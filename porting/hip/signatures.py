@@ -12,6 +12,11 @@ Mend = Callable[[list[str]], list[str]]
 
 # One wavefront on each of a compute unit's four SIMDs.
 _THREADS_A_WAVE_EACH = 4 * 64
+_NOT_INT = (
+    "threadIdx", "blockIdx", "blockDim", "gridDim", "sizeof", "size", "unsigned", "long", "double", "auto", "uint",
+    "size_t", "uint32_t", "uint64_t", "int64_t",
+)  # fmt: skip
+_NOT_INT_LITERAL = re.compile(r"\d\w*[uUlL]|\d*\.\d*")
 _OWN_OPERATOR = "PORTED_OWN_OPERATOR"
 _TYING_OPERATORS = ("*", "/", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=")
 _VECTOR_TYPE = re.compile(r"\b(?:u?(?:char|short|int|long|longlong)|float|double)[1-4]\b")
@@ -81,6 +86,8 @@ _MENDS: dict[str, Mend] = {
     "cudaStreamUpdateCaptureDependencies": _without(2, when_count=5),
     "cuCtxCreate": _without(1, when_count=4, expected=()),
     "cuGraphInstantiate": _instantiate,
+    "cuMemcpy": _defaults(3, "hipMemcpyDefault"),
+    "cuMemcpyAsync": lambda arguments: [*arguments[:3], "hipMemcpyDefault", *arguments[3:]],
     "cuMemcpyHtoD": _cast(1, "void*"),
     "cuMemcpyHtoDAsync": _cast(1, "void*"),
 }
@@ -137,3 +144,15 @@ def merge_error_overloads(draft: Draft) -> None:
             draft.replace(
                 range(first, last + 1), f"/* `{signature[0]}` for the runtime's errors takes the driver's too. */"
             )
+
+
+def allow_mixed_min_max(draft: Draft) -> None:
+    """Types are not followed here, so any call is taken to mix them that has something unsigned or wide in it."""
+    code = draft.code
+    calls = [index for index, _ in draft.calls("min", "max") if code.at(index - 1) not in (".", "->", "::", "define")]
+    wide = {code.at(index + 1 + (code.at(index + 1) == "int")) for index in draft.find(*_NOT_INT)} if calls else set()
+    for index in calls:
+        for word in map(code.at, range(index + 2, code.partners[index + 1])):
+            if word in _NOT_INT or (word in wide and word.isidentifier()) or _NOT_INT_LITERAL.fullmatch(word):
+                draft.support.add("mixed_min_max.h")
+                return

@@ -133,6 +133,10 @@ def test_what_stays(text):
 @pytest.mark.parametrize(
     ("cuda", "hip"),
     [
+        (
+            "bool f(float x) { return isnan(x); }",
+            "#include <hip/hip_runtime.h>\n#include <math.h>\n\nbool f(float x) { return isnan(x); }",
+        ),
         ("// Top.\n\n// Adds.\nvoid f();\n", "// Top.\n\n#include <hip/hip_runtime.h>\n\n// Adds.\nvoid f();\n"),
         (
             "#include <cstdio>\n#include <cuda.h>\n#include <cuda_runtime.h>\nint a;",
@@ -180,6 +184,14 @@ def test_findings(line, code, advice):
         "error" if code == "unportable" else "warning",
     )
     assert advice in finding.message
+
+
+@pytest.mark.parametrize(
+    ("text", "is_needed"),
+    [("int f(int a) { return min(a, 4); }", False), ("unsigned int b; int f(int a) { return min(a, b); }", True)],
+)
+def test_min_of_two_types(text, is_needed):
+    assert ("mixed_min_max.h" in port(text)[0].main.text) == is_needed
 
 
 def test_code_that_is_never_compiled_is_no_fault():

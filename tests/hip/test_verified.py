@@ -11,7 +11,7 @@ from workflows.requests import Options, PortRequest
 
 pytestmark = [pytest.mark.slow, pytest.mark.needs("hip", "c++")]
 
-SELF_CHECKING = ("copies", "libcuxx")
+SELF_CHECKING = ("copies", "libcuxx", "mma")
 FEATURES = sorted(path.stem for path in CASES.glob("hip_features/*.cu") if path.stem not in SELF_CHECKING)
 
 

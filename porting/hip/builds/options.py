@@ -41,7 +41,7 @@ _OPTIONS: tuple[tuple[str, str | Callable[[re.Match[str]], str]], ...] = (
         "",
     ),
     (
-        r"--?(?:expt-)?(?:extended-lambda|relaxed-constexpr)|-Wno-deprecated-gpu-targets|--?res(?:ource)?-usage"
+        r"--?(?:expt-)?(?:extended-lambda|relaxed-constexpr)|-Wno-deprecated-gpu-targets|-src-in-ptx|--?res(?:ource)?-usage"
         r"|--?allow-unsupported-compiler|--?forward-unknown-to-host-compiler|--?extra-device-vectorization",
         "",
     ),

@@ -3,7 +3,7 @@
 import re
 
 from porting.hip.draft import Draft
-from porting.hip.namespaces import warn_of_blocking_copy
+from porting.hip.hazards import warn_of_blocking_copy, warn_of_no_matrix_cores
 from porting.hip.ptx.instructions import translate
 from porting.hip.ptx.operands import Operand, Registers, Untranslatable
 
@@ -20,6 +20,7 @@ _SUPPORT = (
     (r"ported::dp4a", "dot.h"),
     (r"ported::nanosleep", "memory.h"),
     (r"ported::(cvta|shared|copy)", "shared_address.h"),
+    (r"ported::(mma|ldmatrix)", "mma.h"),
 )
 
 
@@ -54,6 +55,8 @@ def _port_statement(draft: Draft, index: int, opener: int) -> None:
             _write(draft, whole, statements)
             if "cp.async.c" in text:
                 warn_of_blocking_copy(draft, index)
+            if "mma.sync" in text:
+                warn_of_no_matrix_cores(draft, index)
 
 
 def _unquoted(literal: str) -> str:

@@ -2,6 +2,7 @@
 
 import re
 import struct
+from dataclasses import dataclass
 from typing import NamedTuple
 
 TYPES = {
@@ -125,3 +126,34 @@ class Registers:
     def _bracketed(self, expression: str) -> str:
         is_whole = _SIMPLE.fullmatch(expression) and (not self._in_macro or expression.startswith("ptx_"))
         return expression if is_whole else f"({expression})"
+
+
+@dataclass(frozen=True)
+class Instruction:
+    name: str
+    suffixes: list[str]
+    operands: list[str]
+    registers: Registers
+
+    @property
+    def type(self) -> str:
+        return TYPES[self.suffixes[-1]]
+
+    @property
+    def space(self) -> str:
+        return "shared" if any(each.startswith("shared") for each in self.suffixes) else "global"
+
+    def sources(self, type_name: str) -> list[str]:
+        return [self.registers.read(operand, type_name) for operand in self.operands[1:]]
+
+    def result(self, value: str, type_name: str = "") -> list[str]:
+        return [self.registers.write(self.operands[0], type_name or self.type, value)]
+
+    def allow_only(self, pattern: str, count: int = 1) -> None:
+        """All but the last `count` suffixes must be of this pattern."""
+        if not all(re.fullmatch(pattern, each) for each in self.suffixes[: len(self.suffixes) - count]):
+            raise KeyError(self.name)
+
+
+def members(operand: str) -> list[str]:
+    return operand.strip("{} ").replace(" ", "").split(",")

@@ -1,0 +1,26 @@
+// CUDA's `min` and `max` take two different types, as in `min(n, blockDim.x)`. HIP's would make both of them doubles.
+#ifndef HIP_SUPPORT_MIXED_MIN_MAX_H
+#define HIP_SUPPORT_MIXED_MIN_MAX_H
+
+#include <hip/hip_runtime.h>
+
+#include <type_traits>
+
+namespace ported {
+
+template <class A, class B>
+using Mixed =
+    std::enable_if_t<std::is_arithmetic_v<A> && std::is_arithmetic_v<B> && !std::is_same_v<A, B>, decltype(A() + B())>;
+
+}  // namespace ported
+
+// As with `fmin` and `fmax`, a NaN gives way to a number.
+template <class A, class B, class T = ported::Mixed<A, B>> __host__ __device__ constexpr T min(A a, B b) {
+  return T(b) < T(a) || a != a ? T(b) : T(a);
+}
+
+template <class A, class B, class T = ported::Mixed<A, B>> __host__ __device__ constexpr T max(A a, B b) {
+  return T(a) < T(b) || a != a ? T(b) : T(a);
+}
+
+#endif
