@@ -96,7 +96,11 @@ class Comparison:
         return [pair for pair in self.pairs if self.judge(pair).result in results]
 
     def failure(self) -> Finding | None:
-        return self.fault() or self._wrong_output() or self._wrong_effect() or self._wrong_ending()
+        # Where host threads decide the order, two buffers that differ may not be each other's counterparts.
+        return self.fault() or (None if self.expected.is_threaded else self._difference()) or self._wrong_ending()
+
+    def _difference(self) -> Finding | None:
+        return self._wrong_output() or self._wrong_effect()
 
     def fault(self) -> Finding | None:
         """What the emulator found in the candidate and not in the original."""
@@ -174,6 +178,8 @@ class Comparison:
             yield "The programs are too slow to emulate whole, and their launches differ. Give them less work."
         if not self.setting.entry and not self._has_same_copies:
             yield "The two programs make other launches and copy back other buffers, so nothing can be compared."
+        if self.expected.is_threaded and (difference := self._difference()):
+            yield f"The results differ, but host threads make the launches in no fixed order. {difference.message}"
         for pair in self.judged("undecided", "unread"):
             if pair.place.trial is None:
                 yield f"In {pair.place}, {self.judge(pair).words}."

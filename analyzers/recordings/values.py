@@ -56,7 +56,7 @@ class Reference:
     def decode(self, data: bytes) -> Values:
         """A last element that is cut short is padded."""
         storage = np.dtype(_STORAGE.get(self.element) or f"<{self.element[0]}{int(self.element[1:]) // 8}")
-        values = np.frombuffer(data + bytes(-len(data) % storage.itemsize), storage)
+        values: Values = np.frombuffer(data + bytes(-len(data) % storage.itemsize), storage)
         if self.element == "bf16":
             return (values.astype("<u4") << 16).view("<f4")
         return values.astype("<f4") if self.element == "f16" else values
@@ -74,7 +74,8 @@ class Reference:
         with np.errstate(all="ignore"):
             is_close = np.abs(others - self.values) <= self.atol + slack + self.rtol * np.abs(self.values)
         is_close &= np.isfinite(self.values)
-        return differs & ~is_close & ~(np.isnan(others) & np.isnan(self.values)) & self._compared
+        differs &= ~is_close & ~(np.isnan(others) & np.isnan(self.values))
+        return differs & self._compared
 
     def difference(self, data: bytes, wrong: Mask) -> Difference:
         index = int(np.argmax(wrong))

@@ -48,7 +48,7 @@ _HEADERS = {
         "complex.h": "cuComplex.h",
         "wmma.h": "mma.h",
         "cub_blocks.h": "cub/cub.cuh " + " ".join(f"cub/{name}.cuh" for name in _CUB_HEADERS),
-        "standard.h": "cuda/atomic cuda/barrier cuda/functional cuda_pipeline.h cuda_pipeline_primitives.h",
+        "standard.h": "cuda/atomic cuda/barrier cuda/functional cuda/pipeline cuda_pipeline.h cuda_pipeline_primitives.h",
         "libraries.h": "cudnn.h cusparse.h cusolverDn.h cufft.h curand.h curand_kernel.h nvToolsExt.h "
         "nvtx3/nvToolsExt.h",
     },

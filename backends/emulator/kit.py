@@ -23,10 +23,10 @@ class Kit:
 def prepare(compiler: HostCompiler, dialect: str, context: Context) -> Kit:
     """The core is the same for both dialects, and the API differs in its names."""
     core_files = {name: text for name, text in own_files().items() if _is_core(name)}
-    parts = [("runtime", core_files, ["-O2"]), ("api", files_for(dialect), ["-O1", *_defines(dialect)])]
     with ThreadPoolExecutor() as pool:
-        core, api = pool.map(lambda part: _compiled(compiler, *part, context), parts)
-    return Kit(api / "include", (core / "all.o", api / "all.o"))
+        core = pool.submit(_compiled, compiler, "runtime", core_files, ["-O2"], context)
+        api = _compiled(compiler, "api", files_for(dialect), ["-O1", *_defines(dialect)], context)
+    return Kit(api / "include", (core.result() / "all.o", api / "all.o"))
 
 
 def _is_core(name: str) -> bool:

@@ -17,6 +17,8 @@ _UNDECLARED = re.compile(
     r"was not declared|has not been declared|does not name a|is not a member of|has no member named|no arguments to"
     r"|undeclared identifier|unknown type name|no member named|no template named|no type named|is not a namespace"
 )
+_MISTAKE = re.compile(r"^expected|^#error|too (few|many) arguments|No such file|file not found|^stray|^missing term")
+_STATIC_ASSERTION = re.compile(r"static.assert")
 _QUOTED = re.compile(r"'((?:[\w:]+ )*[\w:]+)[^']*'")
 _VENDOR_HEADER = re.compile(
     r"(cu(da|blas|dnn|fft|rand|sparse|solver|tlass|te|b|Complex|pti|file)|nv|nccl|npp|thrust|hip|roc|rccl|miopen|mma\.h|sm_\d)"
@@ -81,7 +83,9 @@ class StandIns:
             names = [*(f"<{name}>" for name in self._headers), *(f"`{name}`" for name in self._functions)]
             lacking = ", ".join(names[:_MAX_NAMED])
             return Unavailable(f"The emulator lacks {lacking} ({where}: {first.message}).")
-        if first.is_in_emulator and "static assert" not in first.message.replace("_", " "):
+        # The host compiler may refuse what a real one takes, so only plain mistakes are held against the program.
+        is_mistake = _MISTAKE.search(first.message) or _UNDECLARED.search(first.message)
+        if not _STATIC_ASSERTION.search(first.message) and (first.is_in_emulator or not is_mistake):
             return Unavailable(f"The emulator cannot compile {where}: {first.message}.")
         return Faulted(
             *(Finding(each.span, "compile-error", "error", "emulator", each.message) for each in errors[:_MAX_FINDINGS])
@@ -117,7 +121,7 @@ def _errors(log: str, program: NativeProgram) -> Iterator[_Error]:
 def _lacking_name(message: str) -> str | None:
     if not _UNDECLARED.search(message):
         return None
-    names = [name.rpartition(" ")[2] for name in _QUOTED.findall(message)]
+    names: list[str] = [name.rpartition(" ")[2] for name in _QUOTED.findall(message)]
     if not any(_VENDOR_NAME.fullmatch(name) for name in names):
         return None
     is_member = len(names) > 1 and re.search("member|in namespace|no t\\w+ named", message)

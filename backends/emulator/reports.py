@@ -109,13 +109,19 @@ def recording(report: Report, lines: Lines, main: Path) -> Recording:
 
     stops = [record["ordinal"] for record in report.records["stopped"]]
     samples = tuple(tuple(record["choice"]) for record in report.records["sample"])
+    launches = [launch(record) for record in report.records["launch"]]
+    copies = [_buffer(record["buffers"][0]) for record in report.records["copy"]]
+    if is_threaded := bool(report.records["threads"]):
+        launches.sort(key=lambda each: (each.kernel, [(buffer.size, buffer.digest_before) for buffer in each.buffers]))
+        copies.sort(key=lambda each: (each.size, each.digest))
     return Recording(
-        tuple(map(launch, report.records["launch"])),
+        tuple(launches),
         tuple(map(trial, report.records["trial-start"])),
-        tuple(_buffer(record["buffers"][0]) for record in report.records["copy"]),
+        tuple(copies),
         tuple(record["digest"] for record in report.records["freshened"]),
         report.contents,
         Plan(samples, stops[0] if stops else 0),
+        is_threaded,
     )
 
 

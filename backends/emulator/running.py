@@ -25,7 +25,7 @@ class Run:
     report: Report
 
 
-def run_program(executable: Path, job: Emulate, seconds: float) -> Run:
+def run_program(executable: Path, job: Emulate, folder: Path) -> Run:
     """The report is in a file with no name, so nothing that runs later can find it."""
     with tempfile.TemporaryFile("a+b") as report, tempfile.TemporaryFile() as output:
         settings = executable.parent / "emulator.settings"
@@ -34,16 +34,15 @@ def run_program(executable: Path, job: Emulate, seconds: float) -> Run:
         if job.capture:
             variables["LANEWISE_SEED"] = str(job.capture.seed)
         # Programs look for their data from the folder that they run in, or from the name that they were started by.
-        main = job.program.main.path
         process = subprocess.Popen(
-            [str(main.with_suffix("")), *job.args],
+            [str(folder / job.program.main.path.stem), *job.args],
             executable=executable,
-            cwd=main.parent,
+            cwd=folder,
             env=variables,
             stdout=output if job.capture else None,
             pass_fds=[report.fileno()],
         )
-        has_timed_out = _wait(process, seconds)
+        has_timed_out = _wait(process, job.seconds)
         status = process.returncode if process.returncode >= 0 else 128 - process.returncode
         return Run(
             status,

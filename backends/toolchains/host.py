@@ -30,9 +30,9 @@ class HostCompiler:
     def hook_options(self) -> tuple[str, ...]:
         """Make each access to memory call a hook."""
         if self.name == "g++":
-            settings = ("tsan-distinguish-volatile=1", "tsan-instrument-func-entry-exit=0")
+            parameters = ("tsan-distinguish-volatile=1", "tsan-instrument-func-entry-exit=0")
             # Scalar replacement would move a kernel's loads out to its caller, which has no hooks.
-            return ("-fsanitize=thread", "-fno-ipa-sra", *(f"--param={setting}" for setting in settings))
+            return ("-fsanitize=thread", "-fno-ipa-sra", *(f"--param={parameter}" for parameter in parameters))
         settings = ("distinguish-volatile", "instrument-read-before-write", "instrument-func-entry-exit=0")
         return ("-fsanitize=thread", *(word for setting in settings for word in ("-mllvm", f"-tsan-{setting}")))
 

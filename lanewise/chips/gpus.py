@@ -1,6 +1,7 @@
 """GPUs.
 
-NVIDIA's limits are those of `cuda/__device/arch_traits.h` in CCCL. AMD's are from ROCm's "AMD GPU specifications".
+NVIDIA's limits are those of `cuda/__device/arch_traits.h` in CCCL. AMD's are from ROCm's "AMD GPU specifications",
+and their shared memory is what clang allows a block.
 """
 
 from dataclasses import dataclass
@@ -43,6 +44,15 @@ GPUS = (
     Gpu("b300", "cuda", "sm_103", lanes=32, shared_memory_per_block=227 * KIB),
     Gpu("mi250", "hip", "gfx90a", lanes=64, shared_memory_per_block=64 * KIB, sector_bytes=64),
     Gpu("mi300x", "hip", "gfx942", lanes=64, shared_memory_per_block=64 * KIB, sector_bytes=128, has_textures=False),
-    Gpu("mi355x", "hip", "gfx950", 64, 160 * KIB, banks=64, sector_bytes=128, has_textures=False),
+    Gpu(
+        "mi355x",
+        "hip",
+        "gfx950",
+        lanes=64,
+        shared_memory_per_block=160 * KIB,
+        banks=64,
+        sector_bytes=128,
+        has_textures=False,
+    ),
     Gpu("rx7900", "hip", "gfx1100", lanes=32, shared_memory_per_block=64 * KIB, sector_bytes=128),
 )

@@ -104,6 +104,8 @@ class Recording:
     contents: dict[int, bytes]
     """By digest."""
     plan: Plan
+    is_threaded: bool
+    """Whether several host threads made its launches and copies, which are then in the order of their digests."""
 
 
 @dataclass(frozen=True)

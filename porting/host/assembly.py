@@ -12,7 +12,7 @@ from porting.host.ptx import UnknownAssembly, translate
 
 _KEYWORDS = frozenset({"asm", "__asm", "__asm__"})
 _QUALIFIERS = frozenset({"volatile", "__volatile__", "__volatile", "inline"})
-_LOOKS_LIKE_GPU = re.compile(r"[a-z]\.(?:[bsuf]\d\d?|sync|async|gl|cta|sys)\b|\b[sv]_[a-z]\w+|%%(?:lane|warp|sm)")
+_LOOKS_LIKE_GPU = re.compile(r"\w\.(?:[bsuf]\d\d?|sync|async|gl|cta|sys)\b|\b[sv]_[a-z]\w+|%%(?:lane|warp|sm)")
 
 
 @dataclass(frozen=True)

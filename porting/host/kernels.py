@@ -31,6 +31,10 @@ def wrap_bodies(outline: Outline) -> Iterator[Splice]:
     for kernel in outline.functions:
         if not kernel.is_kernel or not kernel.parentheses:
             continue
+        opener = kernel.parentheses[-1]
+        if any(token.kind == "directive" for token in code.tokens[opener : code.partners.get(opener, opener)]):
+            yield after(code, kernel.body.start, '::lanewise::lacks("kernels with directives among their parameters");')
+            continue
         name, parameter_list = _signature(outline, kernel)
         parameters = [parameter for parameter in _parameters(parameter_list, outline.macros) if parameter.name]
         names = f"LANEWISE_TEXT({' '.join(parameter.name for parameter in parameters)})"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from analyzers.cuda.tokens import Code, Splice
 from porting.host.declarations import ATTRIBUTES, Outline
-from porting.host.editing import after, outermost, replacing
+from porting.host.editing import after, before, outermost, replacing
 
 _STORAGE = frozenset({"static", "extern", "__device__"})
 
@@ -108,4 +108,8 @@ def declare_symbols(outline: Outline) -> Iterator[Splice]:
         is_declared_only = "extern" in words and "=" not in words
         if not (is_template or is_declared_only or words & {"__shared__", "typedef", "constexpr"}):
             names = (code.spelling(name) for name in _declarators(code, variable))
+            # Apart from each other, so that an overrun of one does not look like a use of the next.
+            yield before(
+                code, variable.start + 2 * (code.at(variable.start + 1) == '"C"'), "__attribute__((aligned(512)))"
+            )
             yield after(code, variable.stop, " ".join(f"LANEWISE_SYMBOL({name})" for name in names))

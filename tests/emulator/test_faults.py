@@ -33,7 +33,7 @@ async def test_each_fault_is_found_on_its_line_and_its_harmless_twin_is_not(emul
     ran = await emulate(PROGRAMS / "faults.cu")
     assert (ran.found, ran.output) == (expected, "done\n")
     race = next(finding.message for finding in ran.findings if finding.code == "shared-memory-race")
-    assert re.search(r"thread \d+ of block 0 writes shared memory that thread \d+ of block 0 read at line 23", race)
+    assert re.search(r"thread \d+ of block 0 writes shared memory that thread \d+ of block 0 read at line 26", race)
 
 
 @pytest.mark.parametrize(

@@ -186,3 +186,13 @@ async def test_what_the_emulator_lacks_skips_the_check_and_a_broken_candidate_fa
     assert "setmaxnreg" in emulate.detail
     assert (await compare(ORIGINAL, program_with(elementwise("misspelt"))))[0].result == "failed"
     assert (await compare(program_with(elementwise("misspelt")), ORIGINAL))[0].result == "skipped"
+
+
+async def test_host_threads_may_copy_back_in_any_order(compare):
+    def threaded(order):
+        copy = "std::thread([&] { cudaMemcpy(host, out + at, sizeof(T), cudaMemcpyDeviceToHost); }).join();"
+        launches = f"kernel<<<3, 64>>>(in, out, n); for (int at : {{{order}}}) {copy}"
+        return "#include <thread>\n" + program_with(elementwise(RELU), launches)
+
+    assert (await compare(threaded("1, 2"), threaded("2, 1")))[0].result == "passed"
+    assert (await compare(threaded("1, 2"), threaded("1, 3")))[0].result == "skipped"

@@ -99,7 +99,7 @@ async def _compare_afresh(
 ) -> list[Comparison]:
     """Where launches cannot be tried one by one, the whole programs run again on fresh values."""
     comparisons: list[Comparison] = []
-    if not own.needs_fresh_runs or await asyncio.to_thread(lambda: own.failure() or any(own.doubts())):
+    if not own.needs_fresh_runs or await asyncio.to_thread(lambda: bool(own.failure()) or any(own.doubts())):
         return comparisons
     for filling in _FILLINGS:
         try:

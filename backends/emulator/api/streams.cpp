@@ -1,4 +1,4 @@
-// Streams, events, and graphs that are captured from streams.
+// Streams, events and graphs.
 #include <algorithm>
 #include <memory>
 
@@ -99,6 +99,22 @@ cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* 
   DeviceLock hold(device().lock);
   *status = capture_of(stream) ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone;
   return cudaSuccess;
+}
+
+cudaError_t cudaGraphCreate(cudaGraph_t* graph, unsigned) { return *graph = new CUgraph_st, cudaSuccess; }
+cudaError_t cudaGraphClone(cudaGraph_t* clone, cudaGraph_t graph) {
+  return *clone = new CUgraph_st(*graph), cudaSuccess;
+}
+
+cudaError_t lanewise::add_node(cudaGraphNode_t* node, cudaGraph_t graph, const void* what,
+                               cudaError_t (*enqueue)(cudaStream_t, const void*)) {
+  DeviceLock hold(device().lock);
+  CUstream_st stream;
+  device().capturing[&stream] = &graph->work;
+  cudaError_t status = enqueue(&stream, what);
+  device().capturing.erase(&stream);
+  *node = reinterpret_cast<cudaGraphNode_t>(graph->work.size() + 1);
+  return status;
 }
 
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* executable, cudaGraph_t graph, unsigned long long) {

@@ -109,6 +109,26 @@ static bool is_housekeeping(Block& block, const volatile char* address) {
   block.abandon(status::illegal_address);
 }
 
+// Symbols lie among the program's other data, with no gaps. An instruction that has used one, and now reaches just past
+// it to what is no symbol, has overrun it.
+struct SymbolUse {
+  Pc pc;
+  const Buffer* symbol;
+};
+
+static SymbolUse& symbol_use_at(Pc pc) {
+  static SymbolUse uses[251];
+  return uses[pc % std::size(uses)];
+}
+
+static void check_near_symbol(Block& block, const Access& access) {
+  constexpr size_t reach = 256;
+  const SymbolUse& use = symbol_use_at(access.pc);
+  if (use.pc != access.pc) return;
+  ptrdiff_t offset = access.address - use.symbol->base;
+  if (offset + reach < use.symbol->size + 2 * reach) report_overrun(block, access, *use.symbol, offset);
+}
+
 void check_access(Block& block, const Access& access) {
   if (block.shared.holds(access.address)) {
     check_shared(block, access);
@@ -117,8 +137,11 @@ void check_access(Block& block, const Access& access) {
     return;
   } else if (Buffer* buffer = memory().find(access.address)) {
     check_global(block, access, *buffer);
-    if (block.grid->is_counting && buffer->kind != Kind::symbol) note_request(block, Space::global, access);
-  } else if (!is_housekeeping(block, access.address)) {
+    if (buffer->kind == Kind::symbol) symbol_use_at(access.pc) = {access.pc, buffer};
+    else if (block.grid->is_counting) note_request(block, Space::global, access);
+  } else if (is_housekeeping(block, access.address)) {
+    check_near_symbol(block, access);
+  } else {
     refuse_address(block, access);
   }
 }

@@ -30,6 +30,8 @@ Block& Block::of_this_host_thread() {
       block = spares->back();
       spares->pop_back();
       block->shared.forget_variables();
+      // An idle fiber may hold the address of its last host thread's data in a register.
+      block->fibers.abandon_all();
       use_signal_stack();
     }
     ~Lease() {
@@ -59,8 +61,8 @@ void Block::prepare() {
   for (unsigned rank = 0; rank < size_; rank++) threads_[rank].context = nullptr;
   for (unsigned w = 0; w < warp_count_; w++) {
     Warp& warp = warps_[w];
-    warp.live = warp.ready = lowest_bits(std::min(lanes, size_ - w * lanes));
-    warp.named = warp.converged = warp.spinning = 0;
+    warp.all = warp.live = warp.ready = lowest_bits(std::min(lanes, size_ - w * lanes));
+    warp.named = warp.converged = warp.spinning = warp.ended = 0;
     warp.threads = threads_ + w * lanes;
   }
   live_ = size_;

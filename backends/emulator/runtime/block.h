@@ -15,7 +15,16 @@ namespace lanewise {
 class Grid;
 
 // What the scheduler found wrong. The thread reports it when it resumes, since only its own stack knows the line.
-enum class Complaint : uint8_t { none, other_barrier, skipped_barrier, absent_lanes, wrong_mask, deadlock };
+enum class Complaint : uint8_t {
+  none,
+  other_barrier,
+  skipped_barrier,
+  absent_lanes,
+  exited_lanes,
+  own_lane_left_out,
+  wrong_mask,
+  deadlock
+};
 
 struct Thread {
   void* context;  // Null until it first waits.
@@ -40,6 +49,7 @@ struct Thread {
 // Each live lane is running, at the barrier, or in one of the other sets.
 struct Warp {
   uint64_t live, ready, named, converged, spinning;
+  uint64_t all, ended;  // Those that the block has, and those that left by the kernel's closing brace.
   uint64_t values[64];  // What the lanes offered. It holds until they have all run again.
   Thread* threads;
 };
@@ -65,6 +75,8 @@ class Block {
   void spin();
   void poll(const volatile void* address);
 
+  void complain();
+
   Warp& warp() { return *warp_; }
   unsigned warp_number() const { return current_warp_; }
   Thread& thread_at(unsigned rank) { return threads_[rank]; }
@@ -89,7 +101,6 @@ class Block {
   void enter(Thread& next);
   void park();
   void finish();
-  void complain();
   Thread* choose_next();
   Thread* choose_from_others();
   Thread* take_ready(Warp& warp);

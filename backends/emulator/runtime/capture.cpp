@@ -50,6 +50,12 @@ static Record describe_contents(const Buffer& buffer, const void* data, size_t s
   return describe_buffer(buffer, size, digest).number("is_trivial", is_trivial);
 }
 
+// Host threads take their turns in any order, and so two runs may record the same work in different ones.
+static void note_host_thread() {
+  static const std::thread::id first = std::this_thread::get_id();
+  if (std::this_thread::get_id() != first && is_news("threads", 0)) Record("threads").send();
+}
+
 void freshen(Buffer& input) {
   if (settings().filling < 0 || !std::exchange(input.is_from_host, false)) return;
   uint64_t given = input.digest();
@@ -59,6 +65,7 @@ void freshen(Buffer& input) {
 
 void capture_copy_back(const Buffer& source, const void* data, size_t size) {
   if (!settings().capturing || !size) return;
+  note_host_thread();
   Record("copy").records("buffers", {describe_contents(source, data, size, digest_of(data, size))}).send();
 }
 
@@ -76,6 +83,7 @@ LaunchCapture::LaunchCapture(const Launch& launch) : launch_(launch) {
     atexit([] {
       for (auto [serial, buffer] : memory().live()) capture_last_contents(*buffer);
     });
+  note_host_thread();
   ordinal_ = launches++;
   bool is_late =
       asked.budget_seconds && (seconds_running() > asked.budget_seconds || ordinal_ == max_captured_launches);
@@ -122,13 +130,14 @@ Record LaunchCapture::describe(const char* kind, const Grid* grid, uint64_t bloc
     auto parameter = std::find_if(launch_.parameters.begin(), launch_.parameters.end(), points_here);
     bool is_named = parameter != launch_.parameters.end();
     uint64_t digest = buffer->digest();
+    buffer->holds_results |= digest != before->second;
     if (!is_named && digest == before->second) continue;
     std::string role = is_named                       ? format("parameter %td", parameter - launch_.parameters.begin())
                        : buffer->kind == Kind::symbol ? "symbol " + buffer->name
                                                       : format("indirect %u", unnamed++);
-    bool is_news = digest != before->second || settings().wanted.count(digest);
-    Record record = is_news ? describe_contents(*buffer, buffer->base, buffer->size, digest)
-                            : describe_buffer(*buffer, buffer->size, digest).number("is_blank", buffer->is_blank);
+    bool is_needed = digest != before->second || settings().wanted.count(digest);
+    Record record = is_needed ? describe_contents(*buffer, buffer->base, buffer->size, digest)
+                              : describe_buffer(*buffer, buffer->size, digest).number("is_blank", buffer->is_blank);
     buffers.push_back(record.text("role", role).number("before", before->second));
   }
   std::vector<std::string> lines = grid ? grid->printed : std::vector<std::string>();

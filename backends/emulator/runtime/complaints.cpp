@@ -9,47 +9,52 @@
 
 namespace lanewise {
 
-static void report_once(const char* code, Severity severity, Complaint complaint, int line, const std::string& text) {
-  // The caller's address is not at hand, so one finding of each kind stands for a kernel's line.
-  Pc key = pc_of(running->grid->launch.identity()) + line * 8 + int(complaint);
-  if (is_news(code, key)) report(code, severity, text);
-}
-
 void Block::complain() {
   Thread& me = *thread;
   Complaint complaint = std::exchange(me.complaint, Complaint::none);
-  std::string who = describe_thread();
+  bool is_barrier = complaint == Complaint::other_barrier || complaint == Complaint::skipped_barrier;
+  const char* code = is_barrier ? "divergent-barrier" : complaint == Complaint::deadlock ? "deadlock" : "illegal-mask";
+  // The caller's address is not at hand, so a kernel gets one finding of each kind for a barrier or an operation.
+  Pc key = pc_of(grid->launch.identity()) + 8 * (is_barrier ? me.barrier_line : int(me.op)) + int(complaint);
+  if (complaint != Complaint::deadlock && !is_news(code, key)) return;
+
+  std::string who = describe_thread(), passes = format("%s passes the mask 0x%" PRIx64, who.c_str(), me.mask);
   switch (complaint) {
     case Complaint::other_barrier:
-      return report_once("divergent-barrier", Severity::error, complaint, me.barrier_line,
-                         format("%s waits at this barrier while others of its block wait at another. Make all threads "
-                                "reach the same one.",
-                                who.c_str()));
+      return report(
+          code, Severity::error,
+          who +
+              " waits at this barrier while others of its block wait at another. Make all threads reach the same one.");
     case Complaint::skipped_barrier:
-      return report_once("divergent-barrier", Severity::warning, complaint, me.barrier_line,
-                         format("Only %u of the block's %u threads reach this barrier: %s went past it to the end of "
-                                "the kernel. Move the barrier out of the branch.",
-                                voted_.voters, size_, describe(reached_end->rank).c_str()));
+      return report(code, Severity::warning,
+                    format("Only %u of the block's %u threads reach this barrier: %s went past it to the end of the "
+                           "kernel. Move the barrier out of the branch.",
+                           voted_.voters, size_, describe(reached_end->rank).c_str()));
     case Complaint::absent_lanes:
-      return report_once("illegal-mask", Severity::error, complaint, 0,
-                         format("%s passes the mask 0x%" PRIx64 ", but lanes 0x%" PRIx64 " never come to this operation"
-                                " with that mask, which can deadlock. Name only the lanes that take part.",
-                                who.c_str(), me.mask, me.mask & warp().live & ~me.met));
+      return report(code, Severity::error,
+                    passes + format(", but lanes 0x%" PRIx64 " never come to this operation with that mask, which can "
+                                    "deadlock. Name only the lanes that take part.",
+                                    me.mask & warp().live & ~me.met));
+    case Complaint::exited_lanes:
+      return report(
+          code, Severity::warning,
+          passes + format(", but only lanes 0x%" PRIx64 " take part. The others have exited, and what they would give "
+                          "is undefined. Take the mask from a ballot before the branch.",
+                          me.met));
+    case Complaint::own_lane_left_out:
+      return report(
+          code, Severity::error,
+          passes + format(", which leaves out its own lane, %u. A mask must name every lane that passes it.", me.lane));
     case Complaint::wrong_mask:
-      return report_once("illegal-mask", Severity::error, complaint, 0,
-                         me.mask & lane_bit(me.lane)
-                             ? format("%s passes the mask 0x%" PRIx64 ", but the active lanes are 0x%" PRIx64 ". HIP "
-                                      "asserts that a mask is exactly the lanes that pass it.",
-                                      who.c_str(), me.mask, me.met)
-                             : format("%s is lane %u, which its own mask 0x%" PRIx64 " leaves out. A mask must name "
-                                      "every lane that passes it.",
-                                      who.c_str(), me.lane, me.mask));
+      return report(code, Severity::error,
+                    passes + format(", but the active lanes are 0x%" PRIx64
+                                    ". HIP asserts that a mask is exactly the lanes that pass it.",
+                                    me.met));
     case Complaint::deadlock:
-      if (Buffer* buffer = memory().find(me.polled[0]); buffer && buffer->is_host_visible())
+      if (Buffer* buffer = memory().find(me.polled[0]); buffer && buffer->kind == Kind::pinned)
         lacks("a kernel that waits for the host (a launch runs to its end before the host goes on)");
-      report(
-          "deadlock", Severity::error,
-          format("%s waits here for ever: every thread that could end the wait has exited or waits too.", who.c_str()));
+      report(code, Severity::error,
+             who + " waits here for ever: every thread of the launch that could end the wait has exited or waits too.");
       abandon(status::launch_failure);
     case Complaint::none: return;
   }

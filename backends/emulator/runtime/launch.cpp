@@ -98,10 +98,8 @@ static void execute(const Launch& launch) {
   spent += seconds;
 
   bool saw_all = grid.blocks_watched == grid.block_count;
-  for (Buffer* buffer : launch.reach(grid.serial)) {
-    if (!saw_all) buffer->mark_all_written();
-    buffer->holds_results |= buffer->written_by == grid.serial;
-  }
+  if (!saw_all)
+    for (Buffer* buffer : launch.reach(grid.serial)) buffer->mark_all_written();
   device().sticky_error = grid.error;
   if (!saw_all && !grid.error && is_news("spot-checked", pc_of(launch.identity())))
     report(

@@ -1,6 +1,7 @@
 #include "repeats.h"
 
 #include <cstring>
+#include <deque>
 #include <unordered_map>
 
 #include "grid.h"
@@ -14,9 +15,26 @@ constexpr unsigned max_misses = 4;  // After these, the launch is one step of an
 
 static size_t remembered_bytes = 0;
 
+// Those whose outcomes hold contents, oldest first.
+static std::deque<Repeat::Earlier*>& holders() {
+  static auto* queue = new std::deque<Repeat::Earlier*>;
+  return *queue;
+}
+
+static void forget_outcomes(Repeat::Earlier& earlier) {
+  for (const Repeat::Outcome& outcome : earlier.outcomes) remembered_bytes -= outcome.contents.size();
+  earlier.outcomes.clear();
+  earlier.has_outcomes = false;
+}
+
+static void make_room(size_t size) {
+  for (; remembered_bytes + size > max_remembered_bytes && !holders().empty(); holders().pop_front())
+    forget_outcomes(*holders().front());
+}
+
 Repeat::Repeat(const Launch& launch) : launch_(launch) {
   static auto* launches = new std::unordered_map<uint64_t, Earlier>;
-  if (launches->size() > 100'000) launches->clear(), remembered_bytes = 0;
+  if (launches->size() > 100'000) launches->clear(), holders().clear(), remembered_bytes = 0;
   earlier_ = &(*launches)[launch.key()];
 }
 
@@ -44,30 +62,28 @@ bool Repeat::recall() {
   return true;
 }
 
-void Repeat::forget_outcomes() {
-  for (const Outcome& outcome : earlier_->outcomes) remembered_bytes -= outcome.contents.size();
-  earlier_->outcomes.clear();
-  earlier_->has_outcomes = false;
-}
-
 void Repeat::remember(const Grid& grid, double seconds) {
-  forget_outcomes();
+  forget_outcomes(*earlier_);
   std::vector<Buffer*> reach = launch_.reach(grid.serial);
   bool is_comparable = has_digests_ && reach == earlier_->reach;
   earlier_->reach = reach;
   earlier_->blocks_run = grid.blocks_run;
   earlier_->seconds = grid.has_side_effects || grid.error ? 0 : seconds;
   if (!is_comparable || !earlier_->seconds) return;
+  size_t changed_bytes = 0;
+  for (size_t i = 0; i < reach.size(); i++) changed_bytes += reach[i]->digest() == before_[i] ? 0 : reach[i]->size;
+  if (changed_bytes > max_remembered_bytes) {
+    earlier_->misses++;
+    return;
+  }
+  make_room(changed_bytes);
   for (size_t i = 0; i < reach.size(); i++) {
     Buffer& buffer = *reach[i];
-    Outcome outcome{&buffer, before_[i], buffer.digest()};
-    if (outcome.after != outcome.before) {
-      if (remembered_bytes + buffer.size > max_remembered_bytes) return earlier_->misses++, forget_outcomes();
-      outcome.contents.assign(buffer.base, buffer.base + buffer.size);
-      remembered_bytes += buffer.size;
-    }
-    earlier_->outcomes.push_back(std::move(outcome));
+    Outcome& outcome = earlier_->outcomes.emplace_back(Outcome{&buffer, before_[i], *buffer.known_digest});
+    if (outcome.after != outcome.before) outcome.contents.assign(buffer.base, buffer.base + buffer.size);
   }
+  remembered_bytes += changed_bytes;
+  if (changed_bytes) holders().push_back(earlier_);
   earlier_->has_outcomes = true;
 }
 

@@ -34,8 +34,6 @@ class Repeat {
   const Earlier& earlier() const { return *earlier_; }
 
  private:
-  void forget_outcomes();
-
   const Launch& launch_;
   Earlier* earlier_;
   std::vector<uint64_t> before_;

@@ -9,7 +9,11 @@ namespace lanewise {
 bool on_device() { return running; }
 unsigned thread_rank() { return running_block().thread->rank; }
 unsigned lane_id() { return running_block().thread->lane; }
-void reached_kernel_end() { running->reached_end = running->thread; }
+
+void reached_kernel_end() {
+  running->reached_end = running->thread;
+  running->warp().ended |= lane_bit(running->thread->lane);
+}
 
 // The same in every run, so that results repeat. It speeds up, so that a loop that waits on it soon ends.
 uint64_t virtual_clock() {

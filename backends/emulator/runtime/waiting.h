@@ -41,7 +41,7 @@ LANEWISE_INLINE void Block::meet(Op op, Lanes group, uint64_t offer) {
   me.op = op, me.rule = group.rule, me.mask = group.mask & lowest_bits(lanes), me.offer = offer;
   if (group.rule == Lanes::named) {
     if (!(me.mask & lane_bit(me.lane))) {
-      me.met = 0, me.complaint = Complaint::wrong_mask;
+      me.complaint = Complaint::own_lane_left_out;
       complain();
       me.mask |= lane_bit(me.lane);
     }

@@ -19,6 +19,7 @@ bool Block::release_named(Warp& warp, bool by_force) {
     });
     left &= ~group;
     if (group == (first.mask & warp.live)) {
+      if (first.mask & warp.ended) first.complaint = Complaint::exited_lanes;
       release(warp, group);
     } else if (by_force) {
       first.complaint = Complaint::absent_lanes;
@@ -84,7 +85,14 @@ uint64_t meet(Op op, Lanes lanes) {
 uint64_t shuffle(Op op, Lanes lanes, uint64_t value, unsigned source) {
   Block& block = running_block();
   block.meet(op, lanes, value);
-  return block.thread->met >> source & 1 ? block.warp().values[source] : 0;
+  Thread& me = *block.thread;
+  if (me.met & lane_bit(source)) return block.warp().values[source];
+  // Code often reads past its own mask and drops the value. To read a lane that the mask claims is a mistake.
+  if (lanes.rule == Lanes::named && me.mask & block.warp().all & ~block.warp().live & lane_bit(source)) {
+    me.complaint = Complaint::exited_lanes;
+    block.complain();
+  }
+  return 0;
 }
 
 uint64_t ballot(Op op, Lanes lanes, bool vote) {

@@ -20,7 +20,8 @@ def run(job: Emulate, context: Context) -> Emulation:
     else:
         Builder(job, host.find(), context).build(executable)
     context.progress(f"Emulating {main.name} on {job.chip.name}")
-    ran = run_program(executable, job, job.seconds)
+    # What a compared program writes is of no use to anyone, and should not litter the user's folder.
+    ran = run_program(executable, job, main.parent if job.capture else context.working_folder(main))
 
     report = ran.report
     lines = Lines(executable, report.addresses, job.program, context.tree)

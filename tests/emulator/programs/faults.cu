@@ -1,6 +1,8 @@
 // Each fault that the emulator finds and goes on from, beside its harmless twin.
 #include "check.h"
 
+__constant__ int table[31] = {1}, neighbour[4] = {2};
+
 __global__ void overruns(int* out, int n, const int* freed) {
   __shared__ int first[32], second[32];
   extern __shared__ int dynamic[];
@@ -8,6 +10,7 @@ __global__ void overruns(int* out, int n, const int* freed) {
   __syncthreads();
   if (threadIdx.x <= n) out[threadIdx.x] = 1;  // expect: out-of-bounds
   if (first[threadIdx.x + 1] == 77) printf("?");  // expect: out-of-bounds
+  if (table[threadIdx.x] == 77) printf("?");  // expect: out-of-bounds
   dynamic[threadIdx.x] = 0;  // expect: out-of-bounds
   if (*freed == 77) printf("?");  // expect: use-after-free
 }
@@ -20,7 +23,7 @@ __global__ void shared_races(int* out) {
   __syncwarp();
   out[threadIdx.x] = tile[threadIdx.x ^ 1] + bytes[threadIdx.x];
   __syncthreads();
-  int other = tile[63 - threadIdx.x];
+  int other = out[threadIdx.x] = tile[63 - threadIdx.x];
   if (threadIdx.x >= 32) tile[threadIdx.x] = other + 1;  // expect: shared-memory-race
   __syncthreads();
   if (threadIdx.x == 0) flag = 2;
@@ -68,6 +71,13 @@ __global__ void lanes_that_never_come() {
   __syncthreads();
 }
 
+__global__ void exited_lanes() {
+  if (threadIdx.x >= 60) return;
+  __shfl_sync(~0u, 1, 0);
+  __shfl_down_sync(~0u, 1, 4);  // expect: illegal-mask
+  if (threadIdx.x % 32 < 16) __any_sync(~0u, 1);  // expect: illegal-mask
+}
+
 int main() {
   int *freed, *fresh, *out = managed<int>(128), host[4];
   cudaMalloc(&freed, 4), cudaFree(freed);
@@ -81,6 +91,7 @@ int main() {
   skipped_barrier<<<1, 64>>>();
   own_lane_left_out<<<1, 32>>>();
   lanes_that_never_come<<<1, 32>>>();
+  exited_lanes<<<1, 64>>>();
   barriers<<<1, 2048>>>();  // expect: launch-failed
   CHECK(cudaGetLastError() == cudaErrorInvalidConfiguration);
   CHECK(cudaMemcpy(host, fresh, 12, cudaMemcpyDeviceToHost) == cudaErrorInvalidValue);  // expect: invalid-copy

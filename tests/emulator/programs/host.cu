@@ -27,6 +27,23 @@ int main() {
   for (int i = 0; i < 50; i++) API(GraphLaunch)(executable, stream);
   CHECK(host[0] == 150);
 
+  API(GraphNode_t) cleared, added;
+  int seven = 7;
+  void* values[] = {&value, &seven};
+  API(MemsetParams) clearing{};
+  clearing.dst = value, clearing.elementSize = 4, clearing.width = clearing.height = 1;
+  API(KernelNodeParams) adding{};
+  adding.func = (void*)add, adding.kernelParams = values;
+  API(GraphCreate)(&graph, 0);
+  API(GraphAddMemsetNode)(&cleared, graph, nullptr, 0, &clearing);
+  API(GraphAddKernelNode)(&added, graph, &cleared, 1, &adding);
+  API(GraphInstantiate)(&executable, graph, nullptr, nullptr, 0);
+  API(GraphLaunch)(executable, stream);
+  API(LaunchConfig_t) config{};
+  API(LaunchKernelEx)(&config, add, value, 1);
+  API(Memcpy)(host, value, sizeof(int), API(MemcpyDeviceToHost));
+  CHECK(host[0] == 8);
+
   API(Event_t) start, end;
   float milliseconds = -1;
   API(EventCreate)(&start), API(EventCreate)(&end), API(EventRecord)(start);

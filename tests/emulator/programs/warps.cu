@@ -2,11 +2,15 @@
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
 #include <cooperative_groups/scan.h>
+#include <cuda/barrier>
+#include <cuda/pipeline>
 
 #include "check.h"
 
 namespace cg = cooperative_groups;
 constexpr unsigned ALL = 0xffffffff, EVEN = 0x55555555;
+
+__device__ int SQUARES[] = {0, 1, 4, 9};
 
 __global__ void masked() {
   int lane = threadIdx.x % 32, equal;
@@ -34,6 +38,18 @@ __global__ void groups(int* sums) {
   CHECK(tile.ballot(rank % 2) == 0xaa && cg::reduce(tile, rank, cg::greater<int>()) == rank / 8 * 8 + 7);
   CHECK(cg::exclusive_scan(tile, 2) == rank % 8 * 2);
   CHECK(cg::reduce(cg::tiled_partition<64>(block), 1, cg::plus<int>()) == 64);
+  __shared__ int staged[128];
+  __shared__ cuda::pipeline_shared_state<cuda::thread_scope_block, 1> state;
+  __shared__ cuda::barrier<cuda::thread_scope_block> barrier;
+  if (rank == 0) init(&barrier, block.size());
+  auto pipeline = cuda::make_pipeline(block, &state);
+  cuda::memcpy_async(block, staged, SQUARES, sizeof SQUARES, pipeline);
+  pipeline.consumer_wait();
+  CHECK(staged[rank % 4] == rank % 4 * (rank % 4));
+  pipeline.consumer_release();
+  staged[rank] = rank;
+  barrier.arrive_and_wait();
+  CHECK(staged[127 - rank] == 127 - rank);
   if (rank % 3 == 0) {
     auto active = cg::coalesced_threads();
     CHECK(active.shfl(rank, 0) == (rank / 32 * 32 + 2) / 3 * 3);

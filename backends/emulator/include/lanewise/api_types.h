@@ -95,7 +95,13 @@ enum cudaStreamCaptureMode {
 };
 enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
 enum cudaAccessProperty { cudaAccessPropertyNormal, cudaAccessPropertyStreaming, cudaAccessPropertyPersisting };
-enum cudaStreamAttrID { cudaStreamAttributeAccessPolicyWindow = 1 };
+enum cudaLaunchAttributeID {
+  cudaLaunchAttributeAccessPolicyWindow = 1,
+  cudaLaunchAttributeCooperative,
+  cudaLaunchAttributePriority = 8
+};
+using cudaStreamAttrID = cudaLaunchAttributeID;
+constexpr cudaStreamAttrID cudaStreamAttributeAccessPolicyWindow = cudaLaunchAttributeAccessPolicyWindow;
 enum cudaDataType { CUDA_R_32F, CUDA_R_64F, CUDA_R_16F, CUDA_R_8I, CUDA_R_32I = 10, CUDA_R_16BF = 14 };
 using cudaDataType_t = cudaDataType;
 
@@ -149,9 +155,11 @@ struct cudaAccessPolicyWindow {
   float hitRatio;
   cudaAccessProperty hitProp, missProp;
 };
-union cudaStreamAttrValue {
+union cudaLaunchAttributeValue {
   cudaAccessPolicyWindow accessPolicyWindow;
+  int cooperative, priority;
 };
+using cudaStreamAttrValue = cudaLaunchAttributeValue;
 // Registers and static shared memory are a real compiler's to know, and read as zero.
 struct cudaFuncAttributes {
   size_t sharedSizeBytes, constSizeBytes, localSizeBytes;

@@ -153,7 +153,12 @@ LANEWISE_SIMD_ORDER(lt, <)
 LANEWISE_SIMD_ORDER(le, <=)
 LANEWISE_SIMD_ORDER(gt, >)
 LANEWISE_SIMD_ORDER(ge, >=)
+LANEWISE_SIMD(__vavgs, signed, (a + b + (a + b >= 0)) >> 1)
 
+inline unsigned __vnegss2(unsigned a) { return __vsubss2(0, a); }
+inline unsigned __vnegss4(unsigned a) { return __vsubss4(0, a); }
+inline unsigned __vabsss2(unsigned a) { return __vmaxs2(a, __vnegss2(a)); }
+inline unsigned __vabsss4(unsigned a) { return __vmaxs4(a, __vnegss4(a)); }
 inline unsigned __vneg2(unsigned a) { return __vsub2(0, a); }
 inline unsigned __vneg4(unsigned a) { return __vsub4(0, a); }
 inline unsigned __vabs2(unsigned a) { return __vabsdiffs2(a, 0); }

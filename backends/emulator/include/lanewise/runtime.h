@@ -24,6 +24,7 @@
 #define __device_builtin__
 #define __launch_bounds__(...)
 #define __maxnreg__(...)
+#define __cluster_dims__(...)
 #define __forceinline__ LANEWISE_INLINE
 #define __noinline__
 #define __align__(n) __attribute__((aligned(n)))
@@ -31,9 +32,16 @@
 #define CUDARTAPI
 #define CUDART_CB
 
+// g++ would ignore this attribute and leave a scalar. An undeclared name makes it a feature that is lacking.
+#ifndef __clang__
+#define ext_vector_type(n) vector_size(__ext_vector_type_with_gcc)
+#define __ext_vector_type__ ext_vector_type
+#endif
+
 #include <lanewise/vectors.h>
 
 #include <lanewise/api.h>
+#include <lanewise/graphs.h>
 #include <lanewise/textures.h>
 
 #ifdef LANEWISE_HIP

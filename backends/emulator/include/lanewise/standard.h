@@ -103,15 +103,39 @@ template <thread_scope> class barrier {
 
 template <size_t> using aligned_size_t = size_t;
 
-// Copies are made at once, so a barrier has nothing more to wait for.
-template <thread_scope Scope>
-LANEWISE_INLINE void memcpy_async(void* to, const void* from, size_t size, barrier<Scope>&) {
+template <thread_scope, uint8_t Stages> struct pipeline_shared_state {};
+
+// Waiting for a stage, and giving it back, each synchronize the threads that share the pipeline.
+template <thread_scope Scope> struct pipeline {
+  cooperative_groups::thread_group group = cooperative_groups::this_thread();
+
+  void producer_acquire() {}
+  void producer_commit() {}
+  LANEWISE_INLINE void consumer_wait(LANEWISE_CALL_SITE) { group.sync(file, line); }
+  LANEWISE_INLINE void consumer_release(LANEWISE_CALL_SITE) { group.sync(file, line); }
+};
+
+inline pipeline<thread_scope_thread> make_pipeline() { return {}; }
+template <uint8_t Pending> void pipeline_consumer_wait_prior(pipeline<thread_scope_thread>&) {}
+
+template <thread_scope Scope, uint8_t Stages>
+pipeline<Scope> make_pipeline(const cooperative_groups::thread_group& group, pipeline_shared_state<Scope, Stages>*) {
+  return {group};
+}
+
+template <thread_scope Scope, uint8_t Stages, class Roles>
+pipeline<Scope> make_pipeline(const cooperative_groups::thread_group&, pipeline_shared_state<Scope, Stages>*, Roles) {
+  lanewise::lacks("pipelines whose producers are not their consumers");
+}
+
+// Copies are made at once, so neither a barrier nor a pipeline has more to wait for.
+template <class Completion> LANEWISE_INLINE void memcpy_async(void* to, const void* from, size_t size, Completion&) {
   lanewise::device_memcpy(to, from, size);
 }
 
-template <thread_scope Scope>
+template <class Completion>
 LANEWISE_INLINE void memcpy_async(const cooperative_groups::thread_group& group, void* to, const void* from,
-                                  size_t size, barrier<Scope>&) {
+                                  size_t size, Completion&) {
   cooperative_groups::memcpy_async(group, to, from, size);
 }
 
