@@ -12,7 +12,6 @@ import re
 import resource
 import shutil
 import subprocess
-import tempfile
 import time
 from collections import Counter
 from dataclasses import replace
@@ -84,7 +83,7 @@ def reason(evidence: Evidence) -> str:
     return " ".join(min(problems, key=lambda check: check.result).detail.split())[:300] if problems else ""
 
 
-async def measure(folders: list[Path], arguments: argparse.Namespace, output: Path) -> None:
+async def measure(folders: list[Path], arguments: argparse.Namespace) -> None:
     script = shutil.which("hipify-perl") or find_tool("rocm/usr/bin/hipify-perl")
     peer = Peer(str(script)) if script and not arguments.alone else None
     counts, seconds = Counter[str](), 0.0
@@ -95,7 +94,7 @@ async def measure(folders: list[Path], arguments: argparse.Namespace, output: Pa
             settings = load_settings(folder, files, trusted=True)
             settings = replace(settings, values=settings.values.model_copy(update={"limits": limits}))
             workspace, target = Workspace(files, settings, workers), settings.target("hip", arguments.target)
-            request = PortRequest(folder, "hip", output / folder.name, Options(target=arguments.target))
+            request = PortRequest(folder, "hip", options=Options(target=arguments.target))
             started = time.process_time()
             pairs = Translation(request, target.gpu, workspace).pairs
             seconds += time.process_time() - started
@@ -129,8 +128,7 @@ def main() -> None:
         for each in sorted(folder.iterdir())
         if any(each.rglob("*.cu")) and re.search(arguments.only, each.name) and not re.search(arguments.skip, each.name)
     ]
-    with tempfile.TemporaryDirectory() as output:
-        asyncio.run(measure(folders, arguments, Path(output)))
+    asyncio.run(measure(folders, arguments))
 
 
 if __name__ == "__main__":

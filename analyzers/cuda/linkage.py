@@ -15,13 +15,13 @@ _MAIN = re.compile(
       | /\*.*?\*/ | //[^\n]* | "(?:[^"\\\n]|\\.)*" | \#if[ ]0\b.*?\#e(?:ndif|lse)""",
     re.DOTALL | re.VERBOSE,
 )
-_NOT_LINKED = frozenset({"typedef", "using", "constexpr", "enum"})
+_NOT_LINKED = frozenset({"typedef", "using", "constexpr", "enum", "namespace"})
 _CLASS_KEYS = frozenset({"struct", "class", "union"})
 _ATTRIBUTES = frozenset({"__launch_bounds__", "__attribute__", "__align__", "alignas", "__declspec", "decltype"})
 
 
 class Linkage(NamedTuple):
-    """Unqualified names of functions, methods and variables."""
+    """Names of functions and variables without their namespaces, and of methods with their classes."""
 
     declared: frozenset[str]
     defined: frozenset[str]
@@ -35,35 +35,48 @@ def defines_main(source: Source) -> bool:
 @per_file
 def linkage(source: Source) -> Linkage:
     declared, defined = set[str](), set[str]()
-    for head, has_body, in_class in _declarations(lex(source)):
-        if not _NOT_LINKED.isdisjoint(head) or ("static" in head and not in_class):
+    for head, has_body, owner in _declarations(lex(source)):
+        if not _NOT_LINKED.isdisjoint(head) or ("static" in head and not owner):
             continue
         declarator = head[: head.index("=")] if "=" in head and head[0] != "template" else head
-        called = [word for word, after in pairwise(declarator) if after == "(" and word not in _ATTRIBUTES]
-        names = [word for word in declarator if word.isidentifier()]
-        if called and not (has_body and in_class):
-            (defined if has_body else declared).add(called[0])
-        elif not called and len(names) > 1 and not in_class and _CLASS_KEYS.isdisjoint(head):
-            (declared if "extern" in head and "=" not in head else defined).add(names[-1])
+        openers = (at for at, word in enumerate(declarator) if word == "(" and at)
+        name = next((at - 1 for at in openers if declarator[at - 1] not in _ATTRIBUTES), None)
+        words = [word for word in declarator if word.isidentifier()]
+        if name is None:
+            if len(words) > 1 and not owner and _CLASS_KEYS.isdisjoint(head):
+                (declared if "extern" in head and "=" not in head else defined).add(words[-1])
+        elif not has_body:
+            declared.add(f"{owner}::{head[name]}" if owner else head[name])
+        elif not owner:
+            # What qualifies it may be a class or a namespace.
+            defined.update((head[name], f"{_qualifier(head[:name])}::{head[name]}"))
     return Linkage(frozenset(declared), frozenset(defined))
 
 
-def _declarations(code: Code) -> Iterator[tuple[list[str], bool, bool]]:
-    """Each declaration outside functions: its words up to any body, whether it has one, and whether it is a member.
+def _qualifier(before_name: list[str]) -> str:
+    found = re.search(r"(\w+) (?:< [^<>]*> )?::( ~)?$", " ".join(before_name))
+    return found[1] if found else ""
+
+
+def _declarations(code: Code) -> Iterator[tuple[list[str], bool, str]]:
+    """Each declaration outside functions: its words up to any body, whether it has one, and its class if it is in one.
 
     Among the words, a pair of brackets and all inside it is only its opener.
     """
     head: list[str] = []
-    index, class_end = 0, -1
+    classes: list[tuple[str, int]] = []  # Each open one, with the index of its end.
+    index = 0
     while index < len(code.tokens):
         token, closer = code.tokens[index], max(index, code.partners.get(index, index))
         if token.in_directive:
             pass
         elif token.text == "{" and _opens_scope(head):
-            class_end = class_end if _CLASS_KEYS.isdisjoint(head) else max(class_end, closer)
+            named = [name for key, name in pairwise(head) if key in _CLASS_KEYS]
+            classes += [(named[-1], closer)] if named else []
             head = []
         elif token.text in (";", "{", "}"):
-            yield head, token.text == "{", index < class_end
+            classes = [each for each in classes if index < each[1]]
+            yield head, token.text == "{", classes[-1][0] if classes else ""
             head, index = [], closer
         else:
             head.append(token.text)

@@ -76,6 +76,7 @@ def test_a_program_takes_the_siblings_that_it_needs(tmp_path):
             "run.hip": "int run() { return 0; }",
             "table.cpp": "int table[] = {1};",
             "timer.cpp": "int Timer::read() { return 0; }",
+            "another.cpp": "template <class T> int Meter<T>::read() { return 0; }",
             "unrelated.cu": "static int run() { return 0; }\nint own() { return 2; }",
             "tool.cu": "int run() { return 0; }\nint main() {}",
         },

@@ -11,6 +11,6 @@ def run(job: RunNative, context: Context) -> Compilation | int:
     if not built.succeeded:
         return built
     context.progress(f"Running on {job.chip.name}")
-    status = subprocess.run([executable, *job.args], cwd=job.program.main.path.parent).returncode
+    status = subprocess.run([executable, *job.args], cwd=context.working_folder(job.program.main.path)).returncode
     # A signal is reported as a shell reports it.
     return status if status >= 0 else 128 - status

@@ -14,7 +14,7 @@ __global__ void kernel(const unsigned* in, unsigned* all) {
   TEST(eq) TEST(ne) TEST(ges) TEST(geu) TEST(gts) TEST(gtu) TEST(les) TEST(leu) TEST(lts) TEST(ltu)
   out(__dp4a(a, b, c));
   out(__dp4a(int(a), int(b), int(c)));
-  out(__dp2a_lo(a, b, c) ^ __dp2a_hi(int(a), int(b), int(c)));
+  out(__dp2a_lo(int(a), int(b), int(c)) ^ __dp2a_hi(int(a), int(b), int(c)));
 }
 
 int main() { return drive(kernel); }
