@@ -9,9 +9,19 @@ from porting.pallas.expanding import Region
 from porting.pallas.terms import Term, walk
 
 
+def counterparts(region: Region, like: Region) -> list[Value]:
+    """The inputs of `region` that play the parts of `like`'s inputs."""
+    parts = dict(zip(_in_order_of_use(like), _in_order_of_use(region), strict=True))
+    return [parts[value] for value in like.inputs]
+
+
+def _in_order_of_use(region: Region) -> list[Value]:
+    return list(dict.fromkeys(load.detail.value for load in region.loads))
+
+
 def likeness(region: Region) -> Hashable:
-    """Equal for regions that one kernel can serve, given their inputs in order."""
-    numbers: dict[object, int] = {value: number for number, value in enumerate(region.inputs)}
+    """Equal for regions that one kernel can serve."""
+    numbers: dict[object, int] = {value: number for number, value in enumerate(_in_order_of_use(region))}
 
     def neutral(item: object) -> Hashable:
         match item:

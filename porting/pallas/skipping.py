@@ -50,7 +50,7 @@ def find_skip(stream: Stream, layout: Layout, terms: Terms) -> Skip | None:
             needed = bounds.can_be(mask, not masked)
             if fill > -math.inf:
                 # A row that is masked everywhere averages all of its blocks.
-                needed = terms.apply("or", needed, bounds.may_have_empty_row(mask, masked, stream.loops))
+                needed = terms.apply("or", needed, bounds.may_have_empty_row(mask, masked, stream))
             if not needed.is_static:
                 return Skip(needed, fill)
     return None
@@ -79,7 +79,7 @@ def _known_value(term: Term, known: list[float | None]) -> float | None:
             return 0
         case "div" | "abs" | "neg" | "square" | "reduce_sum" if first == 0:
             return 0
-        case "add" | "sub" if low and (term.op == "add" or first == low[0]):
+        case "add" | "sub" if low and None in known and (term.op == "add" or first is not None):
             return low[0]
         case "exp" if low:
             return 0
@@ -96,7 +96,7 @@ class _Bounds:
 
     def __init__(self, layout: Layout, terms: Terms) -> None:
         self.layout, self.terms = layout, terms
-        self.unknown = terms.number(True, "bool")
+        self.unknown, self.never = terms.number(True, "bool"), terms.number(False, "bool")
 
     def can_be(self, mask: Term, truth: bool) -> Term:
         apply = self.terms.apply
@@ -118,18 +118,22 @@ class _Bounds:
             return apply("and", apply("le", low, other_high), apply("ge", high, other_low))
         return apply(op, low, other_high) if op in ("lt", "le") else apply(op, high, other_low)
 
-    def may_have_empty_row(self, mask: Term, masked: bool, loops: tuple[Loop, ...]) -> Term:
-        """False when each row is known to see the first column or its own diagonal."""
+    def may_have_empty_row(self, mask: Term, masked: bool, stream: Stream) -> Term:
+        """A row is not empty if it sees the first column, or has a diagonal element and sees that."""
         positions = [term for term in walk([mask]) if term.op == "position"]
-        columns = [term for term in positions if set(loops).intersection(self.layout.loops(term.axes))]
-        if len(columns) != 1:
+        columns = [term for term in positions if set(stream.loops).intersection(self.layout.loops(term.axes))]
+        over = set.intersection(*(set(total.part.over) for total in stream.totals.values()))
+        if len(columns) != 1 or not set(columns[0].axes) <= over:
             return self.unknown
         (column,) = columns
-        diagonals = [row for row in positions if row is not column and size_of(row.axes) == size_of(column.axes)]
-        tries = [self.terms.substituted(mask, {column: at}) for at in (self.terms.number(0, "int32"), *diagonals)]
-        if any(_always(attempt) is (not masked) for attempt in tries):
-            return self.terms.number(False, "bool")
-        return self.unknown if set(column.axes).intersection(tries[0].axes) else self.can_be(tries[0], masked)
+        at_start = self.terms.substituted(mask, {column: self.terms.number(0, "int32")})
+        if _always(at_start) is (not masked):
+            return self.never
+        for row in positions:
+            if row is not column and _always(self.terms.substituted(mask, {column: row})) is (not masked):
+                height, width = (self.terms.number(size_of(x.axes), "int32") for x in (row, column))
+                return self.never if height is width else self.terms.apply("gt", height, width)
+        return self.unknown if set(column.axes).intersection(at_start.axes) else self.can_be(at_start, masked)
 
     def _negated(self, mask: Term) -> Term:
         if mask.op in _OPPOSITES and not is_float(mask.operands[0].dtype):

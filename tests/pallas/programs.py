@@ -120,6 +120,9 @@ PROGRAMS = {
     "additive": attention("s + jnp.where(j > i, -1e9, 0)"),
     "window": attention("jnp.where((i >= j) & (i - j < 5), 30 * jnp.tanh(s / 30), -1e30)"),
     "band": attention("jnp.where(jnp.abs(i - j) <= 3, s, -1e30)"),
+    "more_queries_than_keys": attention(
+        "jnp.where(jnp.abs(i - j) <= 3, s, -1e30)", QKV.replace("q=f32[2, 3, 8000", "q=f32[2, 3, 9000")
+    ),
     "chunks": attention("jnp.where(i // 4 >= j // 4, s, -jnp.inf)"),
     "empty_first_row": attention("jnp.where(i > j, s, -1e30)"),
     "alibi": attention("s - 2.0 ** -jnp.arange(q.shape[1])[:, None, None] * jnp.abs(i - j)", has="rescale"),
@@ -235,6 +238,11 @@ PROGRAMS = {
         "conv",
     ),
     "conv_residual": image('x + lax.conv(x, w, (1, 1), "SAME")', "x=f32[2, 8, 60, 70], w=f32[8, 8, 3, 3]", "conv"),
+    "int8_conv": image(
+        'lax.conv(x, w, (1, 1), "SAME", preferred_element_type=jnp.int32)',
+        "x=i8[2, 32, 60, 70], w=i8[32, 32, 3, 3]",
+        "conv",
+    ),
     "max_pool": image(
         "lax.reduce_window(x, -jnp.inf, lax.max, (1, 3, 3, 1), (1, 2, 2, 1), [(0, 0), (1, 1), (1, 1), (0, 0)])",
         "x=f32[2, 60, 70, 128]",

@@ -70,8 +70,9 @@ def _arguments_and_result(example: Example) -> tuple[Arguments, Any]:
 
 def _named(body: Block, arguments: Arguments, assignments: Assignments) -> Block:
     body = rewritten(body, lambda block: with_names(block, assignments.names(list(block.operations))))
-    words = (re.findall(r"\w+", leaf.access) for leaf in arguments.inputs)
-    names = [path[-1] if path[-1].isidentifier() else "_".join(path[-2:]) for path in words]
+    # `params["w"]` is called `w`, and `layers[0]` is called `layers_0`.
+    tails = (re.findall(r"[^\W\d]\w*[\W\d]*$", leaf.access)[0] for leaf in arguments.inputs)
+    names = ["_".join(re.findall(r"\w+", tail)) for tail in tails]
     held = {op.result.id: op.params["source"].rpartition(".")[2] for op in body.operations if op.params.get("source")}
     given = {value.id: name for value, name in zip(body.inputs, names, strict=True)}
     return with_names(body, given | {number: name.lower() for number, name in held.items() if name.isidentifier()})

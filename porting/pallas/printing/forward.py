@@ -9,7 +9,7 @@ from porting.pallas.operators import OPERATORS
 from porting.pallas.planning import Kernel, Plan, inputs_of
 from porting.pallas.printing.formatting import as_list, as_tuple
 from porting.pallas.printing.primitives import RETURN_LISTS, scalar_code, spelling
-from porting.pallas.printing.scopes import Scope
+from porting.pallas.printing.scopes import Scope, noun_for
 from porting.pallas.printing.sizes import Sizes
 from porting.pallas.printing.wrapper import Callee
 
@@ -44,7 +44,7 @@ class ForwardPrinter:
 
     def _call(self, kernel: Kernel, block: Block) -> None:
         callee = self.callees[kernel]
-        arguments = [self._code(x) for x in kernel.inputs] + [f"{name}={name}" for name in callee.keywords]
+        arguments = [self._code(x) for x in callee.inputs] + [f"{name}={name}" for name in callee.keywords]
         code = f"{callee.name}({', '.join(arguments)})"
         if kernel.results == block.outputs and len(kernel.results) == 1:
             self._codes[kernel.results[0]] = code
@@ -61,17 +61,15 @@ class ForwardPrinter:
         if code is None:
             self.findings.append(_untranslated(operation))
             code = f'_untranslated("{name}")'
-        noun = name.rpartition(".")[2].split()[0].replace("-", "_")
         if not operation.results:
             self.scope.add(code)
         elif name in RETURN_LISTS or len(operation.results) > 1:
-            self.scope.add(f"{as_tuple(self._variables(operation.results, noun))} = {code}")
-        elif operation.result.name or uses[operation.result] > 1 or self.scope.is_long(code):
-            self._codes[operation.result] = self.scope.bind(
-                code, operation.result.name, "mask" if operation.result.dtype == "bool" else _NOUNS.get(noun, noun)
-            )
+            self.scope.add(f"{as_tuple(self._variables(operation.results, noun_for(name)))} = {code}")
         else:
-            self._codes[operation.result] = code
+            result = operation.result
+            if result.name or uses[result] > 1 or self.scope.is_long(code):
+                code = self.scope.bind(code, result.name, "mask" if result.dtype == "bool" else noun_for(name))
+            self._codes[result] = code
 
     def _assign(self, operation: Operation, code: str) -> None:
         variables, carried = self._variables(operation.results, "result"), operation.params.get("num_carry")
@@ -123,9 +121,6 @@ class ForwardPrinter:
                 self.scope.add(f"return {as_tuple(self.block(plan.inner[block], captured))}")
             functions.append(function)
         return f"lax.switch({self._code(choice.operands[0])}, {as_list(functions)})"
-
-
-_NOUNS = {"broadcast_in_dim": "spread", "select_n": "selected", "convert_element_type": "converted", "iota": "index"}
 
 
 def _untranslated(operation: Operation) -> Finding:

@@ -26,4 +26,4 @@ def print_grouped_matmul(kernel: GroupedMatmul, module: Module, name: str, prefi
         vmem_limit="".join(f"\n{3 * INDENT}{keyword}," for keyword in module.vmem_limit(kernel.cost.vmem)),
     )
     module.functions.append(text.splitlines())
-    return Callee(name, [])
+    return Callee(name, kernel.inputs, [])

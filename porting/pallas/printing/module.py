@@ -5,7 +5,7 @@ import sys
 import textwrap
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from lanewise.errors import CannotRun
 from lanewise.findings import Finding
 from lanewise.programs import PythonProgram
 from lanewise.traced import Operation, Traced
-from porting.pallas.likeness import likeness
+from porting.pallas.likeness import counterparts, likeness
 from porting.pallas.planning import Kernel, Plan
 from porting.pallas.printing.entry import assumptions, print_entry
 from porting.pallas.printing.formatting import INDENT, WIDTH, definition, formatted, words
@@ -91,7 +91,10 @@ def _print_kernels(kernels: list[Kernel], module: Module, path: Path) -> dict[Ke
             callees[kernel] = print_wrapper(kernel if isinstance(kernel, Schedule) else kernel.schedule, *how)
         else:
             callees[kernel] = print_grouped_matmul(kernel, *how)
-    return {kernel: callees[first] for kernel, first in same.items()}
+    for kernel, first in same.items():
+        if isinstance(kernel, Schedule) and isinstance(first, Schedule):
+            callees[kernel] = replace(callees[first], inputs=counterparts(kernel.region, first.region))
+    return callees
 
 
 def _kind(kernel: Kernel) -> str:

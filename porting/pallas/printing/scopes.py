@@ -24,6 +24,37 @@ _RESERVED = frozenset({*MODULES, *keyword.kwlist, *vars(builtins)})
 _VARIABLE = re.compile(r"__v(\d+)__")
 _LONGEST_INLINE = 72
 
+_NOUNS = {
+    "add": "summed",
+    "sub": "shifted",
+    "mul": "scaled",
+    "div": "scaled",
+    "max": "larger",
+    "min": "smaller",
+    "abs": "magnitude",
+    "pow": "power",
+    "exp": "weights",
+    "logistic": "gate",
+    "select_n": "selected",
+    "convert": "converted",
+    "convert_element_type": "converted",
+    "dot": "product",
+    "dot_general": "product",
+    "reduce_sum": "total",
+    "reduce_max": "peak",
+    "reduce_min": "least",
+    "broadcast_in_dim": "spread",
+    "iota": "index",
+    "slice": "part",
+    "gather": "gathered",
+    "take": "gathered",
+}
+
+
+def noun_for(operation: str) -> str:
+    """A name for a result that the source left unnamed."""
+    return "activated" if operation.startswith("jax.nn.") else _NOUNS.get(operation, operation.replace("-", "_"))
+
 
 class Names:
     """Hands out names that clash with nothing."""
@@ -33,8 +64,9 @@ class Names:
 
     def new(self, *wishes: str) -> str:
         """The first wish that is free, or else the last with a number."""
+        wishes = tuple(filter(str.isidentifier, wishes)) or ("value",)
         numbered = (f"{wishes[-1]}_{number}" for number in itertools.count(2))
-        name = next(n for n in itertools.chain(filter(None, wishes), numbered) if self.is_free(n))
+        name = next(n for n in itertools.chain(wishes, numbered) if self.is_free(n))
         self.taken.add(name)
         return name
 
@@ -63,7 +95,7 @@ class Scope:
 
     def variable(self, *wishes: str) -> str:
         """A variable that the next statement sets."""
-        self._variables.append(_Variable(tuple(filter(None, wishes)), len(self._lines), self._depth > 0))
+        self._variables.append(_Variable(wishes, len(self._lines), self._depth > 0))
         return f"__v{len(self._variables) - 1}__"
 
     def add(self, statement: str) -> None:

@@ -1,6 +1,5 @@
 """Prints terms as operations on a kernel's tiles. Every float is a float32 there, and every integer an int32."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable
 
@@ -12,24 +11,9 @@ from porting.pallas.operators import CUMULATIVES, OPERATORS, REDUCTIONS
 from porting.pallas.placing import Placed, Tile
 from porting.pallas.printing.formatting import dtype_code, number_code
 from porting.pallas.printing.labels import Labels
-from porting.pallas.printing.scopes import Scope
+from porting.pallas.printing.scopes import Scope, noun_for
 from porting.pallas.streaming import identity
 from porting.pallas.terms import Matmul, Term, Window
-
-_NOUNS = {
-    "dot": "product",
-    "reduce_sum": "total",
-    "reduce_max": "peak",
-    "reduce_min": "least",
-    "sub": "shifted",
-    "mul": "scaled",
-    "div": "scaled",
-    "add": "summed",
-    "exp": "weights",
-    "select_n": "selected",
-    "logistic": "gate",
-    "position": "index",
-}
 
 
 class TilePrinter:
@@ -54,20 +38,7 @@ class TilePrinter:
     def value(self, term: Term, tile: Tile) -> str:
         if (term, tile) not in self._printed:
             code = self._expression(term, tile)
-            is_plain = term.op == "number" or (term.op == "convert" and term.is_static)
-            is_shared = (self._uses[term, tile] > 1 and not is_plain) or self.is_carry(term)
-            is_named = (
-                term.name and not is_plain and term.op not in ("load", "state") and not self._is_only_stored(term)
-            )
-            is_heavy = term.op == "dot" and not self._is_only_stored(term)
-            is_index = term.op == "position" and any(tile)
-            if (
-                is_index
-                or is_shared
-                or is_named
-                or is_heavy
-                or (self.scope.is_long(code) and not self._is_only_stored(term))
-            ):
+            if self._needs_variable(term, tile, code):
                 code = self.scope.bind(code, *self._wishes(term, tile))
             self._printed[term, tile] = code
         return self._printed[term, tile]
@@ -81,9 +52,16 @@ class TilePrinter:
         time = self.labels.schedule.time
         return bool(time and term.op == "load" and term.detail.value in time.carries)
 
-    def _is_only_stored(self, term: Term) -> bool:
+    def _needs_variable(self, term: Term, tile: Tile, code: str) -> bool:
+        if term.op == "number" or (term.op == "convert" and term.is_static):
+            return False
+        if self._uses[term, tile] > 1 or self.is_carry(term) or (term.op == "position" and any(tile)):
+            return True
         stream = self.placement.stream
-        return term in stream.results or any(term is total.update for total in stream.totals.values())
+        if term in stream.results or any(term is total.update for total in stream.totals.values()):
+            return False
+        is_named = bool(term.name) and term.op not in ("load", "state")
+        return is_named or term.op == "dot" or self.scope.is_long(code)
 
     def _wishes(self, term: Term, tile: Tile) -> tuple[str, ...]:
         if term.op == "load":
@@ -94,12 +72,8 @@ class TilePrinter:
             return term.name, "scores"
         if term.op == "position":
             return term.name, f"{next((self.labels.loops[loop].role for loop in tile if loop), 'step')}_index"
-        noun = (
-            "mask"
-            if term.dtype == "bool"
-            else _NOUNS.get(term.op, re.findall(r"\w+", term.op)[-1 if "." in term.op else 0])
-        )
-        return term.name, f"{term.name}_{noun}" * bool(term.name), "activated" if "." in term.op else noun
+        noun = "mask" if term.dtype == "bool" else noun_for(term.op)
+        return (term.name, f"{term.name}_{noun}", noun) if term.name else (noun,)
 
     def _expression(self, term: Term, tile: Tile) -> str:
         operands = self.placement.operands(term, tile)
@@ -108,11 +82,7 @@ class TilePrinter:
         if term.op in REDUCTIONS:
             return self._wrapped(term, self._reduction(term, operands[0]))
         if term.op in CUMULATIVES:
-            axis, start = tile.index(self.layout.loops(term.over)[0]), number_code(identity(term), "float32")
-            options = f"axis={axis}, identity={start}{', reverse=True' * term.detail}"
-            return self._wrapped(
-                term, f"_running({CUMULATIVES[term.op].function}, {self.value(*operands[0])}, {options})"
-            )
+            return self._wrapped(term, self._cumulative(term, operands[0]))
         match term.op:
             case "number":
                 return self.number(term.detail, term.dtype)
@@ -134,15 +104,17 @@ class TilePrinter:
     def _elementwise(self, term: Term, operands: list[Placed]) -> str:
         row = OPERATORS[term.op]
         template = row.template(term.dtype, kernel=True)
+        if term.op == "not" and term.is_static and term.dtype == "bool":
+            template = "not {0}"
         codes = [self.value(*operand) for operand in operands]
-        for number, (x, tile) in enumerate(operands):
+        for number, (x, _) in enumerate(operands):
             if row.is_step and is_float(x.dtype) and x.op not in ("load", "number"):
                 codes[number] = _rounded(codes[number], x.dtype)
             if isinstance(x.detail, Size) and is_float(x.dtype) and template.startswith("lax."):
                 codes[number] = f"float({codes[number]})"
-            if term.op == "pow" and number == 1 and not (term.is_static or self.layout.vectors(term.axes)):
-                # Mosaic raises only vectors to a power.
-                codes[number] = f"jnp.full((1, 1), {codes[number]})" if not any(tile) else codes[number]
+        if term.op == "pow" and not (term.is_static or self.layout.vectors(term.axes)):
+            # Mosaic raises only vectors to a power.
+            codes[1] = f"jnp.full((1, 1), {codes[1]})"
         return self._wrapped(term, template.format(*(f"({code})" for code in codes), **dict(term.detail)))
 
     def _wrapped(self, term: Term, code: str) -> str:
@@ -154,9 +126,9 @@ class TilePrinter:
         (x,) = term.operands
         if is_float(x.dtype) and is_integer(term.dtype):
             code = code if x.op == "load" else _rounded(code, x.dtype)
-            code = (
-                f"jnp.clip({code}, {', '.join(map(str, integer_range(term.dtype)))})" if bits(term.dtype) < 32 else code
-            )
+            if bits(term.dtype) < 32:
+                lowest, highest = integer_range(term.dtype)
+                code = f"jnp.clip({code}, {lowest}, {highest})"
         if widened(x.dtype) != widened(term.dtype):
             is_python = term.is_static and is_float(term.dtype)
             code = code if is_python else f"jnp.int32({code})" if term.is_static else _cast(code, widened(term.dtype))
@@ -244,6 +216,11 @@ class TilePrinter:
             elif loop in reduced and loop.group[0] not in x.axes and term.op == "reduce_sum":
                 code = f"{code} / ({group})" if is_float(x.dtype) else f"{code} // ({group})"
         return code
+
+    def _cumulative(self, term: Term, operand: Placed) -> str:
+        axis, start = operand[1].index(self.layout.loops(term.over)[0]), number_code(identity(term), "float32")
+        options = f"axis={axis}, identity={start}" + ", reverse=True" * term.detail
+        return f"_running({CUMULATIVES[term.op].function}, {self.value(*operand)}, {options})"
 
     def _dot(self, term: Term, tile: Tile, operands: list[Placed]) -> str:
         matmul, (over,) = term.detail, self.layout.vectors(term.over)

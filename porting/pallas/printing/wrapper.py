@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 
 from lanewise.chips.tpus import LANES, Tpu
+from lanewise.traced import Value
 from porting.pallas.axes import Axis, size_of
 from porting.pallas.dtypes import stored
 from porting.pallas.loops import Loop
@@ -53,6 +54,7 @@ class Callee:
     """A wrapper, as its caller sees it."""
 
     name: str
+    inputs: list[Value]
     keywords: list[str]
     """The sizes that it cannot read off its arrays."""
 
@@ -67,7 +69,7 @@ def print_wrapper(schedule: Schedule, module: Module, name: str, prefix: str, su
     head = definition(name, [*labels.arrays.values(), *(["*", *keywords] if keywords else [])])
     sizes = [line for statement in reads for line in formatted(statement, INDENT)]
     module.functions.append([*head, f'{INDENT}"""{summary}"""', *sizes, *body])
-    return Callee(name, keywords)
+    return Callee(name, [value for _, value in arrays], keywords)
 
 
 class _Wrapper:

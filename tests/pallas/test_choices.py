@@ -1,0 +1,96 @@
+"""The porter's choices of blocks and of steps to skip, and what its report says of them."""
+
+import pytest
+
+from backends.worker.mosaic.estimates import xla_estimate
+from lanewise.chips import CHIPS
+from lanewise.jobs.tpu import Compilation, XlaEstimate
+from porting import pallas
+from porting.pallas.reporting import estimates, report
+from tests.pallas import kit
+from tests.pallas.programs import PROGRAMS
+
+V6E = CHIPS["tpu-v6e"]
+
+
+@pytest.fixture(scope="module")
+def matmul(tmp_path_factory):
+    program = kit.write_program(tmp_path_factory.mktemp("matmul"), "x @ w", "x=bf16[8192, 8192], w=bf16[8192, 8192]")
+    return program, kit.trace(program)
+
+
+@pytest.mark.parametrize("chip", ["tpu-v5e", "tpu-v5p", "tpu-v6e", "tpu-7x"])
+@pytest.mark.parametrize("share", pallas.VMEM_SHARES)
+def test_blocks_fit_the_budget_and_the_tiling(matmul, chip, share):
+    port = pallas.port(*matmul, CHIPS[chip], vmem_share=share)
+    (kernel,) = port.plan.all_kernels
+    assert kernel.cost.vmem <= share * CHIPS[chip].vmem
+    assert all(block % (8 if name == "BLOCK_M" else 128) == 0 for name, block in port.blocks.items())
+
+
+def test_a_large_matmul_is_planned_near_its_roofline(matmul):
+    figures = estimates(pallas.port(*matmul, V6E), Compilation(""), V6E)
+    assert figures.roofline == pytest.approx(2 * 8192**3 / 920e12)
+    assert figures.roofline < figures.port < 1.25 * figures.roofline
+
+
+@pytest.mark.parametrize(
+    ("times", "traffic", "verdict"),
+    [(0.8, 0, "XLA is likely to win"), (1, 0, "too close"), (3, 0, "may win"), (3, 10**11, "likely to win, by 3.0")],
+)
+def test_the_report_says_who_is_likely_to_win(matmul, times, traffic, verdict):
+    port = pallas.port(*matmul, V6E)
+    cycles = times * estimates(port, Compilation(""), V6E).port * V6E.cycles_per_second
+    compilation = Compilation("libtpu", baseline=XlaEstimate(int(cycles), 0, traffic))
+    assert verdict in report(port, matmul[1], estimates(port, compilation, V6E), compilation, V6E)[0]
+
+
+def test_the_report_gives_the_share_that_stays_as_jax(tmp_path):
+    program = kit.write_program(tmp_path, "jnp.exp(x) * 2 + 1, jnp.sort(x)", "x=f32[64, 128]")
+    traced = kit.trace(program)
+    port, compilation = pallas.port(program, traced, V6E), Compilation("")
+    notes = report(port, traced, estimates(port, compilation, V6E), compilation, V6E)
+    assert "Left as JAX, with 25% of the FLOPs: `sort` (line 8)." in notes
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "most"), [("causal", 0.7), ("window", 0.5), ("band", 0.5)])
+def test_masked_blocks_are_skipped(tmp_path, name, most):
+    (kernel,) = kit.port(tmp_path, PROGRAMS[name].text, PROGRAMS[name].inputs).port.plan.all_kernels
+    assert 0 < kernel.needed < most
+
+
+def test_masks_that_cancel_hide_nothing(tmp_path):
+    text = """
+        def f(x, y):
+            low = jnp.tri(*x.shape, dtype=bool)
+            return jnp.exp(jnp.where(low, x, -1e9) - jnp.where(low, y, -1e9)).sum(1)
+    """
+    ported = kit.port(tmp_path, text, "x=f32[24, 2000000], y=f32[24, 2000000]")
+    ported.assert_matches(ported.draw({2_000_000: 45}))
+
+
+class Compiled:
+    def as_text(self):
+        return """
+%test (i: s32[]) -> pred[] {
+  %limit = s32[]{:T(128)} constant(5)
+}
+%body (i: s32[]) -> s32[] {
+  %a = f32[8]{0} fusion(%i), backend_config={"estimated_cycles":"100"}
+}
+ENTRY %main (x: bf16[4,8]) -> bf16[4,8] {
+  %x = bf16[4,8]{1,0} parameter(0)
+  %b = bf16[4,8]{0,1} copy(%x)
+  %kernel = bf16[4,8]{1,0} custom-call(%b), custom_call_target="tpu_custom_call"
+  %loop = (s32[]) while(%i), condition=%test, body=%body
+  ROOT %c = bf16[4,8]{1,0} fusion(%kernel), backend_config={"estimated_cycles":"7"}
+}
+"""
+
+    def cost_analysis(self):
+        return {"bytes accessed": 99.0}
+
+
+def test_xlas_estimate_counts_loops_and_copies_but_no_kernel():
+    assert xla_estimate(Compiled()) == XlaEstimate(cycles=507, other_bytes=2 * 64, traffic=99)
