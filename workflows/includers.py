@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from workflows.files import Files, Stamp, stamp_of
+from workflows.native.loading import UNIT_SUFFIXES
 from workflows.tree import Tree
 
 _INCLUDED_NAME = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"](?:[^>"\n]*/)?([^>"\n]+)', re.MULTILINE)
@@ -25,6 +26,11 @@ def includers(changed: Iterable[Path], trees: Iterable[Tree]) -> set[Path]:
         found |= fresh
         names = {path.name for path in fresh}
     return found
+
+
+def is_compiled_through_others(path: Path, trees: Iterable[Tree]) -> bool:
+    """A header need not compile alone, so one that is included somewhere is checked there."""
+    return path.suffix not in UNIT_SUFFIXES and bool(includers([path], trees) - {path})
 
 
 @lru_cache(maxsize=20_000)

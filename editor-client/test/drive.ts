@@ -34,8 +34,15 @@ class User {
   }
 
   async takeAction(title: string): Promise<void> {
-    await this.page.keyboard.press("Control+Period");
-    await this.page.locator(".action-widget .monaco-list-row.focused", { hasText: title }).waitFor();
+    const action = this.page.locator(".action-widget .monaco-list-row.focused", { hasText: title });
+    // A file that has only just been opened may not have reached the server yet.
+    for (let tries = 8; !(await action.isVisible()); tries--) {
+      await this.page.keyboard.press("Escape");
+      await this.page.keyboard.press("Control+Period");
+      await action.waitFor({ timeout: 5_000 }).catch((error: unknown) => {
+        if (tries === 0) throw error;
+      });
+    }
     await this.page.keyboard.press("Enter");
   }
 
@@ -48,6 +55,7 @@ class User {
   }
 
   async photograph(name: string): Promise<void> {
+    await this.page.mouse.move(700, 450);
     await this.page.screenshot({ path: join(pictures, `${name}.png`) });
   }
 }

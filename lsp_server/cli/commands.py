@@ -17,6 +17,7 @@ from workflows import check as checking
 from workflows import port as porting
 from workflows.doctor import examine
 from workflows.files import Files, absolute
+from workflows.includers import is_compiled_through_others
 from workflows.requests import Options, PortRequest
 from workflows.run import run as run_program
 from workflows.settings import trust as approvals
@@ -38,14 +39,16 @@ async def check(call: Invocation, paths: list[Path], target: str | None, deep: b
             show([f"{reports.short(path)} holds no CUDA, HIP or Python, so there is nothing to check."], aside=True)
         findings = checking.syntax_errors(source) if is_named else []
         findings += checking.quick_check(source, target, workspace)
-        async with cores:
-            return findings + (await checking.deep_check(source, target, workspace) if deep else [])
+        if deep and (is_named or not is_compiled_through_others(path, trees)):
+            async with cores:
+                findings += await checking.deep_check(source, target, workspace)
+        return findings
 
-    files: dict[Path, bool] = {}
-    for path in map(absolute, paths):
-        if target:
-            call.workspace(path).settings.named(target)
-        files |= dict.fromkeys(Tree(path).sources(), False) if path.is_dir() else {path: True}
+    if target:
+        call.workspace(paths[0]).settings.named(target)
+    trees = [Tree(absolute(path)) for path in paths if path.is_dir()]
+    files = {path: False for tree in trees for path in tree.sources()}
+    files |= {absolute(path): True for path in paths if not path.is_dir()}
     found = await together(*(check_file(path, is_named) for path, is_named in files.items()))
     findings = sorted(
         {finding for some in found for finding in some}, key=lambda one: (one.span, one.code, one.message)

@@ -14,7 +14,7 @@ from lsp_server.lsp.editor import Editor
 from lsp_server.watcher import Watcher
 from workflows.check import SKIPPED, deep_check, quick_check
 from workflows.files import Files
-from workflows.includers import includers
+from workflows.includers import includers, is_compiled_through_others
 from workflows.settings.reading import FILE_NAME, BadSettings, read_settings
 
 _log = logging.getLogger(__name__)
@@ -134,6 +134,8 @@ class Checker:
                 return await asyncio.wrap_future(
                     self._analyst.submit(quick_check, source, self._editor.target, workspace)
                 )
+            if await asyncio.to_thread(is_compiled_through_others, path, self.watcher.trees):
+                return ()
             return await deep_check(source, self._editor.target, workspace)
         except BadSettings as mistake:
             if mistake.span.path not in self._editor.documents:

@@ -102,6 +102,8 @@ def test_doctor_finds_the_tools_and_says_how_to_install_the_rest(lanewise, tmp_p
 def test_a_deep_check_of_a_folder_puts_errors_on_their_lines(lanewise):
     lanewise.write("src/a.cu", '#include "a.cuh"\n__global__ void k(int* p) { *p = twice(1); }')
     lanewise.write("src/a.cuh", "#pragma once\n__device__ int twice(int x) { return 2 * y; }")
+    lanewise.write("src/c.cu", 'using real = float;\n#include "not_alone.cuh"')
+    lanewise.write("src/not_alone.cuh", "__global__ void clear(real* p) { *p = 0; }")
     lanewise.write("src/ignored/b.cu", "nonsense")
     lanewise.write("src/.gitignore", "ignored/")
     assert places(lanewise.json("check", "src", status=0)) == []
