@@ -98,17 +98,21 @@ async def measure(folders: list[Path], arguments: argparse.Namespace) -> None:
             started = time.process_time()
             pairs = Translation(request, target.gpu, workspace).pairs
             seconds += time.process_time() - started
+            renamed = [peer.port(pair.original) for pair in pairs] if peer else []
+            if arguments.rewrite_only:
+                continue
             if arguments.verify:
                 evidence = (await port_to_hip(request, workspace)).evidence
             else:
                 evidence = await compile_all([pair.port for pair in pairs], target, workspace)
             results = ["compiled"] * evidence.has_passed("compile") + [evidence.status] * arguments.verify
             if peer:
-                theirs = await compile_all([peer.port(pair.original) for pair in pairs], target, workspace)
+                theirs = await compile_all(renamed, target, workspace)
                 results += ["compiled after hipify-perl"] * theirs.has_passed("compile")
             counts.update(results)
             print(f"{folder.name}: {', '.join(results) or 'no'}. {reason(evidence)}", flush=True)
-    print(f"\nOf {len(folders)} programs: " + ", ".join(f"{count} {name}" for name, count in counts.items()))
+    if counts:
+        print(f"\nOf {len(folders)} programs: " + ", ".join(f"{count} {name}" for name, count in counts.items()))
     print(f"CPU time to rewrite: {seconds:.1f} s" + (f", and {peer.seconds:.1f} s for hipify-perl" if peer else ""))
 
 
@@ -117,6 +121,7 @@ def main() -> None:
     parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--target", default="mi300x")
     parser.add_argument("--verify", action="store_true", help="also run each original beside its port")
+    parser.add_argument("--rewrite-only", action="store_true", help="only time the rewrites")
     parser.add_argument("--seconds", type=float, default=120, help="the time limit for each job")
     parser.add_argument("--alone", action="store_true", help="leave hipify-perl out")
     parser.add_argument("--only", default="", help="a pattern for the names of the programs to take")

@@ -11,6 +11,7 @@ from analyzers.cuda.expressions import LANE, THREAD, WARP_SIZE, Expression, Symb
 from analyzers.cuda.syntax import field, find, parts
 from analyzers.cuda.unit import Function, Unit
 
+_DIVISIONS = ("%", "/", "&", ">>")
 _SHUFFLE = re.compile(r"__shfl(?:_(up|down|xor))?(_sync)?")
 
 
@@ -64,10 +65,14 @@ def _values(evaluator: Evaluator, offset: Expression, frame: Frame, lanes: int) 
 def numberings(
     unit: Unit, evaluator: Evaluator, function: Function, frame: Frame, lanes: int, of: tuple[Symbol, ...] = THREAD
 ) -> Iterator[Numbering]:
-    """Each division by 32 or 64, however it is spelt, of something that depends on one of `of`."""
+    """Each `__lane_id()`, and each division by 32 or 64, however it is spelt, of what depends on one of `of`."""
+    for call in unit.calls_in(function):
+        is_divided = call.parent and unit.syntax.text(field(call.parent, "operator")) in _DIVISIONS
+        if unit.callee_name(call) == "__lane_id" and not is_divided:
+            yield Numbering(call, lanes, follows_warp_size=True)
     for node in find(function.body, "binary_expression"):
         operator, left, right = unit.syntax.text(field(node, "operator")), field(node, "left"), field(node, "right")
-        if operator not in ("%", "/", "&", ">>") or not left or not right:
+        if operator not in _DIVISIONS or not left or not right:
             continue
         divisor = evaluator.expression(right, frame)
         value = substitute(divisor, {WARP_SIZE: lanes})

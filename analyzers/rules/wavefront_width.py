@@ -27,6 +27,19 @@ _LANE_SETS = frozenset({"__ballot", "__ballot_sync", "__activemask", "__match_an
 _NARROW_BIT_FUNCTIONS = frozenset({"__popc", "__clz", "__brev", "__ffs"})
 _BRANCHES = ("if_statement", "conditional_expression")
 
+_TOO_NARROW = (
+    "These shuffles span 32 lanes, but {other} counts all 64 of {chip}, so half of each wavefront is left out. "
+    "Take the offsets up to `warpSize / 2`, or use 32 in both places."
+)
+_TOO_WIDE = (
+    "These shuffles span all 64 lanes of {chip}, but {other} counts 32, so two warps are mixed. "
+    "Use `warpSize` in both places, or 32 in both."
+)
+_LOWER_HALF = (
+    "On {chip} lanes 32 to 63 read from the wavefront's lower half here, but {other} makes them a warp of their own. "
+    "Pass 32 as the shuffle's width."
+)
+
 
 def could_apply(program: NativeProgram, chip: Gpu) -> bool:
     return chip.lanes == 64 and any(_SIGNS.search(source.text) for source in program.sources)
@@ -65,36 +78,23 @@ def _mixed_widths(unit: Unit, moves: list[Shuffle], numbered: list[Numbering], c
     if len({numbering.lanes for numbering in numbered}) != 1:
         return  # Either nothing to disagree with, or a kernel that knows of both widths.
     numbering = numbered[0]
-    steps = [move for move in moves if move.direction]
-    widest = max((offset for move in steps for offset in move.offsets or (64,)), default=0)
+    widest = max((offset for move in moves if move.direction for offset in move.offsets or (64,)), default=0)
     for move in moves:
-        other = f"`{_as_written(unit, numbering.node)}` on {_line(unit, numbering.node, move.call)}"
-        if numbering.follows_warp_size and move.direction and widest == 16 and 16 in (move.offsets or ()):
-            if not move.follows_warp_size:
-                yield (
-                    move.call,
-                    (
-                        f"These shuffles span 32 lanes, but {other} counts all 64 of {chip.name}, so half of each "
-                        "wavefront is left out. Take the offsets up to `warpSize / 2`, or use 32 in both places."
-                    ),
-                )
-        elif numbering.lanes == 32 and not numbering.follows_warp_size and move.width == WARP_SIZE:
-            if move.direction in ("down", "xor") and move.follows_warp_size and 32 in (move.offsets or ()):
-                yield (
-                    move.call,
-                    (
-                        f"These shuffles span all 64 lanes of {chip.name}, but {other} counts 32, so two warps are "
-                        "mixed. Use `warpSize` in both places, or 32 in both."
-                    ),
-                )
-            elif not move.direction and move.offsets and max(move.offsets) < 32:
-                yield (
-                    move.call,
-                    (
-                        f"On {chip.name} lanes 32 to 63 read from the wavefront's lower half here, but {other} makes "
-                        "them a warp of their own. Pass 32 as the shuffle's width."
-                    ),
-                )
+        if message := _disagreement(move, numbering, widest):
+            other = f"`{_as_written(unit, numbering.node)}` on {_line(unit, numbering.node, move.call)}"
+            yield move.call, message.format(other=other, chip=chip.name)
+
+
+def _disagreement(move: Shuffle, numbering: Numbering, widest_offset: int) -> str | None:
+    offsets = move.offsets or ()
+    if numbering.follows_warp_size:
+        stops_at_32 = move.direction and widest_offset == 16 and 16 in offsets and not move.follows_warp_size
+        return _TOO_NARROW if stops_at_32 else None
+    if numbering.lanes != 32 or move.width != WARP_SIZE or not offsets:
+        return None
+    if move.direction in ("down", "xor") and move.follows_warp_size and 32 in offsets:
+        return _TOO_WIDE
+    return _LOWER_HALF if not move.direction and max(offsets) < 32 else None
 
 
 def _narrow_lane_sets(unit: Unit, function: Function, chip: Gpu) -> Iterator[tuple[Node, str]]:
@@ -104,13 +104,8 @@ def _narrow_lane_sets(unit: Unit, function: Function, chip: Gpu) -> Iterator[tup
             # HIP declares `__ffs` for 32 bits alone, as it does the others.
             yield call, f"`{name}` reads 32 bits, but a set of lanes has 64 on {chip.name}. Use `{name}ll`."
         elif name in _LANE_SETS and not call.has_error and (kept_in := _narrow_destination(unit, call, function)):
-            yield (
-                call,
-                (
-                    f"`{name}` gives 64 bits on {chip.name}, and `{kept_in}` keeps only lanes 0 to 31. Use "
-                    "`unsigned long long`, with `__popcll` and `__ffsll`."
-                ),
-            )
+            remedy = "Use `unsigned long long`, with `__popcll` and `__ffsll`."
+            yield call, f"`{name}` gives 64 bits on {chip.name}, and `{kept_in}` keeps only lanes 0 to 31. {remedy}"
 
 
 def _holds_lane_set(unit: Unit, node: Node) -> bool:

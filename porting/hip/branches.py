@@ -30,8 +30,6 @@ _SIGNS = {
 }
 _GIVING_UP = frozenset({"error", "assert", "static_assert", "__trap", "printf", "NO_DEVICE_CODE"})
 
-TESTED_WORDS = frozenset({*_NUMBERS, *_SIGNS})
-
 
 def keep_hip_branches(draft: Draft) -> None:
     """Code that already tells HIP from CUDA is left as it is, on both sides of the test."""
@@ -42,7 +40,8 @@ def keep_hip_branches(draft: Draft) -> None:
             under_hip = _under_hip(draft.code, branch)
             if under_hip is None:
                 continue
-            for each in branches[position : None if under_hip else position + 1]:
+            settles_the_rest = under_hip or [each.directive.name for each in branches[position + 1 :]] == ["else"]
+            for each in branches[position : None if settles_the_rest else position + 1]:
                 draft.keep(range(each.directive.first, each.body.stop))
 
 
@@ -69,10 +68,7 @@ def port_tests(draft: Draft) -> None:
 
 
 def _asks_if_defined(code: Code, index: int) -> bool:
-    return code.at(index - 1) in ("ifdef", "ifndef", "defined") or (code.at(index - 2), code.at(index - 1)) == (
-        "defined",
-        "(",
-    )
+    return code.at(index - 1 - (code.at(index - 1) == "(")) in ("ifdef", "ifndef", "defined")
 
 
 def arch_conditionals(code: Code) -> list[list[Branch]]:

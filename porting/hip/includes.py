@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 
-from analyzers.cuda.conditions import OPENERS
+from analyzers.cuda.conditions import OPENERS, conditionals
 from analyzers.cuda.tokens import Code, Directive, tokenize
 from porting.hip.draft import Draft
 from porting.hip.support import FOLDER_NAME, without_included
@@ -85,7 +85,9 @@ def _outermost(code: Code) -> list[Directive]:
     """The directives that no `#if` encloses, other than an include guard."""
     directives = code.directives
     is_guarded = len(directives) > 2 and (directives[0].name, directives[1].name) == ("ifndef", "define")
-    is_guarded = is_guarded and directives[0].first == 0 and directives[-1].last == len(code.tokens) - 1
+    if is_guarded:
+        last = conditionals(code)[-1:]
+        is_guarded = bool(last) and last[0][0].directive.first == 0 and directives[-1].last == len(code.tokens) - 1
     outermost, depth = [], 0
     for directive in directives[1:-1] if is_guarded else directives:
         if depth == 0:

@@ -31,7 +31,7 @@ def port_namespaces(draft: Draft, users_namespaces: set[str]) -> None:
     if "cub" not in users_namespaces:
         _port_cub(draft)
     for index in draft.find("nvcuda"):
-        draft.replace(index, "ported")
+        draft.replace(index, "matrix32")
         draft.support.add("wmma.h")
     for index in draft.find("cuda"):
         if code.at(index - 1) == "::" and code.at(index - 2) in ("thrust", "system"):

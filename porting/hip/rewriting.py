@@ -12,6 +12,7 @@ from porting.hip.draft import Draft
 from porting.hip.hazards import flag_hazards
 from porting.hip.includes import port_vendor_includes
 from porting.hip.names import hip_names
+from porting.hip.overloads import keep_resolutions
 from porting.hip.own_names import keep_own_names
 from porting.hip.ptx import port_inline_ptx
 from porting.hip.support import StandIn, stand_ins
@@ -48,8 +49,8 @@ def rewrite(
     for draft in wanted:
         # A header's port must not depend on what includes it.
         in_sight = [draft, *headers] if draft in units else [draft]
-        signatures.allow_mixed_min_max(draft)
-        signatures.merge_error_overloads(draft)
+        has_narrow_floats = any(not each.words.isdisjoint(_NARROW_FLOATS) for each in in_sight)
+        keep_resolutions(draft)
         flag_hazards(draft, chip)
         keep_warp_size(draft, is_also_a_field="warpSize" in fields)
         if own_groups:
@@ -57,11 +58,8 @@ def rewrite(
         namespaces.port_namespaces(draft, own_namespaces)
         branches.port_tests(draft)
         calls = signatures.calls_to_mend(draft)
-        rename(
-            draft, _stand_ins(chip.has_textures, any(not each.words.isdisjoint(_NARROW_FLOATS) for each in in_sight))
-        )
+        rename(draft, _stand_ins(chip.has_textures, has_narrow_floats))
         signatures.mend_calls(draft, calls)
-        signatures.prefer_own_operators(draft)
         port_inline_ptx(draft)
         port_vendor_includes(draft, partial(is_users, draft))
     _judge_by_what_is_compiled(program, wanted, arch)

@@ -1,6 +1,5 @@
-"""Calls whose arguments HIP wants differently, and declarations that it reads differently."""
+"""Calls whose arguments HIP wants differently."""
 
-import re
 from collections.abc import Callable
 
 from analyzers.cuda.arithmetic import integer_literal
@@ -12,14 +11,6 @@ Mend = Callable[[list[str]], list[str]]
 
 # One wavefront on each of a compute unit's four SIMDs.
 _THREADS_A_WAVE_EACH = 4 * 64
-_NOT_INT = (
-    "threadIdx", "blockIdx", "blockDim", "gridDim", "sizeof", "size", "unsigned", "long", "double", "auto", "uint",
-    "size_t", "uint32_t", "uint64_t", "int64_t",
-)  # fmt: skip
-_NOT_INT_LITERAL = re.compile(r"\d\w*[uUlL]|\d*\.\d*")
-_OWN_OPERATOR = "PORTED_OWN_OPERATOR"
-_TYING_OPERATORS = ("*", "/", "+=", "-=", "*=", "/=", "%=", "&=", "|=", "^=", "<<=", ">>=")
-_VECTOR_TYPE = re.compile(r"\b(?:u?(?:char|short|int|long|longlong)|float|double)[1-4]\b")
 
 
 def _cast(position: int, to: str) -> Mend:
@@ -56,14 +47,27 @@ def _without(position: int, when_count: int, expected: tuple[str, ...] = ("NULL"
     return mend
 
 
+def _rejoined(arguments: list[str]) -> list[str]:
+    """Template arguments that were split at their commas, in brackets so that HIP's macro does not split them too."""
+    whole, pieces = [], []
+    for argument in arguments:
+        pieces.append(argument)
+        text = ", ".join(pieces)
+        if text.replace("<<", "").count("<") <= text.count(">"):
+            whole.append(text if len(pieces) == 1 else f"({text})")
+            pieces = []
+    return whole + pieces
+
+
 def _launch_bounds(arguments: list[str]) -> list[str]:
     """CUDA's second bound is in blocks a multiprocessor, and HIP's is in wavefronts a SIMD."""
+    arguments = _rejoined(arguments)
     if len(arguments) < 2:
         return arguments
     threads, blocks = map(integer_literal, arguments[:2])
     if threads and blocks:
         return [arguments[0], str(-(-threads * blocks // _THREADS_A_WAVE_EACH))]
-    product = " * ".join(each if each.isidentifier() or each.isdigit() else f"({each})" for each in arguments[:2])
+    product = " * ".join(each if each.isdigit() else f"({each})" for each in arguments[:2])
     return [arguments[0], f"({product} + {_THREADS_A_WAVE_EACH - 1}) / {_THREADS_A_WAVE_EACH}"]
 
 
@@ -111,48 +115,3 @@ def mend_calls(draft: Draft, calls: list[tuple[int, list[range]]]) -> None:
         for place, old, new in zip(places, given, mended, strict=True):
             if new != old:
                 draft.replace(place, new)
-
-
-def prefer_own_operators(draft: Draft) -> None:
-    """HIP's operators between two vectors of one type are no templates, and so would tie with the user's."""
-    code = draft.code
-    for index in draft.find("operator"):
-        if code.at(index + 1) not in _TYING_OPERATORS or code.at(index + 2) != "(":
-            continue
-        types = [_VECTOR_TYPE.findall(code.spelling(parameter)) for parameter in code.arguments(index + 2)]
-        closer = code.partners.get(index + 2, index)
-        if len(types) == 2 and types[0] and types[0] == types[1] and code.at(closer + 1) != _OWN_OPERATOR:
-            draft.insert(code.tokens[closer].end, f" {_OWN_OPERATOR}")
-            draft.support.add("operators.h")
-
-
-def merge_error_overloads(draft: Draft) -> None:
-    """HIP has one error type for its runtime and its driver, so a function for each would be defined twice."""
-    code = draft.code
-
-    def taking_first(*types: str) -> dict[tuple[str, int], int]:
-        openers = (index - 1 for index in draft.find(*types) if code.at(index - 1) == "(")
-        defined = (each for each in openers if code.at(code.partners.get(each, each) + 1) == "{")
-        return {(code.at(each - 1), len(code.arguments(each))): each for each in defined}
-
-    for_runtime = taking_first("cudaError_t", "cudaError")
-    for signature, first in taking_first("CUresult").items():
-        last = code.partners.get(code.partners[first] + 1)
-        if signature in for_runtime and last:
-            while first > 0 and code.at(first - 1) not in (";", "{", "}", "\n"):
-                first -= 1
-            draft.replace(
-                range(first, last + 1), f"/* `{signature[0]}` for the runtime's errors takes the driver's too. */"
-            )
-
-
-def allow_mixed_min_max(draft: Draft) -> None:
-    """Types are not followed here, so any call is taken to mix them that has something unsigned or wide in it."""
-    code = draft.code
-    calls = [index for index, _ in draft.calls("min", "max") if code.at(index - 1) not in (".", "->", "::", "define")]
-    wide = {code.at(index + 1 + (code.at(index + 1) == "int")) for index in draft.find(*_NOT_INT)} if calls else set()
-    for index in calls:
-        for word in map(code.at, range(index + 2, code.partners[index + 1])):
-            if word in _NOT_INT or (word in wide and word.isidentifier()) or _NOT_INT_LITERAL.fullmatch(word):
-                draft.support.add("mixed_min_max.h")
-                return

@@ -33,12 +33,15 @@ def _use_32(draft: Draft, indices: range) -> None:
 
 def _start_of_access(code: Code, index: int) -> int:
     """The first token of `props[i].warpSize` or of `at::cuda::getDeviceProperties(0)->warpSize`."""
-    while code.at(index - 1) in (".", "->", "::") and (code.at(index - 2).isidentifier() or index - 2 in code.partners):
+    while code.at(index - 1) in (".", "->", "::") and (_is_name(code.at(index - 2)) or index - 2 in code.partners):
         index -= 2
         while code.at(index) in (")", "]") and index in code.partners:
             index = code.partners[index]
-            before = code.at(index - 1)
-            if not (before.isidentifier() or before == "]") or before == "return":
+            if not _is_name(code.at(index - 1)) and code.at(index - 1) != "]":
                 return index
             index -= 1
     return index
+
+
+def _is_name(word: str) -> bool:
+    return word.isidentifier() and word not in ("return", "else", "case", "if")

@@ -54,6 +54,7 @@ EVERY_CASE = sorted([*CASES.glob("hip/*.cu"), *CASES.glob("hip_features/*.cu")])
             "float f() { float a, umin; return umin + ported::umax(1, 2); }",
         ),
         # Warps
+        ("return ::warpSize + (*p).warpSize;", "return ::warp32::size + warp32::size;"),
         (
             "cudaDeviceGetAttribute(&n, cudaDevAttrWarpSize, 0);",
             "warp32::deviceGetAttribute(&n, hipDeviceAttributeWarpSize, 0);",
@@ -87,12 +88,13 @@ EVERY_CASE = sorted([*CASES.glob("hip/*.cu"), *CASES.glob("hip_features/*.cu")])
         ),
         (
             "__launch_bounds__(128, 6) __launch_bounds__(N + 1, B) __launch_bounds__(64)",
-            "__launch_bounds__(128, 3) __launch_bounds__(N + 1, ((N + 1) * B + 255) / 256) __launch_bounds__(64)",
+            "__launch_bounds__(128, 3) __launch_bounds__(N + 1, ((N + 1) * (B) + 255) / 256) __launch_bounds__(64)",
         ),
         (
             "void ok(cudaError_t e) {}\nstatic void ok(CUresult e) { f(); }",
             "void ok(hipError_t e) {}\n/* `ok` for the runtime's errors takes the driver's too. */",
         ),
+        ("__launch_bounds__(Tile<A, B>::THREADS)", "__launch_bounds__((Tile<A, B>::THREADS))"),
         # Tests of the compiler
         (
             "#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 600 || CUDART_VERSION < 1\n#endif",
@@ -123,6 +125,7 @@ def test_rewrites(cuda, hip):
         "#define warpSize 32\nint n = warpSize;",
         "#ifdef __HIP_PLATFORM_AMD__\nint n = warpSize;\n#else\nint n = cudaSuccess;\n#endif",
         'asm volatile("rdtsc" : "=a"(low)); asm volatile("" ::: "memory");',
+        "#ifndef __HIPCC__\nint n = cudaSuccess;\n#else\nint n = warpSize;\n#endif",
         "namespace cuda { int f(); }\nint n = cuda::f();",
     ],
 )
@@ -136,6 +139,10 @@ def test_what_stays(text):
         (
             "bool f(float x) { return isnan(x); }",
             "#include <hip/hip_runtime.h>\n#include <math.h>\n\nbool f(float x) { return isnan(x); }",
+        ),
+        (
+            "#ifndef N\n#define N 1\n#endif\n#if N\n#endif\n",
+            "#include <hip/hip_runtime.h>\n#ifndef N\n#define N 1\n#endif\n#if N\n#endif\n",
         ),
         ("// Top.\n\n// Adds.\nvoid f();\n", "// Top.\n\n#include <hip/hip_runtime.h>\n\n// Adds.\nvoid f();\n"),
         (

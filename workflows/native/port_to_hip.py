@@ -92,16 +92,12 @@ def _notes(translation: Translation, chip: Gpu) -> Iterator[str]:
 
 def hipcc_command(port: NativeProgram, chip: Gpu, folder: Path) -> str:
     """As it is typed in `folder`."""
-    flags = replace(
-        port.flags, include_dirs=tuple(Path(os.path.relpath(each, folder)) for each in port.flags.include_dirs)
-    )
-    units = [os.path.relpath(unit.path, folder) for unit in port.units]
+    include_dirs = tuple(Path(os.path.relpath(each, folder)) for each in port.flags.include_dirs)
+    options = [f"--offload-arch={chip.arch}", "-O3", *replace(port.flags, include_dirs=include_dirs).arguments()]
     # Device code in one unit may call into another.
-    relocatable = ["-fgpu-rdc"] * (
-        sum("__device__" in unit.text or "__global__" in unit.text for unit in port.units) > 1
-    )
+    if sum("__device__" in unit.text or "__global__" in unit.text for unit in port.units) > 1:
+        options.append("-fgpu-rdc")
+    units = [os.path.relpath(unit.path, folder) for unit in port.units]
     links = [f"-l{library}" for library in libraries_to_link(port)]
     result = [*links, "-o", port.main.path.stem] if defines_main(port.main) else ["-c"]
-    return shlex.join(
-        ["hipcc", f"--offload-arch={chip.arch}", "-O3", *flags.arguments(), *relocatable, *units, *result]
-    )
+    return shlex.join(["hipcc", *options, *units, *result])

@@ -10,7 +10,7 @@
 
 #include "shuffle.h"
 
-namespace ported {
+namespace matrix32 {
 namespace wmma {
 
 struct matrix_a;
@@ -102,6 +102,6 @@ __device__ inline void mma_sync(D& d, const A& a, const B& b, const C& c) {
 }
 
 }  // namespace wmma
-}  // namespace ported
+}  // namespace matrix32
 
 #endif

@@ -10,7 +10,7 @@ from analyzers.cuda.evaluation import Frame
 from analyzers.cuda.expressions import BLOCK_SIZE, THREAD, Expression, Operation, Symbol, subexpressions
 from analyzers.cuda.syntax import field, find, parts
 from analyzers.cuda.tokens import Splice
-from analyzers.cuda.unit import Function
+from analyzers.cuda.unit import Function, Unit
 from analyzers.cuda.warps import numberings
 from porting.hip.support import FOLDER_NAME
 from porting.hip.tuning.offers import Offer, Subject, varies_by_thread
@@ -73,27 +73,28 @@ def _widened(subject: Subject, kernel: Function) -> list[Splice]:
 
 def _tells_warps_apart(subject: Subject, function: Function, frame: Frame) -> bool:
     """Whether a lane's or a warp's number goes into a global address or a loop, giving each warp its own work."""
-    places = [field(loop, name) for loop in find(function.body, "for_statement") for name in ("initializer", "update")]
-    values = [
-        field(each, "value") or field(each, "right")
-        for place in places
-        if place
-        for each in find(place, "init_declarator", "assignment_expression")
-    ]
+    values = filter(None, (*_loop_steps(function), *_addresses(subject.unit, function)))
+    return any(_divides_thread(subject.evaluator.expression(value, frame)) for value in values)
+
+
+def _loop_steps(function: Function) -> Iterator[Node | None]:
+    for loop in find(function.body, "for_statement"):
+        for part in filter(None, (field(loop, "initializer"), field(loop, "update"))):
+            for each in find(part, "init_declarator", "assignment_expression"):
+                yield field(each, "value") or field(each, "right")
+
+
+def _addresses(unit: Unit, function: Function) -> Iterator[Node | None]:
     for subscript in find(function.body, "subscript_expression"):
         array = field(subscript, "argument")
-        declaration = subject.unit.names.resolve(array) if array and array.type == "identifier" else None
+        declaration = unit.names.resolve(array) if array and array.type == "identifier" else None
         if not declaration or "__shared__" not in declaration.qualifiers:
-            values += parts(field(subscript, "indices"))
+            yield from parts(field(subscript, "indices"))
     for node in find(function.body, "declaration"):
-        values += [each.value for each in subject.unit.names.declared_by(node) if each.pointers]
-    values += [
-        each
-        for call in subject.unit.calls_in(function)
-        if "atomic" in subject.unit.callee_name(call)
-        for each in parts(field(call, "arguments"))[:1]
-    ]
-    return any(_divides_thread(subject.evaluator.expression(value, frame)) for value in values if value)
+        yield from (each.value for each in unit.names.declared_by(node) if each.pointers)
+    for call in unit.calls_in(function):
+        if "atomic" in unit.callee_name(call):
+            yield from parts(field(call, "arguments"))[:1]
 
 
 def _divides_thread(expression: Expression) -> bool:
@@ -104,7 +105,7 @@ def _divides_thread(expression: Expression) -> bool:
 
 
 def _widened_division(subject: Subject, node: Node) -> Splice:
-    left, right = parts(node)
+    left, *_, right = parts(node)
     operator = subject.unit.syntax.text(field(node, "operator"))
     if operator == ">>":
         return subject.replace(node, f"{subject.operand(left)} / warpSize")

@@ -28,6 +28,7 @@ template <class Kernel> int drive(Kernel kernel) {
   cudaMalloc(&out, sizeof host);
   cudaMemcpy(in, host, 3 * THREADS * sizeof *in, cudaMemcpyHostToDevice);
   cudaMemset(out, 0, sizeof host);
-  kernel<<<1, THREADS>>>(in, out);
+  int threads = THREADS;
+  kernel<<<1, dim3{threads, 1}>>>(in, out);
   return cudaMemcpy(host, out, sizeof host, cudaMemcpyDeviceToHost);
 }
