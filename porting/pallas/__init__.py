@@ -5,6 +5,7 @@ a schedule (`scheduling`). `printing` writes the result as Python, and `reportin
 """
 
 from lanewise.chips import Tpu
+from lanewise.errors import CannotRun
 from lanewise.programs import PythonProgram
 from lanewise.traced import Operation, Traced
 from porting.pallas.planning import make_plan
@@ -32,5 +33,11 @@ def port(
         own = (span for span in operation.stack if span.path == program.main.path)
         return lines is None or any(span.line <= lines[1] and lines[0] <= max(span.line, span.end_line) for span in own)
 
-    plan = make_plan(traced.body, Budget(chip, int(chip.vmem * vmem_share)), is_selected)
-    return print_port(program, traced, plan, chip, is_beside=is_beside)
+    try:
+        plan = make_plan(traced.body, Budget(chip, int(chip.vmem * vmem_share)), is_selected)
+        return print_port(program, traced, plan, chip, is_beside=is_beside)
+    except RecursionError:
+        raise CannotRun(
+            f"`{program.entry.name}` chains too many operations to fuse. Write its loop as a `lax.scan`, or port a "
+            "part of it with --lines."
+        ) from None

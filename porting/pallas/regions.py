@@ -4,8 +4,9 @@ It starts with a cut at every matmul, reduction and shared value, and removes cu
 falls. A value that is not cut is computed again by each kernel that needs it.
 """
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -101,16 +102,17 @@ class _Search:
     def pieces(self, needed: list[Value]) -> list[Piece]:
         candidates = self._candidates(needed)
         cuts = frozenset(candidates)
-        best = self._seconds(needed, cuts)
+        best = self._split(needed, cuts, {})
         for length in (1, 1, *range(2, _LONGEST_RUN + 1), 1):
             remaining = [value for value in candidates if value in cuts]
             if length > 1:
                 remaining.sort(key=self.order.__getitem__, reverse=True)
             for start in range(len(remaining) - length + 1):
-                run = remaining[start : start + length]
-                if cuts.issuperset(run) and (seconds := self._seconds(needed, cuts.difference(run))) <= best:
-                    best, cuts = seconds, cuts.difference(run)
-        return self._split(needed, cuts)
+                if cuts.issuperset(run := remaining[start : start + length]):
+                    tried = self._split(needed, cuts.difference(run), best)
+                    if _seconds(tried) <= _seconds(best):
+                        best, cuts = tried, cuts.difference(run)
+        return [best[value] for value in sorted(best, key=self.order.__getitem__)]
 
     def _candidates(self, needed: list[Value]) -> list[Value]:
         """In the order in which to try removing them, which prefers an epilogue to a prologue."""
@@ -125,8 +127,8 @@ class _Search:
         reductions = [op.result for op in operations if op.primitive.startswith(("reduce", "arg", "cum"))]
         anchors = [op.result for op in operations if op.primitive in (*MATMULS, *POOLS, "take")]
         shared = [value for value in inside if reads[value] > 1]
-        fed = [self._viewed(x) for op in operations if op.primitive in MATMULS for x in op.operands]
-        groups: list[Sequence[Operand]] = [reductions, [x for x in shared + anchors if x not in fed], fed]
+        fed = {self._viewed(x) for op in operations if op.primitive in MATMULS for x in op.operands}
+        groups: list[Collection[Operand]] = [set(reductions), set(shared + anchors) - fed, fed]
         ordered = [x for group in groups for x in reversed(inside) if x in group and x in from_memory]
         # A table that is made from positions, such as a rotary embedding's, may be dearer to compute than to read.
         tables = [op.result for op in operations if _is_smooth(op.primitive) and op.result not in from_memory]
@@ -137,17 +139,16 @@ class _Search:
             x = self.graph.fusable[x].operands[0]
         return x
 
-    def _seconds(self, needed: list[Value], cuts: Cuts) -> float:
-        return round(sum(piece.seconds for piece in self._split(needed, cuts)), 12)
-
-    def _split(self, needed: list[Value], cuts: Cuts) -> list[Piece]:
+    def _split(self, needed: list[Value], cuts: Cuts, before: dict[Value, Piece]) -> dict[Value, Piece]:
+        """`before` is a split with more cuts. Its pieces stand unless one of their own cuts has gone."""
         pieces: dict[Value, Piece] = {}
         pending = list(needed)
         while pending:
             if (value := pending.pop()) not in pieces:
-                pieces[value] = self._piece((value,), cuts)
+                stands = value in before and before[value].cuts <= cuts
+                pieces[value] = before[value] if stands else self._piece((value,), cuts)
                 pending += [x for x in pieces[value].region.inputs if x in self.graph.fusable]
-        return [pieces[value] for value in sorted(pieces, key=self.order.__getitem__)]
+        return pieces
 
     def _piece(self, roots: tuple[Value, ...], cuts: Cuts) -> Piece:
         key = roots, _upstream(self.graph, roots, cuts)[1]
@@ -190,6 +191,10 @@ class _Search:
                 seen.add(x)
                 pending += [*sources.get(x, ()), *self.graph.producers[x].operands]
         return not seen.isdisjoint(piece.region.roots)
+
+
+def _seconds(pieces: dict[Value, Piece]) -> float:
+    return math.fsum(piece.seconds for piece in pieces.values())
 
 
 def _shares_much(later: Piece, earlier: Piece) -> bool:

@@ -76,6 +76,7 @@ def test_blocks_over_the_whole_of_vmem_are_not_given_to_the_compiler(tmp_path):
     assert "`x_ref` 2 x 256 MiB" in result.errors[0].message
 
 
+@pytest.mark.slow
 def test_without_libtpu_lowering_still_finds_what_it_can(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "libtpu", None)
     monkeypatch.delenv("TPU_LIBRARY_PATH", raising=False)

@@ -21,6 +21,7 @@ def interpreted(function, *args, **keywords):
         return function(*args, **keywords)
 
 
+@pytest.mark.slow
 def test_pytrees_helpers_and_several_results(tmp_path):
     text = """
         def layer(p, x):
@@ -57,6 +58,7 @@ def test_a_float_stays_a_parameter_and_other_statics_are_checked(tmp_path):
         ported.function(x, centre=False)
 
 
+@pytest.mark.slow
 def test_gradients_are_the_originals(tmp_path):
     text = """
         @jax.jit
@@ -81,6 +83,7 @@ def test_gradients_are_the_originals(tmp_path):
         ("jnp.exp(x + jnp.ones((24, 1)))", X, "x: float32[24, cols]"),
         ("jnp.exp(x * (2 if x.shape[0] == 24 else 3))", X, "x: float32[24, cols]"),
         ("jnp.exp(x) if x.shape[0] > 10 else x", X, "x: float32[rows, cols]; rows >= 11"),
+        ("jnp.exp(sum(x[i] for i in range(20)))", X, "x: float32[rows, cols]; rows >= 24"),
         ("jnp.exp(x[:, :16])", X, "x: float32[rows, cols]; cols >= 16"),
         ("jnp.exp(x).reshape(x.shape[0], 5, x.shape[1] // 5).max(2)", X, "x: float32[rows, 5 * group]"),
         ("def f(x):\n    B, D = x.shape\n    return jnp.exp(x)", X, "x: float32[B, D]"),
@@ -181,6 +184,7 @@ def test_an_entry_point_need_not_be_a_def(tmp_path):
     assert not any(isinstance(node, ast.Expr) for node in ast.parse(ported.port.text).body[1:])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["forward", "__call__"])
 def test_a_class_keeps_its_weights(tmp_path, method):
     text = f"""
@@ -202,6 +206,7 @@ def test_a_class_keeps_its_weights(tmp_path, method):
         getattr(ported.function(2), method)(x)
 
 
+@pytest.mark.slow
 def test_layers_that_are_alike_share_a_kernel(tmp_path):
     text = """
         def f(x, ws):
@@ -212,3 +217,9 @@ def test_layers_that_are_alike_share_a_kernel(tmp_path):
     ported = kit.port(tmp_path, text, f"{X}, ws=[f32[40, 40], f32[40, 40], f32[40, 40]]")
     ported.assert_matches(ported.draw({}))
     assert (len(ported.port.plan.all_kernels), len(ported.kernels)) == (3, 2)
+
+
+@pytest.mark.slow
+def test_an_endless_chain_is_refused_with_a_remedy(tmp_path):
+    with pytest.raises(CannotRun, match=r"lax\.scan"):
+        kit.port(tmp_path, "def f(x):\n    for _ in range(1500):\n        x = jnp.sin(x)\n    return x", X)

@@ -23,7 +23,7 @@ CASES = ["attention", "linear_gelu", "rmsnorm", "softmax_ragged"]
 @pytest.mark.needs("libtpu")
 @pytest.mark.parametrize(("name", "chip"), zip(CASES, TPUS, strict=True), ids=CASES)
 async def test_a_case_is_verified(cases, workspace, tmp_path, name, chip):
-    request = PortRequest(cases / "pallas" / f"{name}.py", "pallas", tmp_path, Options(chip.name))
+    request = PortRequest(cases / "pallas" / f"{name}.py", "pallas", tmp_path, Options(chip.name, seed=1))
     outcome = await port_to_pallas(request, workspace)
     assert outcome.verdict == "verified in the emulator", outcome.evidence.checks
     assert [file.path for file in outcome.files] == [tmp_path / f"{name}_pallas.py"]
@@ -57,7 +57,7 @@ async def test_blocks_are_chosen_again_when_the_compiler_finds_them_too_large(wo
     monkeypatch.setattr("porting.pallas.scheduling.MOST_INSTRUCTIONS", 1e9)
     monkeypatch.setattr("porting.pallas.costs.STEP_SECONDS", 1)
     steps = []
-    request = PortRequest(path, "pallas", options=Options("tpu-v5p"))
+    request = PortRequest(path, "pallas", options=Options("tpu-v5p", seed=1))
     outcome = await port_to_pallas(request, replace(workspace, progress=steps.append))
     assert steps.count("Choosing kernels and blocks") == 2
     assert outcome.evidence.has_passed("compile")

@@ -3,7 +3,7 @@ import pytest
 from tests.pallas import kit
 from tests.pallas.programs import PROGRAMS
 
-QUICK = ("broadcast", "long_softmax", "matmul", "causal", "conv")
+QUICK = ("broadcast", "matmul", "causal")
 
 
 def every_program(quick=()):

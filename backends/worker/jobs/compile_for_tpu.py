@@ -1,3 +1,4 @@
+import time
 from concurrent import futures
 from dataclasses import replace
 from typing import Any
@@ -16,10 +17,12 @@ from lanewise.jobs.tpu import Compilation, CompileForTpu, XlaEstimate
 from lanewise.programs import PythonProgram
 from lanewise.spans import Span
 
-_BASELINE_SECONDS = 30
+# From the start of the job. An estimate is not worth the risk of running into the job's own limit.
+_BASELINE_SECONDS = 90
 
 
 def run(job: CompileForTpu, context: Context) -> Compilation:
+    deadline = time.monotonic() + _BASELINE_SECONDS
     # Errors are traced back to their equation through JAX's own frames.
     jax.config.update("jax_traceback_filtering", "off")
     try:
@@ -44,7 +47,7 @@ def run(job: CompileForTpu, context: Context) -> Compilation:
             result = replace(result, estimate=xla_estimate(lowered.compile()))
         except Exception as error:
             return replace(result, errors=tuple(explain(error, calls, job.chip, context.tree, home)))
-        return replace(result, baseline=_awaited(compared)) if compared else result
+        return replace(result, baseline=_awaited(compared, deadline)) if compared else result
 
 
 def _traced(program: PythonProgram, device: Any, context: Context) -> Any:
@@ -58,9 +61,9 @@ def _estimate(traced: Any) -> XlaEstimate:
     return xla_estimate(traced.lower(lowering_platforms=("tpu",)).compile())
 
 
-def _awaited(estimate: "futures.Future[XlaEstimate]") -> XlaEstimate | str:
+def _awaited(estimate: "futures.Future[XlaEstimate]", deadline: float) -> XlaEstimate | str:
     try:
-        return estimate.result(_BASELINE_SECONDS)
+        return estimate.result(max(0, deadline - time.monotonic()))
     except futures.TimeoutError:
         return f"it was still compiling after {_BASELINE_SECONDS} s."
     except Exception as error:

@@ -54,7 +54,7 @@ def run(job: TraceProgram, context: Context) -> Traced:
         arguments=arguments.template,
         result=tree_template(result, [f"{{{number}}}" for number in range(len(body.outputs))]),
         symbols=guess.values,
-        bounds=tuple((sizes.size(high), sizes.size(low)) for high, low in guess.bounds),
+        bounds=tuple((sizes.size(high), sizes.size(low)) for high, low in guess.tightest_bounds),
     )
 
 

@@ -7,6 +7,9 @@ from dataclasses import dataclass, replace
 
 from backends.worker.tracing.symbols import Symbols
 
+# An unrolled loop over `x[i]` would ask for a new bound, and a new trace, at each step.
+_MOST_BOUNDS = 3
+
 SYMBOL = re.compile(r"\bs\d+\b")
 _QUOTIENT = re.compile(r"(?:floordiv|mod)\((s\d+), (s?\d+)\)")
 _PRODUCT = re.compile(r"s?\d+(\*s\d+)*")
@@ -36,6 +39,11 @@ class Guess:
         for symbol in symbols:
             guess = guess.substituted(symbol, str(self.values[symbol]))
         return guess
+
+    @property
+    def tightest_bounds(self) -> list[tuple[str, str]]:
+        numeric = sorted((pair for pair in self.bounds if pair[1].isdigit()), key=lambda pair: int(pair[1]))
+        return [*dict(numeric).items(), *(pair for pair in self.bounds if not pair[1].isdigit())]
 
     def named(self, message: str) -> list[str]:
         return [symbol for symbol in dict.fromkeys(SYMBOL.findall(message)) if symbol in self.values]
@@ -75,6 +83,8 @@ class Guess:
         holds = self.value(high) >= self.value(low) + margin
         high, low, margin = (high, low, margin) if holds else (low, high, 1 - margin)
         bound = high, (str(int(low) + margin) if low.isdigit() else low + " + 1" * margin)
+        if low.isdigit() and sum(other == high for other, _ in self.bounds) >= _MOST_BOUNDS:
+            bound = high, str(self.value(high))
         return None if bound in self.bounds else replace(self, bounds=(*self.bounds, bound))
 
 

@@ -120,7 +120,7 @@ def _print_forward(
     scope.add(f"# {', '.join(variables)}")
     printer = ForwardPrinter(scope, sizes, callees)
     scope.add(f"return {traced.result.format(*printer.block(plan, variables))}")
-    parameters, body = [scope.names()[variable] for variable in variables], scope.lines(INDENT)[1:]
+    parameters, body = list(map(scope.names().__getitem__, variables)), scope.lines(INDENT)[1:]
     for callee in callees.values():
         if body == [f"{INDENT}return {callee.name}({', '.join(parameters)})"]:
             return callee.name, printer.findings
