@@ -12,6 +12,7 @@ class User {
   async pick(text: string, row = text): Promise<void> {
     await this.page.locator(".quick-input-widget input").first().fill(text);
     await this.page.locator(".quick-input-list .monaco-list-row", { hasText: row }).first().click();
+    await this.page.mouse.move(200, 600);
   }
 
   async command(title: string): Promise<void> {
@@ -50,12 +51,15 @@ class User {
     await this.page.locator(".tab.active:not(.dirty)", { hasText: file }).waitFor();
   }
 
-  async sees(selector: string, text: string | RegExp = ""): Promise<void> {
+  async reads(output: string): Promise<void> {
+    await this.sees(".output-view .view-line", output);
+  }
+
+  async sees(selector: string, text = ""): Promise<void> {
     await this.page.locator(selector, { hasText: text }).first().waitFor({ state: "attached" });
   }
 
   async photograph(name: string): Promise<void> {
-    await this.page.mouse.move(700, 450);
     await this.page.screenshot({ path: join(pictures, `${name}.png`) });
   }
 }
@@ -69,18 +73,18 @@ async function mainJob(user: User): Promise<void> {
   await user.open("reduce_mixed.cu", 8);
   await user.takeAction("Port to HIP");
   await user.seesTab("reduce_mixed.hip");
-  await user.sees(".notification-list-item", "reduce_mixed.hip: verified in the emulator");
+  await user.reads("reduce_mixed.hip: verified in the emulator");
   await user.photograph("hip");
 
   await user.chooseTarget("box");
   await user.command("Run on target");
-  await user.sees(".output-view .view-line", /\]\ssum\s247/);
-  await user.sees(".notification-list-item", "on 127.0.0.1, and exited with status 0");
+  await user.reads("] sum 247");
+  await user.reads("on 127.0.0.1, and exited with status 0");
 
   await user.open("rmsnorm.py", 14);
   await user.takeAction("Port to Pallas");
   await user.seesTab("rmsnorm_pallas.py");
-  await user.sees(".notification-list-item", "rmsnorm_pallas.py: verified in the emulator");
+  await user.reads("rmsnorm_pallas.py: verified in the emulator");
   await user.photograph("pallas");
 
   await user.open("reduce_mixed.cu", 1);

@@ -34,6 +34,9 @@ def code_actions(editor: Editor, source: Source, params: types.CodeActionParams)
         actions += offers.python() if dialect_of(source) == "pallas" else offers.native()
     except CannotRun:
         pass  # There is no kernel work here, or the settings are wrong, which a check has already said.
+    if params.context.trigger_kind == types.CodeActionTriggerKind.Automatic:
+        # Running applies to every line, and would light the bulb on all of them.
+        actions = [one for one in actions if one.kind != _RUN]
     wanted = params.context.only
     return [one for one in actions if not wanted or any(f"{one.kind}.".startswith(f"{kind}.") for kind in wanted)]
 

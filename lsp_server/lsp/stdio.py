@@ -1,6 +1,7 @@
 """The server's process: it owns the standard streams, and lives exactly as long as its client."""
 
 import asyncio
+import logging
 import os
 import signal
 import sys
@@ -27,6 +28,8 @@ def claim_standard_streams() -> tuple[BinaryIO, BinaryIO]:
 
 
 async def _serve(requests: BinaryIO, replies: BinaryIO) -> NoReturn:
+    # pygls warns of each cancellation that comes after its answer, which is routine.
+    logging.getLogger("pygls").setLevel(logging.ERROR)
     server = Server()
     for ending in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(ending, server.exited.set)
