@@ -1,6 +1,7 @@
 """One call of a kernel, or of the host function that launches it, as C++."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 
 from analyzers.cuda.names import Declaration
 from analyzers.cuda.unit import Function
@@ -17,6 +18,8 @@ class Buffer:
     floats: tuple[float, float] = (-2, 2)
     filling: str = ""
     """The type of its values, where that is not for the parameter to say."""
+    side: int = 0
+    """For one of PyTorch's accessors: the length of each axis."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class Call:
         for number, (parameter, given) in enumerate(zip(function.parameters, self.arguments, strict=False)):
             arguments.append(f"lanewise_{number}" if isinstance(given, Buffer) else given)
             if isinstance(given, Buffer):
-                lines.append(f"auto* lanewise_{number} = {_making(given, parameter)};")
+                lines.append(f"auto lanewise_{number} = {_making(given, parameter)};")
         brackets = f"<{', '.join(self.template_arguments)}>" if self.template_arguments else ""
         launch = f"<<<{self.configuration}>>>" if self.configuration else ""
         lines.append(f"{function.qualified_name}{brackets}{launch}({', '.join(arguments)});")
@@ -58,10 +61,19 @@ class Call:
 
 
 def _making(buffer: Buffer, parameter: Declaration) -> str:
+    if buffer.side and (accessor := accessor_of(parameter)):
+        data = _making(replace(buffer, side=0), replace(parameter, base=accessor[0]))
+        return f"{parameter.base}({data}, {buffer.side})"
     element = (buffer.filling or "float") if parameter.base == "void" else parameter.base
     types = ", ".join(filter(None, (element, buffer.filling)))
     floats, integers = (f"{{{low:g}, {high}}}" for low, high in (buffer.floats, buffer.integers))
     return f"lanewise_buffers.make<{types}>({buffer.count}, {floats}, {integers})"
+
+
+def accessor_of(parameter: Declaration) -> tuple[str, int] | None:
+    """The element type and the rank, if the parameter is one of PyTorch's packed accessors."""
+    found = re.search(r"PackedTensorAccessor\d*\s*<([^,]+),\s*(\d+)", parameter.base)
+    return (found[1], int(found[2])) if found else None
 
 
 def takes_buffer(parameter: Declaration) -> bool:

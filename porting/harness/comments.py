@@ -115,8 +115,8 @@ def _deduced(kernel: Function, given: list[tuple[Declaration, object]], is_hip: 
 def _argument(parameter: Declaration, value: object, is_hip: bool) -> Buffer | str:
     match value:
         case ArrayExample(dtype, shape, below) if takes_buffer(parameter):
-            bounds = ((0, below), (0, below)) if below else ((-100, 100), (-2, 2))
-            return Buffer(math.prod(shape), *bounds, _c_type(dtype, is_hip))
+            integers, floats = ((0, below), (0, below)) if below else ((-100, 100), (-2, 2))
+            return Buffer(math.prod(shape), integers, floats, _c_type(dtype, is_hip))
         case None if takes_buffer(parameter):
             return "nullptr"
         case bool() | int() | float() if parameter.is_scalar:

@@ -16,7 +16,7 @@ from analyzers.cuda.names import Declaration
 from analyzers.cuda.scalars import integer_type
 from analyzers.cuda.syntax import ancestors, field, template_arguments
 from analyzers.cuda.unit import Function, Launch, Unit
-from porting.harness.calls import Buffer, Call, NoHarness, takes_buffer
+from porting.harness.calls import Buffer, Call, NoHarness, accessor_of, takes_buffer
 from porting.harness.sizes import Uses
 from porting.harness.torch import dispatched_types
 
@@ -52,6 +52,11 @@ class Site:
             if launch is self._launch or (self.host and launch.enclosing is self.host):
                 uses.learn(launch, {})
         sizes = uses.choose(self._size_names(), ragged=daring.ragged)
+        if ranks := [found[1] for each in self._kernel.parameters if (found := accessor_of(each))]:
+            # Which size is which axis is known only to the host code, so all are made equal.
+            longest = int((_MOST_ELEMENTS // 8) ** (1 / max(ranks))) - 1 | 1
+            side = min(max(sizes.values(), default=75), longest)
+            return Inputs(dict.fromkeys(sizes, side), Buffer(side ** max(ranks), (0, side), side=side))
         integers = (-100, 100) if daring.negative_integers else (0, min(sizes.values(), default=32))
         return Inputs(sizes, Buffer(self._elements(sizes, uses), integers))
 
@@ -81,6 +86,8 @@ class Site:
         base = self._unit.names.underlying_base(parameter)
         if takes_buffer(parameter):
             return "buffer"
+        if accessor_of(parameter):
+            return "buffer" if function.is_kernel else None
         if not parameter.is_scalar:
             return None
         if (

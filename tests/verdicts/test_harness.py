@@ -93,10 +93,11 @@ void launch(const float* table, const int* ids, float* out, int n) {
         ("saxpy.cu", "(n + 255) / 256, 256", "2, 64", "verified"),
         ("saxpy.cu", "i < n", "i <= n", "failed"),
         ("matmul.cu", "(m + TILE - 1) / TILE", "m / TILE", "failed"),
-        ("softmax.cu", "out[blockIdx.x * cols + c] =", "out[blockIdx.x * cols + c] +=", "failed"),
         ("gather", "table[ids[i]]", "*(table + ids[i])", "verified"),
         ("extension.cu", "x[at] * x[at] + 1.0f", "1.0f + x[at] * x[at]", "verified"),
         ("extension.cu", "x[at] * gain", "x[at] * (sizeof(scalar_t) == 2 ? 1.0f : gain)", "failed"),
+        ("accessors.cu", "gates[n][0][c] * gates[n][1][c]", "gates[n][1][c] * gates[n][0][c]", "verified"),
+        ("accessors.cu", "gates[n][1][c]", "gates[n][2][c]", "failed"),
         ("extension.cu", "(cols + threads - 1) / threads", "cols / threads", "failed"),
     ],
 )

@@ -16,7 +16,8 @@ namespace lanewise_harness {
 
 // What an element is made of. A structure of unknown make is filled with floats.
 template <class T, class = void> struct Scalar {
-  using type = std::conditional_t<std::is_convertible_v<float, T>, T, std::conditional_t<sizeof(T) % 4, char, float>>;
+  using Word = std::conditional_t<sizeof(T) % 4 == 0, float, char>;
+  using type = std::conditional_t<std::is_convertible_v<float, T>, T, Word>;
 };
 template <class T> struct Scalar<T, std::void_t<decltype(T::x)>> {
   using type = decltype(T::x);

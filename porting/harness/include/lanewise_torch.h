@@ -56,6 +56,35 @@ using c10::BFloat16;
 using c10::Half;
 template <class T> using opmath_type = std::conditional_t<std::is_class_v<T>, float, T>;
 template <class T, bool> using acc_type = std::conditional_t<std::is_integral_v<T>, int64_t, opmath_type<T>>;
+
+template <class T> struct DefaultPtrTraits {};
+template <class T> struct RestrictPtrTraits {};
+
+template <class T, size_t N, template <class> class Traits = DefaultPtrTraits, class Index = int64_t>
+class GenericPackedTensorAccessor {
+ public:
+  // A harness makes every axis the same length.
+  __host__ __device__ GenericPackedTensorAccessor(T* data, Index side) : data_(data), side_(side) {}
+
+  __host__ __device__ T* data() const { return data_; }
+  __host__ __device__ Index size(Index) const { return side_; }
+  __host__ __device__ Index stride(Index axis) const { return axis + 1 < Index(N) ? side_ * stride(axis + 1) : 1; }
+  __host__ __device__ decltype(auto) operator[](Index index) const {
+    if constexpr (N == 1) return data_[index];
+    else return GenericPackedTensorAccessor<T, N - 1, Traits, Index>(data_ + index * stride(0), side_);
+  }
+
+ private:
+  T* data_;
+  Index side_;
+};
+
+template <class T, size_t N, template <class> class Traits = DefaultPtrTraits, class Index = int64_t>
+using TensorAccessor = GenericPackedTensorAccessor<T, N, Traits, Index>;
+template <class T, size_t N, template <class> class Traits = DefaultPtrTraits>
+using PackedTensorAccessor32 = GenericPackedTensorAccessor<T, N, Traits, int32_t>;
+template <class T, size_t N, template <class> class Traits = DefaultPtrTraits>
+using PackedTensorAccessor64 = GenericPackedTensorAccessor<T, N, Traits, int64_t>;
 }  // namespace at
 
 namespace torch {
