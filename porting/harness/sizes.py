@@ -62,7 +62,9 @@ class Uses:
         for axis in block:
             for use in self._of(axis):
                 use.is_in_block = True
-        for axis in evaluator.dim3(launch.configuration[0], frame):
+        for name, axis in zip("xyz", evaluator.dim3(launch.configuration[0], frame), strict=True):
+            if isinstance(axis, int):
+                known[Symbol(f"gridDim.{name}")] = axis
             self._divisions(axis, in_grid=True)
             for use in self._of(axis):
                 use.is_in_grid = True
@@ -73,8 +75,7 @@ class Uses:
                     expression = substitute(evaluator.expression(node, its_frame), known)
                     self._divisions(expression, in_grid=False)
                     if isinstance(expression, Operation) and expression.operator in _COMPARISONS:
-                        step = _uniform_step(node, evaluator, its_frame, known)
-                        self._comparison(expression, step)
+                        self._comparison(expression, *_loop_ended_by(node, evaluator, its_frame, known))
 
     def _of(self, expression: Expression) -> Iterator[_Use]:
         return (self._uses.setdefault(symbol.name, _Use()) for symbol in symbols(expression))
@@ -91,12 +92,12 @@ class Uses:
             for operand in expression.operands:
                 self._divisions(operand, in_grid)
 
-    def _comparison(self, comparison: Operation, uniform_step: int | None) -> None:
+    def _comparison(self, comparison: Operation, step: int, is_uniform: bool) -> None:
         for side in filter(_is_product, comparison.operands):
             for use in self._of(side):
                 use.is_bound = True
-                use.is_guarded |= uniform_step is None
-                use.granule = math.lcm(use.granule, uniform_step or 1)
+                use.is_guarded |= not is_uniform
+                use.granule = math.lcm(use.granule, step)
 
     def choose(self, names: list[str], *, ragged: bool) -> dict[str, int]:
         uses = {name: self._uses.get(name, _Use()) for name in names}
@@ -134,14 +135,13 @@ def _is_product(expression: Expression) -> bool:
     return all(each.operator == "*" for each in subexpressions(expression) if isinstance(each, Operation))
 
 
-def _uniform_step(test: Node, evaluator: Evaluator, frame: Frame, known: dict[Symbol, Expression]) -> int | None:
-    """The step of the loop that `test` ends, if it is one that every thread starts at the same place."""
+def _loop_ended_by(test: Node, evaluator: Evaluator, frame: Frame, known: dict[Symbol, Expression]) -> tuple[int, bool]:
+    """The loop's step, and whether every thread starts it at the same place. A test of no loop has a step of 1."""
     loop = test.parent
     if not loop or loop.type != "for_statement":
-        return None
+        return 1, False
     start = syntax.field(loop, "initializer", "declarator", "value") or syntax.field(loop, "initializer", "right")
-    if not start or evaluator.constant(start, frame) is None:
-        return None
     by = syntax.field(loop, "update", "right")
     step = substitute(evaluator.expression(by, frame), known) if by else 1
-    return step if isinstance(step, int) and step > 0 else 1
+    is_uniform = start is not None and evaluator.constant(start, frame) is not None
+    return step if isinstance(step, int) and step > 0 else 1, is_uniform

@@ -35,6 +35,7 @@ def harness(tmp_path, text, entry=None, inputs=None):
         (GUARDED + HOST.format("(n + 95) / 96"), "n=241)"),
         (GUARDED + HOST.format("n / 96"), "n=288)"),
         (SCALE + "  out[i] = in[i];\n}\n" + HOST.format("(n + 95) / 96"), "n=288)"),
+        (SCALE + "  for (; i < n; i += gridDim.x * blockDim.x) out[i] = 1;\n}\n" + HOST.format("2"), "n=481)"),
         (TILED, "m=5, k=64, ld=96)"),
         (
             "// lanewise: launch <<<(n + 63) / 64, (8, 8)>>>(n=100, in=f32[n], out=f32[2, n])\n" + GUARDED,
@@ -46,7 +47,7 @@ def harness(tmp_path, text, entry=None, inputs=None):
             "fill<float, 4><<<1, 8>>>(out[8], value=0.5)",
         ),
     ],
-    ids=["guarded", "floored", "unguarded", "tiles and a pitch", "comment", "deduced", "explicit"],
+    ids=["guarded", "floored", "unguarded", "strided", "tiles and a pitch", "comment", "deduced", "explicit"],
 )
 def test_sizes_satisfy_the_index_expressions(tmp_path, text, ending):
     (call,) = next(harness(tmp_path, text).attempts()).calls
