@@ -58,7 +58,7 @@ class Reference:
         storage = np.dtype(_STORAGE.get(self.element) or f"<{self.element[0]}{int(self.element[1:]) // 8}")
         values: Values = np.frombuffer(data + bytes(-len(data) % storage.itemsize), storage)
         if self.element == "bf16":
-            return (values.astype("<u4") << 16).view("<f4")
+            values = np.left_shift(values.astype("<u4"), 16).view("<f4")
         return values.astype("<f4") if self.element == "f16" else values
 
     def _is_poison(self, data: bytes) -> Mask:

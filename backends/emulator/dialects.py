@@ -29,9 +29,8 @@ _CUB_HEADERS = (
     *("warp/warp_reduce", "warp/warp_scan", "thread/thread_operators", "util_type", "util_ptx"),
 )
 # libcu++ offers each as `cuda/std/NAME`.
-_STANDARD_HEADERS = (
-    "array atomic cassert cfloat climits cmath complex cstddef cstdint functional limits tuple type_traits utility"
-)
+_STANDARD_HEADERS = "array atomic cassert cfloat climits cmath cstddef cstdint functional limits tuple type_traits"
+_STANDARD_HEADERS += " complex utility"
 
 # Each of the emulator's headers, and the vendor's that it stands for.
 _HEADERS = {
@@ -48,7 +47,8 @@ _HEADERS = {
         "complex.h": "cuComplex.h",
         "wmma.h": "mma.h",
         "cub_blocks.h": "cub/cub.cuh " + " ".join(f"cub/{name}.cuh" for name in _CUB_HEADERS),
-        "standard.h": "cuda/atomic cuda/barrier cuda/functional cuda/pipeline cuda_pipeline.h cuda_pipeline_primitives.h",
+        "standard.h": "cuda/atomic cuda/barrier cuda/functional cuda/pipeline cuda_pipeline.h "
+        "cuda_pipeline_primitives.h",
         "libraries.h": "cudnn.h cusparse.h cusolverDn.h cufft.h curand.h curand_kernel.h nvToolsExt.h "
         "nvtx3/nvToolsExt.h",
     },

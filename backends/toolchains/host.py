@@ -28,13 +28,20 @@ class HostCompiler:
 
     @property
     def hook_options(self) -> tuple[str, ...]:
-        """Make each access to memory call a hook."""
+        """Make each access to memory call a hook, and keep like calls apart so that each has its own line."""
         if self.name == "g++":
-            parameters = ("tsan-distinguish-volatile=1", "tsan-instrument-func-entry-exit=0")
+            hooks = ("--param=tsan-distinguish-volatile=1", "--param=tsan-instrument-func-entry-exit=0")
             # Scalar replacement would move a kernel's loads out to its caller, which has no hooks.
-            return ("-fsanitize=thread", "-fno-ipa-sra", *(f"--param={parameter}" for parameter in parameters))
-        settings = ("distinguish-volatile", "instrument-read-before-write", "instrument-func-entry-exit=0")
-        return ("-fsanitize=thread", *(word for setting in settings for word in ("-mllvm", f"-tsan-{setting}")))
+            return ("-fsanitize=thread", *hooks, "-fno-ipa-sra", "-fno-crossjumping", "-fno-tree-tail-merge")
+        settings = (
+            "-tsan-distinguish-volatile",
+            "-tsan-instrument-read-before-write",
+            "-tsan-instrument-func-entry-exit=0",
+            "-sink-common-insts=false",
+            "-hoist-common-insts=false",
+            "-enable-tail-merge=false",
+        )
+        return ("-fsanitize=thread", *(word for setting in settings for word in ("-mllvm", setting)))
 
     @property
     def faithful_options(self) -> tuple[str, ...]:

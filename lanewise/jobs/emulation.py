@@ -8,6 +8,7 @@ from lanewise.chips import Gpu
 from lanewise.findings import Finding
 from lanewise.jobs import Job
 from lanewise.programs import NativeProgram
+from lanewise.sources import Source
 from lanewise.spans import Span
 
 Element = Literal["opaque", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f16", "bf16", "f32", "f64"]
@@ -150,5 +151,7 @@ class Emulate(Job[Emulation]):
     """How long every block of a launch is watched for faults. After that, only some are."""
     counting: bool = False
     capture: Capture | None = None
+    marker: Source | None = None
+    """An empty file in the folder where a captured run starts. Staging it brings the data that lies beside it."""
     executable: bytes = b""
     """From an earlier run of the same program in the same place, to save building it again."""

@@ -5,6 +5,8 @@ import re
 import pytest
 
 from lanewise.errors import CannotRun
+from workflows.native.comparing import compare_programs
+from workflows.requests import Options
 
 pytestmark = [pytest.mark.needs("c++"), pytest.mark.slow]
 
@@ -196,3 +198,34 @@ async def test_host_threads_may_copy_back_in_any_order(compare):
 
     assert (await compare(threaded("1, 2"), threaded("2, 1")))[0].result == "passed"
     assert (await compare(threaded("1, 2"), threaded("1, 3")))[0].result == "skipped"
+
+
+def timed(statement, times, n):
+    launches = f"""cudaMemset(out, 0, sizeof host);
+        for (int k = 0; k < {times}; k++) kernel<<<n / 4, 4>>>(in, out, n);
+        after<<<n / 4, 4>>>(in, out, n);"""
+    return program_with(elementwise(statement) + elementwise("out[i] = in[i] + 1", "after"), launches, n=n)
+
+
+async def test_a_timing_loop_is_recorded_once(compare):
+    emulate, coverage, _ = await compare(timed(RELU, 30_000, 16), timed(RELU, 25_000, 16))
+    assert "3 launches and 1 copy back" in emulate.detail
+    assert coverage.result == "passed"
+
+
+async def test_a_long_iteration_leaves_time_for_the_kernel_after_it(compare, time_limit):
+    time_limit(40)
+    source = timed("T x = out[i]; for (int k = 0; k < 9000; k++) x += in[i]; out[i] = x", 2000, 4096)
+    _, coverage, _ = await compare(source, source)
+    assert coverage.result == "passed"
+    assert "Slow launches ran in part" in coverage.detail
+
+
+async def test_a_candidate_elsewhere_finds_the_originals_data_and_leaves_no_files(program, workspace, tmp_path):
+    (tmp_path / "step.txt").write_text("3")
+    reading = 'int step; fscanf(fopen("step.txt", "r"), "%d", &step); fclose(fopen("made.txt", "w"));'
+    source = program_with(elementwise(RELU), f"{reading} kernel<<<step, 64>>>(in, out, n);")
+    programs = program(source), program(source, name="elsewhere/main.cu")
+    evidence = await compare_programs(*programs, workspace.settings.named("h100"), Options(), workspace)
+    assert evidence.has_passed("coverage")
+    assert [path.name for path in tmp_path.iterdir()] == ["step.txt"]

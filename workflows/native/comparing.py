@@ -39,7 +39,10 @@ async def compare_programs(
     """The `emulate` and `coverage` checks. Raises `CannotRun` if `options.entry` is no kernel of the original."""
     dialect: Dialect = "hip" if original.main.language == "hip" else "cuda"
     home = target if dialect == target.gpu.dialect else workspace.settings.target(dialect)
-    runners = Recorder(original, home, options.args, workspace), Recorder(candidate, target, options.args, workspace)
+    runners = (
+        Recorder(original, home, options.args, workspace),
+        Recorder(candidate, target, options.args, workspace, original.main.path.parent),
+    )
     seed = secrets.randbelow(10**6) if options.seed is None else options.seed
     # A run knows a kernel by its plain name, whatever its namespace and its template's arguments.
     entry = options.entry and options.entry.partition("<")[0].rpartition("::")[2]

@@ -2,10 +2,12 @@
 
 import asyncio
 from dataclasses import replace
+from pathlib import Path
 
 from lanewise.findings import Finding
 from lanewise.jobs.emulation import Capture, Emulate, Emulation, LineCount
 from lanewise.programs import NativeProgram
+from lanewise.sources import Source
 from lanewise.targets import Target
 from porting.host import for_host
 from workflows.workspace import Workspace
@@ -35,15 +37,26 @@ async def count_lines(
 
 
 class Recorder:
-    """Makes captured runs of one program, which is built only for the first."""
+    """Makes captured runs of one program, which is built only for the first.
 
-    def __init__(self, program: NativeProgram, target: Target, args: tuple[str, ...], workspace: Workspace) -> None:
+    It starts in `folder`, or else in its own, and finds its data there.
+    """
+
+    def __init__(
+        self,
+        program: NativeProgram,
+        target: Target,
+        args: tuple[str, ...],
+        workspace: Workspace,
+        folder: Path | None = None,
+    ) -> None:
+        self._marker = Source((folder or program.main.path.parent) / ".lanewise-start", "")
         self.program, self._target, self._args, self._workspace = program, target, args, workspace
         self._job: Emulate | None = None
 
     async def run(self, capture: Capture) -> Emulation:
         job = self._job or await _job(self.program, self._target, self._args, self._workspace)
-        job = replace(job, capture=capture, watch_seconds=_WATCH_SECONDS_WHEN_COMPARING)
+        job = replace(job, capture=capture, marker=self._marker, watch_seconds=_WATCH_SECONDS_WHEN_COMPARING)
         emulation = await _run(job, self._target, self._workspace)
         self._job = replace(job, executable=emulation.executable)
         return emulation

@@ -13,7 +13,7 @@
 namespace lanewise {
 
 constexpr uint64_t max_captured_launches = 20'000;
-constexpr unsigned launches_tried_a_kernel = 2;
+constexpr unsigned launches_tried_a_kernel = 2, runs_before_thinning = 10;
 constexpr double trial_seconds = 0.25;
 constexpr unsigned trial_seconds_at_most = 8;
 constexpr size_t max_trial_bytes = 128 << 20;
@@ -75,18 +75,25 @@ void capture_last_contents(Buffer& buffer) {
     capture_copy_back(buffer, buffer.base, buffer.size);
 }
 
+static const int captures_at_exit = atexit([] {
+  if (settings().capturing)
+    for (auto [serial, buffer] : memory().live()) capture_last_contents(*buffer);
+});
+
+// Each stands for a launch's kernel, shape and arguments, and for all that memory held.
+static std::set<uint64_t>& distinct_launches() {
+  static auto* seen = new std::set<uint64_t>;
+  return *seen;
+}
+
 LaunchCapture::LaunchCapture(const Launch& launch) : launch_(launch) {
   static uint64_t launches = 0;
   const Settings& asked = settings();
   if (!asked.capturing) return;
-  if (!launches)
-    atexit([] {
-      for (auto [serial, buffer] : memory().live()) capture_last_contents(*buffer);
-    });
   note_host_thread();
   ordinal_ = launches++;
-  bool is_late =
-      asked.budget_seconds && (seconds_running() > asked.budget_seconds || ordinal_ == max_captured_launches);
+  bool is_full = distinct_launches().size() == max_captured_launches;
+  bool is_late = asked.budget_seconds && (seconds_running() > asked.budget_seconds || is_full);
   if (ordinal_ && (is_late || ordinal_ == asked.stop_at_launch)) {
     Record("stopped").number("ordinal", ordinal_).send();
     end_run(0);
@@ -95,6 +102,9 @@ LaunchCapture::LaunchCapture(const Launch& launch) : launch_(launch) {
     if (Buffer* buffer = launch_.buffer_of(parameter)) freshen(*buffer);
   if (asked.filling < 0) run_trials();
   note_inputs();
+  uint64_t state = launch_.key();
+  for (auto [serial, buffer] : memory().live()) state = digest_of(&before_[buffer], sizeof(uint64_t), state);
+  is_distinct_ = distinct_launches().insert(state).second;
 }
 
 void LaunchCapture::note_inputs() {
@@ -113,8 +123,14 @@ static void send_sample(uint64_t key, const Sample& sample) {
   if (sample.stride > 1) Record("sample").numbers("choice", {key, sample.lead, sample.stride}).send();
 }
 
+// Once half of the budget is gone, a kernel that has run often is cut to a few blocks, so that later ones get a turn.
 Pace LaunchCapture::pace(double watch_seconds) const {
-  return {watch_seconds, settings().budget_seconds / 2, planned_sample(ordinal_)};
+  static auto* runs = new std::map<const void*, unsigned>;
+  double half = settings().budget_seconds / 2;
+  if (half && ++(*runs)[launch_.identity()] > runs_before_thinning && seconds_running() > half &&
+      !launch_.shape.cooperative)
+    return {watch_seconds, 0, {1, UINT32_MAX}};
+  return {watch_seconds, half, planned_sample(ordinal_)};
 }
 
 // The buffers are those that the launch changed, and those that its parameters name.
@@ -156,14 +172,20 @@ Record LaunchCapture::describe(const char* kind, const Grid* grid, uint64_t bloc
       .records("buffers", buffers);
 }
 
+bool LaunchCapture::allows(const Sample& sample) const {
+  Sample planned = planned_sample(ordinal_);
+  return settings().budget_seconds || (sample.lead == planned.lead && sample.stride == planned.stride);
+}
+
 void LaunchCapture::finish(const Grid& grid) {
   if (!settings().capturing) return;
   send_sample(ordinal_, grid.pace.sample);
-  describe("launch", &grid, grid.blocks_run).send();
+  if (is_distinct_) describe("launch", &grid, grid.blocks_run).send();
 }
 
 void LaunchCapture::finish_repeat(const Repeat& repeat) {
-  if (settings().capturing) describe("launch", nullptr, repeat.earlier().blocks_run).send();
+  send_sample(ordinal_, repeat.earlier().sample);
+  if (is_distinct_) describe("launch", nullptr, repeat.earlier().blocks_run).send();
 }
 
 // A program's own inputs may be all ones, on which many wrong kernels are right. So a kernel's first launches also run

@@ -11,6 +11,8 @@ class LaunchCapture {
  public:
   explicit LaunchCapture(const Launch& launch);
   Pace pace(double watch_seconds) const;
+  // A run with a plan must leave out the same blocks as the plan, also when it recalls a launch.
+  bool allows(const Sample& sample) const;
   void finish(const Grid& grid);
   void finish_repeat(const Repeat& repeat);
 
@@ -22,6 +24,7 @@ class LaunchCapture {
 
   const Launch& launch_;
   uint64_t ordinal_ = 0;
+  bool is_distinct_ = false;
   std::map<Buffer*, uint64_t> before_;
 };
 

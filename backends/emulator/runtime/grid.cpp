@@ -40,7 +40,6 @@ bool Grid::is_sampled(uint64_t position) const {
 }
 
 void Grid::run_block(Block& block, uint64_t position, Watch watch) {
-  if (!is_sampled(position)) return;
   if (watch == Watch::everything) blocks_watched++;
   blocks_run++;
   block.run(*this, settings().shaken && !launch.shape.cooperative ? block_count - 1 - position : position, watch);
@@ -53,12 +52,14 @@ void Grid::run_in_turn(bool is_first) {
   uint64_t unwatched = 0;
   double unwatched_seconds = 0;
   while (!error && next_ < block_count) {
+    while (!is_sampled(next_)) next_++;
     double now = seconds_running();
     if (is_watching_ && next_ > 0 && now - started_ > pace.watch_seconds && helpers_.empty()) stop_watching();
     if (unwatched == blocks_to_time) choose_sample(next_, unwatched_seconds / unwatched++);
     if (unwatched > blocks_to_time && is_first && next_ + 1 < block_count && may_spread()) spread(block);
 
     uint64_t position = next_++;
+    if (!is_sampled(position)) continue;
     bool is_watched = is_watching_ || position + 1 == block_count || position % spot_check_stride == 0;
     run_block(block, position, is_watched ? Watch::everything : uses_volatile ? Watch::volatiles : Watch::nothing);
     if (!is_watched && unwatched < blocks_to_time) unwatched++, unwatched_seconds += seconds_running() - now;

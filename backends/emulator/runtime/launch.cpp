@@ -89,7 +89,7 @@ static void execute(const Launch& launch) {
   name_buffers(launch);
   LaunchCapture capture(launch);
   Repeat repeat(launch);
-  if (repeat.recall()) return capture.finish_repeat(repeat);
+  if (capture.allows(repeat.earlier().sample) && repeat.recall()) return capture.finish_repeat(repeat);
 
   double started = seconds_running(), allowed = settings().watch_seconds;
   Grid grid(launch, capture.pace(spent > 2 * allowed ? allowed / 1000 : allowed));

@@ -68,6 +68,7 @@ void Repeat::remember(const Grid& grid, double seconds) {
   bool is_comparable = has_digests_ && reach == earlier_->reach;
   earlier_->reach = reach;
   earlier_->blocks_run = grid.blocks_run;
+  earlier_->sample = grid.pace.sample;
   earlier_->seconds = grid.has_side_effects || grid.error ? 0 : seconds;
   if (!is_comparable || !earlier_->seconds) return;
   size_t changed_bytes = 0;

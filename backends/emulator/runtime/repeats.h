@@ -1,9 +1,8 @@
 // Programs time a kernel by launching it thousands of times. A launch that has the same arguments and finds the same
 // memory as an earlier one must leave the same memory, so that is put back in place of running it.
 #pragma once
-#include <memory>
-
 #include "launch.h"
+#include "settings.h"
 
 namespace lanewise {
 
@@ -25,6 +24,7 @@ class Repeat {
   struct Earlier {
     double seconds = 0;
     uint64_t blocks_run = 0;
+    Sample sample;
     unsigned misses = 0;
     std::vector<Buffer*> reach;
     std::vector<Outcome> outcomes;

@@ -21,7 +21,7 @@ def run(job: Emulate, context: Context) -> Emulation:
         Builder(job, host.find(), context).build(executable)
     context.progress(f"Emulating {main.name} on {job.chip.name}")
     # What a compared program writes is of no use to anyone, and should not litter the user's folder.
-    ran = run_program(executable, job, main.parent if job.capture else context.working_folder(main))
+    ran = run_program(executable, job, job.marker.path.parent if job.marker else context.working_folder(main))
 
     report = ran.report
     lines = Lines(executable, report.addresses, job.program, context.tree)

@@ -8,6 +8,7 @@ __global__ void arithmetic(float one) {
   CHECK(__brev(6) == 0x60000000 && __clz(0) == 32 && __ffsll(1ll << 40) == 41 && __fns(0b101100, 0, 2) == 3);
   CHECK(__mulhi(-2, 1 << 30) == -1 && __mul24(0x1000003, -2) == -6 && __funnelshift_l(1u << 31, 1, 33) == 3);
   CHECK(__byte_perm(0x33221100, 0x77665544, 0x0461) == 0x00446611 && __dp4a(0x01ff0203, 0x01020304, 5) == 22);
+  CHECK(__dp2a_hi(0xffff0002u, 0xff030000u, 1u) == 65535 * 255 + 7 && __dp2a_lo(-65534, 0xff03, 1) == 8);
   CHECK(__vaddus4(0xf0010203, 0x20010101) == 0xff020304 && __vcmplts2(0xffff0001, 0) == 0xffff0000);
   CHECK(__fadd_ru(one, 1e-10f) == nextafterf(1, 2) && __fadd_rd(-one, -1e-10f) == -nextafterf(1, 2));
   CHECK(__float2int_rn(2.5f * one) == 2 && __float2int_rz(3e10f) == INT_MAX && __float2uint_rd(-one) == 0);

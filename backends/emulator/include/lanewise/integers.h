@@ -117,6 +117,10 @@ LANEWISE_INLINE unsigned __dp4a(unsigned a, unsigned b, unsigned sum) {
 }
 LANEWISE_INLINE int __dp4a(char4 a, char4 b, int sum) { return sum + a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
 LANEWISE_INLINE int __dp2a_lo(int a, int b, int sum) { return lanewise::dot<int16_t, int8_t>(a, b, sum); }
+LANEWISE_INLINE unsigned __dp2a_lo(unsigned a, unsigned b, unsigned sum) {
+  return lanewise::dot<uint16_t, uint8_t>(a, b, sum);
+}
+LANEWISE_INLINE unsigned __dp2a_hi(unsigned a, unsigned b, unsigned sum) { return __dp2a_lo(a, b >> 16, sum); }
 LANEWISE_INLINE int __dp2a_hi(int a, int b, int sum) { return lanewise::dot<int16_t, int8_t>(a, b >> 16, sum); }
 
 #define LANEWISE_BY_PARTS(name, Part, expression)                                         \
