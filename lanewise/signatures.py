@@ -1,6 +1,7 @@
 """The little language of example inputs: `x=bf16[4096, 8192], ids=i32[512] < 4096, causal=True`."""
 
 import ast
+import math
 import re
 from dataclasses import dataclass
 
@@ -94,20 +95,26 @@ def _number(node: ast.expr, named: dict[str, object]) -> float:
             return known
         case ast.UnaryOp(op=ast.USub(), operand=operand):
             return -_number(operand, named)
-        case ast.BinOp(
-            left=left, op=ast.Add() | ast.Sub() | ast.Mult() | ast.Div() | ast.FloorDiv() as op, right=right
-        ):
+        case ast.BinOp(left=left, op=op, right=right):
             return _arithmetic(op, _number(left, named), _number(right, named))
     raise ValueError(f"`{ast.unparse(node)}` is not a number, or a name that was given one earlier")
 
 
 def _arithmetic(op: ast.operator, a: float, b: float) -> float:
-    match op:
-        case ast.Add():
+    match op, a, b:
+        case ast.Add(), _, _:
             return a + b
-        case ast.Sub():
+        case ast.Sub(), _, _:
             return a - b
-        case ast.Mult():
+        case ast.Mult(), _, _:
             return a * b
-    # Whole numbers divide as they do in C.
-    return a // b if isinstance(a, int) and isinstance(b, int) else a / b
+        case ast.Div() | ast.FloorDiv(), int(), int():
+            return a // b  # As in C.
+        case ast.Div(), _, _:
+            return a / b
+        case ast.LShift(), int(whole), int(bits) if bits < 64:
+            return whole << bits
+        case ast.Pow(), _, _:
+            power = math.pow(a, b)
+            return int(power) if isinstance(a, int) and isinstance(b, int) and b >= 0 else power
+    raise ValueError("the operators are + - * / << and **")

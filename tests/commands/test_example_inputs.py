@@ -9,13 +9,15 @@ SCALE = "import jax.numpy as jnp\n\ndef scale(x, by=2):\n    return x * by\n"
 
 
 def test_a_signature_holds_arrays_bounds_and_literals():
-    assert parse_signature("f32[], n=6, x=bf16[n / 2, 8], ids=i32[2 * n] < n, mode=('a', True)") == Signature(
+    assert parse_signature("f32[], n=3 << 1, x=bf16[n / 2, 2**3], ids=i32[2 * n] < n, mode=('a', True)") == Signature(
         (ArrayExample("float32", ()),),
         {"n": 6, "x": ArrayExample("bfloat16", (3, 8)), "ids": ArrayExample("int32", (12,), 6), "mode": ("a", True)},
     )
 
 
-@pytest.mark.parametrize("text", ["x=f32[", "x=f32[m]", "x=f32[-1]", "x=f32[1.5]", "x=open('f')", "1) + f(2", "n=1/0"])
+@pytest.mark.parametrize(
+    "text", ["x=f32[", "x=f32[m]", "x=f32[-1]", "x=f32[1.5]", "x=open('f')", "1) + f(2", "n=1/0", "n=9**9**9"]
+)
 def test_a_bad_signature_is_refused_and_never_evaluated(text):
     with pytest.raises(CannotRun, match="Cannot read the example inputs"):
         parse_signature(text)
@@ -23,7 +25,7 @@ def test_a_bad_signature_is_refused_and_never_evaluated(text):
 
 FORMS = {
     "comment": ({"k.py": SCALE.replace("def", "# lanewise: inputs(x=f16[3, 5],\n#   by=4)\ndef")}, [], "float16[3, 5]"),
-    "flag": ({"k.py": SCALE}, ["--inputs", "x=i32[4] < 1"], "int32[4]\n[0 0 0 0]"),
+    "flag": ({"k.py": SCALE}, ["--inputs", "n=4, x=i32[n] < 1"], "int32[4]\n[0 0 0 0]"),
     "jaxbench": ({"k.py": SCALE + "workload = scale\ndef create_inputs():\n    return (jnp.ones(2),)"}, [], "[2. 2.]"),
     "computation": (
         {"k.py": SCALE + "computation = scale\ndef get_inputs():\n    return [jnp.ones(1), 5]"},

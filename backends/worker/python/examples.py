@@ -60,7 +60,19 @@ def load_example(entry: Entry, *, shapes_only: bool = False) -> Example:
     args, keywords = _without_making_arrays(make) if shapes_only and not isinstance(entry.case, CaseTest) else make()
     if any(type(leaf).__module__.partition(".")[0] == "torch" for leaf in jax.tree.leaves((args, keywords))):
         raise CannotRun(f"The example inputs of `{entry.name}` are PyTorch tensors. Lanewise runs JAX functions only.")
-    return Example(load_function(entry), args, keywords)
+    function = load_function(entry)
+    if isinstance(entry.case, CaseSignature):
+        keywords = _without_mere_sizes(keywords, function)
+    return Example(function, args, keywords)
+
+
+def _without_mere_sizes(keywords: dict[str, Any], function: Callable[..., Any]) -> dict[str, Any]:
+    """In `n=4, x=f32[n]`, the function need not take `n`."""
+    parameters = inspect.signature(function).parameters
+    takes_any = any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values())
+    return {
+        name: value for name, value in keywords.items() if takes_any or name in parameters or type(value) is not int
+    }
 
 
 def load_shrunk_example(entry: Entry, sizes: dict[int, int]) -> Example:
