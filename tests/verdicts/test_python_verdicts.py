@@ -20,6 +20,24 @@ def f(x):
     shape = jax.ShapeDtypeStruct(x.shape, x.dtype)
     return pl.pallas_call(kernel, out_shape=shape, grid=({grid},), in_specs=[block], out_specs=block)(x)
 """
+COPYING = """
+from jax.experimental.pallas import tpu as pltpu
+
+def kernel(x_hbm, out_ref, buffer, done):
+    copy = pltpu.make_async_copy(x_hbm.at[pl.ds(pl.program_id(0) * 128, 128)], buffer, done)
+    copy.start()
+    {}
+
+def f(x):
+    return pl.pallas_call(
+        kernel,
+        out_shape=jax.ShapeDtypeStruct(x.shape, x.dtype),
+        grid=(pl.cdiv(len(x), 128),),
+        in_specs=[pl.BlockSpec(memory_space=pl.ANY)],
+        out_specs=pl.BlockSpec((128, 256), lambda i: (i, 0)),
+        scratch_shapes=[pltpu.VMEM((128, 256), x.dtype), pltpu.SemaphoreType.DMA],
+    )(x)
+"""
 
 
 @pytest.fixture
@@ -73,6 +91,8 @@ ROWS = "x=f32[16, 256]"
         ("x=bf16[16, 256]", "x * 3", "x * 3.25", "where the original has"),
         ("x=i32[64] < 1000", "x // 7 + 2**30", "x // 7 + 2**30 + (x % 5 == 0)", "0.0e+00 allowed"),
         ("x=f32[512, 256]", "2 * x + 1", TILED.format(before="", grid="x.shape[0] // 128"), "is nan"),
+        ("x=f32[256, 256]", "2 * x", COPYING.format("out_ref[...] = 2 * buffer[...]; copy.wait()"), "races with a DMA"),
+        ("x=f32[512, 256]", "2 * x", COPYING.format("copy.wait(); out_ref[...] = 2 * buffer[...]"), "Out-of-bounds"),
     ],
 )
 async def test_what_is_wrong_fails_and_says_where(judge, inputs, original, candidate, said):

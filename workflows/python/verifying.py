@@ -82,7 +82,7 @@ class _Comparison:
         except Unavailable as missing:
             return Evidence.skipped("emulate", str(missing)) + _NOTHING_COMPARED
         except Faulted as fault:
-            return Evidence.failed("emulate", f"The candidate did not run: {fault}", fault.findings) + _NOTHING_COMPARED
+            return Evidence.failed("emulate", f"The candidate faulted: {fault}", fault.findings) + _NOTHING_COMPARED
         verdict = await asyncio.to_thread(self._verdict, await judging, plan, trials, results)
         return verdict + Evidence(notes=(*self._notes(plan, trials), *baseline.notes))
 

@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import importlib.util
+import re
 import sys
 import traceback
 from collections.abc import Iterator
@@ -61,7 +62,7 @@ def with_constants(module: Module, constants: dict[str, int]) -> Iterator[None]:
 
 
 def users_line(error: BaseException, context: Context) -> Span | None:
-    """The innermost of the user's own lines that an error, or what caused it, passed through."""
+    """The innermost of the user's own lines that an error, or what caused it, passed through or names."""
     if isinstance(error, SyntaxError) and error.filename and Path(error.filename).is_relative_to(context.tree):
         return Span(Path(error.filename), error.lineno or 1, error.offset or 1)
     causes = [error] if error.__cause__ is None else [error.__cause__, error]
@@ -69,10 +70,16 @@ def users_line(error: BaseException, context: Context) -> Span | None:
         for frame in reversed(traceback.extract_tb(cause.__traceback__)):
             if Path(frame.filename).is_relative_to(context.tree):
                 return Span(Path(frame.filename), frame.lineno or 1)
-    return None
+    named = re.search(rf"({re.escape(str(context.tree))}/[^\n:]*\.py):(\d+)", str(error))
+    return Span(Path(named[1]), int(named[2])) if named else None
 
 
 def summary(error: BaseException) -> str:
+    # The interpreter works in callbacks, whose errors come back as the text of a traceback.
+    if inner := re.search(
+        r"^Traceback \(most recent.*?^(\S.*)", str(error).replace(": Traceback", "\nTraceback"), re.M | re.S
+    ):
+        return " ".join(inner[1].split())[:_MESSAGE_CHARACTERS]
     text = " ".join(str(error).strip().split("\n\n")[0].split())
     return f"{type(error).__name__}: {text[:_MESSAGE_CHARACTERS]}" if text else type(error).__name__
 
