@@ -32,6 +32,7 @@ EVERY_CASE = sorted([*CASES.glob("hip/*.cu"), *CASES.glob("hip_features/*.cu")])
         ),
         ("case CUBLAS_STATUS_LICENSE_ERROR: f();", "/* HIP has no CUBLAS_STATUS_LICENSE_ERROR. */ ; f();"),
         ("k << <1, 2 >> >(x); void f(const __grid_constant__ P p);", "k <<<1, 2 >>>(x); void f(const P p);"),
+        ("CUresult f() { return CUDA_SUCCESS; }", "hipError_t f() { return hipSuccess; }"),
         # The user's own names
         (
             "void f() { cudaError_t cudaError = g(); use(cudaError); }\ncudaError e;",

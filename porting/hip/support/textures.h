@@ -55,7 +55,7 @@ __device__ inline Channel read_channel(const Texture& texture, int x, int y, int
   if (size_t(channel * bits / 8) >= image.texel_bytes()) return Channel(channel == 3);
   const char* at = image.at(x * image.texel_bytes() + channel * bits / 8, y, z);
   if (image.format.f == hipChannelFormatKindFloat)
-    return Channel(bits == 16 ? float(*(const __half*)at) : *(const float*)at);
+    return Channel(bits == 16 ? __half2float(*(const __half*)at) : *(const float*)at);
   const bool is_signed = image.format.f == hipChannelFormatKindSigned;
   const unsigned raw = bits == 8 ? *(const uint8_t*)at : bits == 16 ? *(const uint16_t*)at : *(const uint32_t*)at;
   const int value = is_signed ? int(raw << (32 - bits)) >> (32 - bits) : int(raw);

@@ -8,6 +8,7 @@
 
 #include <type_traits>
 
+#include "convert.h"
 #include "shuffle.h"
 
 namespace matrix32 {
@@ -56,7 +57,7 @@ template <class Use, int M, int N, int K, class T, class Layout = void> struct f
 };
 
 template <class Fragment, class T> __device__ inline void fill_fragment(Fragment& tile, T value) {
-  for (auto& element : tile.x) element = typename Fragment::element_type(value);
+  for (auto& element : tile.x) element = ported::convert<typename Fragment::element_type>(value);
 }
 
 template <class Fragment, class T>
@@ -86,18 +87,18 @@ __device__ inline void mma_sync(D& d, const A& a, const B& b, const C& c) {
   constexpr int registers_of_a = (rows_a_register * A::columns + warp32::size - 1) / warp32::size;
 #pragma unroll
   for (int i = 0; i < D::num_elements; i++) {
-    Sum sum = Sum(c.x[i]);
+    Sum sum = ported::convert<Sum>(c.x[i]);
 #pragma unroll
     for (int k = 0; k < A::columns; k++) {
       const int wanted = D::row(i) * A::columns + k, first = i * rows_a_register * A::columns / warp32::size;
       Sum left = 0;
       for (int r = first; r < first + registers_of_a; r++) {
-        const Sum offered = Sum(a.element(r, wanted));
+        const Sum offered = ported::convert<Sum>(a.element(r, wanted));
         if (r == wanted / warp32::size) left = offered;
       }
-      sum += left * Sum(b.element(k * B::columns / warp32::size, k * B::columns + D::column(i)));
+      sum += left * ported::convert<Sum>(b.element(k * B::columns / warp32::size, k * B::columns + D::column(i)));
     }
-    d.x[i] = typename D::element_type(sum);
+    d.x[i] = ported::convert<typename D::element_type>(sum);
   }
 }
 
