@@ -16,8 +16,17 @@ from rich.text import Text
 
 from backends.worker.client import OnOutput, Stream, Workers
 from lanewise.errors import CannotRun, Faulted
+from lanewise.verdicts import Outcome
 from lsp_server.cli.terminal import pass_on, show, show_json
-from lsp_server.reports import document, finding_line, findings_json, short
+from lsp_server.reports import (
+    document,
+    evidence_lines,
+    finding_line,
+    findings_json,
+    outcome_headline,
+    outcome_json,
+    short,
+)
 from workflows.files import Files
 from workflows.settings import load_settings
 from workflows.workspace import Workspace
@@ -63,6 +72,10 @@ class Invocation:
             show_json(as_json)
         else:
             show(lines)
+
+    def report_outcome(self, outcome: Outcome, more: list[str]) -> int:
+        self.report(outcome_json(outcome), [*evidence_lines(outcome.evidence), *more, outcome_headline(outcome)])
+        return FINE if outcome.evidence.status == "verified" else NOT_FINE
 
     def carry_out(self, work: Callable[["Invocation"], Awaitable[int]]) -> NoReturn:
         try:

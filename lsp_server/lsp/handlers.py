@@ -1,5 +1,6 @@
 """The protocol's handlers. Each is a few lines, and hands its work on."""
 
+import importlib
 import logging
 
 from lsprotocol import types
@@ -9,8 +10,9 @@ from pygls.lsp.server import LanguageServer
 from lanewise.errors import CannotRun, Faulted
 from lsp_server import reports
 from lsp_server.lsp.actions import code_actions
+from lsp_server.lsp.call import Call
 from lsp_server.lsp.checker import Checker
-from lsp_server.lsp.commands import COMMANDS, Arguments, Command
+from lsp_server.lsp.commands import COMMANDS
 from lsp_server.lsp.documents import Document, path_of
 from lsp_server.lsp.editor import Editor
 
@@ -68,8 +70,11 @@ class Handlers:
         if params.command not in COMMANDS:
             raise JsonRpcInvalidParams(f"There is no command {params.command}. There are {', '.join(COMMANDS)}.")
         try:
-            command = Command(self.editor, self.checker, Arguments.read(params.arguments), params.work_done_token)
-            return await COMMANDS[params.command](command)
+            command = importlib.import_module(f"lsp_server.lsp.commands.{COMMANDS[params.command]}")
+            answer: reports.Json = await command.execute(
+                Call(self.editor, self.checker, params.arguments, params.work_done_token)
+            )
+            return answer
         except (CannotRun, Faulted) as error:
             cause = str(error)
         except JsonRpcException as error:

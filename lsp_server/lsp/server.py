@@ -12,11 +12,10 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
 from lanewise import __version__
+from lsp_server.lsp.commands import COMMANDS
 
 if TYPE_CHECKING:
     from lsp_server.lsp.handlers import Handlers
-
-COMMAND_NAMES = ("lanewise.port", "lanewise.verify", "lanewise.run", "lanewise.targets", "lanewise.chooseTarget")
 
 _ACTION_KINDS = [types.CodeActionKind.QuickFix, types.CodeActionKind.Refactor, types.CodeActionKind.RefactorRewrite]
 
@@ -49,7 +48,7 @@ class Server:
         features.builtin_features.update(in_place_of_pygls)
         features.features.update(after_pygls)
         features.feature_options[types.TEXT_DOCUMENT_CODE_ACTION] = types.CodeActionOptions(_ACTION_KINDS)
-        features.commands.update(dict.fromkeys(COMMAND_NAMES, self._execute_command))
+        features.commands.update(dict.fromkeys(COMMANDS, self._execute_command))
 
     @property
     def handlers(self) -> "Handlers":

@@ -7,7 +7,6 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcRequestCancelled
 
 from lsp_server.lsp.commands import COMMANDS
-from lsp_server.lsp.server import COMMAND_NAMES
 from tests.command_line import wait_until
 
 BALLOT = """#include <hip/hip_runtime.h>
@@ -19,8 +18,11 @@ __global__ void count(int* out) {
 FOREVER = "import os, time\nprint(os.getpid())\ntime.sleep(600)\n"
 
 
-def test_the_commands_on_offer_are_those_that_are_handled():
-    assert tuple(COMMANDS) == COMMAND_NAMES
+async def test_every_command_on_offer_is_handled(editor):
+    capabilities = await editor.start()
+    assert list(capabilities.execute_command_provider.commands) == list(COMMANDS)
+    for name in COMMANDS:
+        assert "argument is not valid" in (await editor.execute(name, uri=7))["error"]
 
 
 @pytest.mark.parametrize(("encoding", "codec", "unit"), [("utf-8", "utf-8", 1), ("utf-16", "utf-16-le", 2)])

@@ -1,0 +1,53 @@
+import re
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from lsp_server import reports
+from lsp_server.cli.flags import Args, Atol, Case, Entry, Inputs, Json, Python, Rtol, Seed, Target, Trust
+from lsp_server.cli.invocation import Invocation
+from workflows import port as porting
+from workflows.files import absolute
+from workflows.requests import Options, PortRequest
+
+
+def port(
+    path: Annotated[Path, Argument(help="A CUDA file or folder, or a Python file.")],
+    to: Annotated[Literal["hip", "pallas"], Option(help="The language of the port.")],
+    args: Args = None,
+    output: Annotated[Path | None, Option("-o", "--output", metavar="DIR", help="Not beside the source.")] = None,
+    force: Annotated[bool, Option("--force", help="Overwrite what an earlier port left.")] = False,
+    lines: Annotated[str | None, Option(metavar="FIRST-LAST", help="For Pallas: port only these lines.")] = None,
+    tuning: Annotated[str | None, Option(metavar="NAME", help="For a HIP file: one change for CDNA.")] = None,
+    target: Target = None,
+    entry: Entry = None,
+    inputs: Inputs = None,
+    case: Case = None,
+    seed: Seed = None,
+    rtol: Rtol = None,
+    atol: Atol = None,
+    python: Python = "",
+    trust: Trust = False,
+    json: Json = False,
+) -> None:
+    """Port to a new file, compile it, and run it beside the original."""
+    options = Options(target, entry, inputs, case, tuple(args or ()), seed, rtol, atol)
+    request = PortRequest(absolute(path), to, absolute(output) if output else None, options, tuning, _line_range(lines))
+    Invocation(trust, json, python).carry_out(lambda call: _port(call, request, force))
+
+
+def _line_range(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    found = re.fullmatch(r"(\d+)(?:-(\d+))?", text)
+    if not found or not 0 < int(found[1]) <= int(found[2] or found[1]):
+        raise typer.BadParameter("write it as 12-18", param_hint="--lines")
+    return int(found[1]), int(found[2] or found[1])
+
+
+async def _port(call: Invocation, request: PortRequest, force: bool) -> int:
+    outcome = await porting.port(request, call.workspace(request.path))
+    porting.write(outcome, force=force)
+    return call.report_outcome(outcome, [f"  Also wrote {reports.short(file.path)}" for file in outcome.files[1:]])

@@ -1,0 +1,38 @@
+from pathlib import Path
+
+from lsp_server import reports
+from lsp_server.cli.flags import Args, Case, Entry, Inputs, Json, Python, Target, Trust
+from lsp_server.cli.invocation import FINE, NOT_FINE, Invocation
+from lsp_server.cli.terminal import pass_on, show, show_json
+from workflows.requests import Options
+from workflows.run import run as run_program
+
+
+def run(
+    file: Path,
+    args: Args = None,
+    target: Target = None,
+    entry: Entry = None,
+    inputs: Inputs = None,
+    case: Case = None,
+    python: Python = "",
+    trust: Trust = False,
+    json: Json = False,
+) -> None:
+    """Compile and run on a target. Passes on the program's output and exit status."""
+    options = Options(target, entry, inputs, case, tuple(args or ()))
+    Invocation(trust, json, python).carry_out(lambda call: _run(call, file, options))
+
+
+async def _run(call: Invocation, path: Path, options: Options) -> int:
+    kept = {"stdout": bytearray(), "stderr": bytearray()}
+    workspace = call.workspace(path, (lambda stream, data: kept[stream].extend(data)) if call.json else pass_on)
+    result = await run_program(path, options, workspace)
+    call.settle()
+    if call.json:
+        show_json(reports.run_json(result) | {stream: data.decode(errors="replace") for stream, data in kept.items()})
+    else:
+        show([*reports.evidence_lines(result.evidence), reports.run_headline(result)], aside=True)
+    if result.exit_status:
+        return result.exit_status if result.exit_status > 0 else 128 - result.exit_status
+    return FINE if result.is_clean else NOT_FINE

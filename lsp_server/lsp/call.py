@@ -1,0 +1,99 @@
+"""One call of a server command, and what every command does around its work."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+from lsprotocol import types
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from lanewise.errors import CannotRun
+from lanewise.findings import Finding
+from lanewise.verdicts import Outcome
+from lsp_server import reports
+from lsp_server.lsp.checker import Checker
+from lsp_server.lsp.documents import path_of
+from lsp_server.lsp.editor import Editor
+from lsp_server.lsp.options import describe
+from workflows.requests import Options
+from workflows.workspace import Workspace
+
+
+class Arguments(BaseModel):
+    """The keys that commands share. One that takes more adds them in a subclass."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    uri: str | None = None
+    target: str | None = None
+    entry: str | None = None
+    inputs: str | None = None
+    case: str | None = None
+    args: tuple[str, ...] = ()
+    seed: int | None = None
+    rtol: float | None = None
+    atol: float | None = None
+
+    def options(self, target: str | None) -> Options:
+        return Options(target, self.entry, self.inputs, self.case, self.args, self.seed, self.rtol, self.atol)
+
+
+A = TypeVar("A", bound=Arguments)
+
+
+def file_of(uri: str | None, key: str = "uri") -> Path:
+    path = path_of(uri) if uri else None
+    if path is None:
+        raise CannotRun(f"The command needs a file as its `{key}`. If the document is new, save it first.")
+    return path
+
+
+@dataclass(frozen=True)
+class Call:
+    editor: Editor
+    checker: Checker
+    given: Sequence[Any] | None
+    token: types.ProgressToken | None
+
+    def arguments(self, model: type[A]) -> A:
+        try:
+            return model.model_validate(self.given[0] if self.given else {})
+        except ValidationError as error:
+            raise CannotRun(f"The command's argument is not valid. {describe(error)}") from None
+
+    async def need_trust(self) -> None:
+        if self.editor.options.trusted:
+            return
+        question = "This runs code from the workspace, and the programs and hosts that its lanewise.toml names."
+        if not await self.editor.agrees(question, "Trust"):
+            raise CannotRun("Nothing was run, because the workspace is not trusted.")
+        self.editor.options = self.editor.options.model_copy(update={"trusted": True})
+        self.checker.check_open_files()
+
+    def workspace(self, near: Path, progress: Callable[[str], None] = lambda step: None) -> Workspace:
+        return replace(self.editor.workspace(near, self.editor.files()), progress=progress)
+
+    def near(self, uri: str | None) -> Path:
+        """Whose settings apply to a command that needs no file."""
+        return (path_of(uri) if uri else None) or next(iter(self.editor.roots), Path.cwd())
+
+    def has_changed(self, path: Path, workspace: Workspace) -> bool:
+        then, now = workspace.files.find(path), self.editor.files().find(path)
+        return bool(then and now and then.text != now.text)
+
+    def show_findings(self, path: Path, findings: Sequence[Finding], workspace: Workspace) -> None:
+        current = [finding for finding in findings if not self.has_changed(finding.span.path, workspace)]
+        self.editor.publish(self.editor.diagnostics.put(path, "request", current))
+
+    def report(self, path: Path, outcome: Outcome, workspace: Workspace) -> reports.Json:
+        self.show_findings(path, outcome.evidence.findings, workspace)
+        is_verified = outcome.evidence.status == "verified"
+        why = (check.detail for check in outcome.evidence.checks if check.result != "passed" and check.name != "device")
+        headline = f"{reports.outcome_headline(outcome)}. {'' if is_verified else next(why, '')}".rstrip()
+        self.tell(headline, reports.evidence_lines(outcome.evidence), is_verified)
+        return reports.outcome_json(outcome)
+
+    def tell(self, headline: str, details: list[str], is_good: bool) -> None:
+        self.editor.log("\n".join([*details, headline]))
+        self.editor.say(headline, types.MessageType.Info if is_good else types.MessageType.Warning)

@@ -1,0 +1,13 @@
+"""The server's commands. Each takes one object as its argument, and returns the JSON that the command line prints.
+
+A command is a file here with `async def execute(call: Call) -> Json`, and a line below. The file is imported when the
+command is first used.
+"""
+
+COMMANDS = {
+    "lanewise.port": "port",
+    "lanewise.verify": "verify",
+    "lanewise.run": "run",
+    "lanewise.targets": "targets",
+    "lanewise.chooseTarget": "choose_target",
+}

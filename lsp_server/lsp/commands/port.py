@@ -1,0 +1,33 @@
+from dataclasses import replace
+from typing import Literal
+
+from lsp_server.lsp.call import Arguments, Call, file_of
+from lsp_server.lsp.delivery import deliver
+from lsp_server.lsp.progress import showing_progress
+from lsp_server.reports import Json
+from workflows.port import port
+from workflows.requests import PortRequest
+from workflows.settings import DIALECT_NAMES
+
+
+class PortArguments(Arguments):
+    to: Literal["hip", "pallas"] | None = None
+    tuning: str | None = None
+    lines: tuple[int, int] | None = None
+    force: bool = False
+
+
+async def execute(call: Call) -> Json:
+    given, editor = call.arguments(PortArguments), call.editor
+    path = file_of(given.uri)
+    await call.need_trust()
+    to = given.to or ("pallas" if path.suffix == ".py" else "hip")
+    async with showing_progress(editor, f"Port to {DIALECT_NAMES[to]}", call.token) as progress:
+        workspace = call.workspace(path, progress)
+        target = given.target or workspace.settings.fitting(to, editor.target).name
+        outcome = await port(PortRequest(path, to, None, given.options(target), given.tuning, given.lines), workspace)
+    if call.has_changed(path, workspace):
+        editor.say(f"{path.name} changed while it was being ported. The port is of the earlier text.")
+    if not await deliver(outcome, editor, force=given.force):
+        outcome = replace(outcome, files=())
+    return call.report(path, outcome, workspace)
