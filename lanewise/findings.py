@@ -21,6 +21,8 @@ class Edit:
 class Fix:
     title: str
     edits: tuple[Edit, ...]
+    is_safe: bool = False
+    """Whether every result stays as it was, bit for bit. Only such a fix is ever applied without being chosen."""
 
 
 @dataclass(frozen=True)

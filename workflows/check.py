@@ -3,7 +3,8 @@
 import asyncio
 
 from analyzers.python.outline import outline
-from analyzers.rules import analyze
+from analyzers.rules.cuda import analyze
+from analyzers.rules.unknown_code import unknown_codes
 from lanewise.chips import Gpu
 from lanewise.errors import CannotRun
 from lanewise.findings import Finding
@@ -16,6 +17,7 @@ from workflows.python import compiling as python_compiling
 from workflows.python import loading as python_loading
 from workflows.python.inputs import missing_inputs
 from workflows.requests import Options
+from workflows.severities import as_configured
 from workflows.workspace import Workspace
 
 SKIPPED = "check-skipped"
@@ -27,11 +29,12 @@ def quick_check(source: Source, chosen: str | None, workspace: Workspace) -> lis
     if source.language is None:
         return []
     if source.language == "python":
-        return missing_inputs(source, workspace)
+        return as_configured(missing_inputs(source, workspace) + unknown_codes(source), workspace)
     chip = workspace.settings.named(chosen).chip if chosen else None
     if not isinstance(chip, Gpu):
         chip = workspace.settings.target(source.language).gpu
-    return analyze(native_loading.load_program(source, workspace), chip)
+    findings = analyze(native_loading.load_program(source, workspace), chip)
+    return as_configured(findings + unknown_codes(source), workspace)
 
 
 async def deep_check(source: Source, chosen: str | None, workspace: Workspace) -> list[Finding]:
@@ -45,7 +48,8 @@ async def deep_check(source: Source, chosen: str | None, workspace: Workspace) -
         target = workspace.settings.fitting(source.language, chosen)
         evidence = await native_compiling.compile_check(program, target, workspace)
     skipped = (check.detail for check in evidence.checks if check.result == "skipped")
-    return [*evidence.findings, *(Finding(Span(source.path), SKIPPED, "info", "compiler", why) for why in skipped)]
+    trouble = (Finding(Span(source.path), SKIPPED, "info", "compiler", why) for why in skipped)
+    return as_configured([*evidence.findings, *trouble], workspace)
 
 
 def syntax_errors(source: Source) -> list[Finding]:

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analyzers.rules import analyze
+from analyzers.rules.cuda import analyze
 from lanewise.chips import CHIPS
 from tests.cuda.kit import CASES, MI300X, program
 

@@ -4,7 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from analyzers.rules.catalogue import catalogue, no_such_code
 from lanewise.chips import CHIPS
+from lanewise.findings import Severity
 
 FORMAT_VERSION = 1
 
@@ -13,6 +15,12 @@ def _known_chip(name: str) -> str:
     if name not in CHIPS:
         raise ValueError(f"`{name}` is no chip that Lanewise knows. Choose from {', '.join(CHIPS)}")
     return name
+
+
+def _known_code(code: str) -> str:
+    if code not in catalogue():
+        raise ValueError(no_such_code(code))
+    return code
 
 
 def _readable_version(version: int) -> int:
@@ -92,3 +100,4 @@ class SettingsFile(_Table):
     build: BuildSettings = Field(default_factory=BuildSettings)
     targets: dict[str, TargetSettings] = {}
     cases: dict[str, CaseSettings] = {}
+    severity: dict[Annotated[str, AfterValidator(_known_code)], Literal[Severity, "off"]] = {}

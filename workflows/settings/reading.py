@@ -45,12 +45,13 @@ def read_settings(source: Source) -> SettingsFile:
 
 
 def _describe(mistake: ErrorDetails) -> str:
-    key = ".".join(map(str, mistake["loc"]))
+    key = ".".join(str(part) for part in mistake["loc"] if part != "[key]")
     if mistake["type"] == "extra_forbidden":
         return f"`{key}` is not a setting."
     if mistake["type"] == "missing":
         return f"`{key}` is missing."
-    return f"`{key}`: {mistake['msg'].removeprefix('Value error, ')}."
+    problem = mistake["msg"].removeprefix("Value error, ")
+    return f"`{key}`: {problem}" + ("" if problem.endswith((".", "?")) else ".")
 
 
 def span_of_key(source: Source, key: tuple[int | str, ...]) -> Span:

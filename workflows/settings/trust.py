@@ -44,7 +44,7 @@ def guarded_settings(file: SettingsFile) -> dict[str, object]:
 def without_guarded(file: SettingsFile) -> SettingsFile:
     harmless = {name: target for name, target in file.targets.items() if not _is_guarded(target)}
     defaults = Defaults(**file.defaults.model_dump(exclude_unset=True, exclude=set(_guarded_defaults(file))))
-    return SettingsFile(defaults=defaults, limits=file.limits, targets=harmless)
+    return SettingsFile(defaults=defaults, limits=file.limits, targets=harmless, severity=file.severity)
 
 
 def approval_path(settings_path: Path) -> Path:

@@ -1,8 +1,4 @@
-"""`wavefront-width`: code that is right on 32 lanes and wrong on 64.
-
-A 32 is no fault in itself: a reduction that uses 32 throughout works on each half of a wavefront. The faults are a
-kernel that mixes 32 with the wavefront's own width, and a set of lanes that is kept in 32 bits.
-"""
+"""`wavefront-width`: code that is right on 32 lanes and wrong on 64."""
 
 import math
 import re
@@ -16,11 +12,33 @@ from analyzers.cuda.scalars import integer_type
 from analyzers.cuda.syntax import ancestors, field, find, parts, template_arguments, unwrapped
 from analyzers.cuda.unit import Function, Unit
 from analyzers.cuda.warps import Numbering, Shuffle, numberings, shuffles
+from analyzers.rules.rule import Rule
 from lanewise.chips import Gpu
 from lanewise.findings import Finding
 from lanewise.programs import NativeProgram
 
-CODE = "wavefront-width"
+RULE = Rule(
+    "wavefront-width",
+    "warning",
+    "Code that is right on 32 lanes and wrong on 64",
+    """
+    A wavefront of AMD's CDNA chips has 64 lanes. A 32 is no fault in itself: a reduction that uses 32 throughout works
+    on each half of a wavefront. The faults are a kernel that mixes 32 with the wavefront's own width, and a set of
+    lanes that is kept in 32 bits.
+
+    | Fault | Example | Remedy |
+    | --- | --- | --- |
+    | Shuffles span 32 lanes, and `warpSize` numbers them | Offsets from 16, beside `tid % warpSize` | Use one width |
+    | Shuffles span the wavefront, and 32 numbers the lanes | Offsets from `warpSize / 2`, `tid % 32` | Use one width |
+    | A broadcast has no width, and 32 numbers the warps | `__shfl(v, 0)`, beside `tid / 32` | Pass 32 as the width |
+    | A set of lanes is kept or read in 32 bits | `unsigned votes = __ballot(p)` | `unsigned long long`, `__popcll` |
+    | A 32-bit 1 is shifted by a lane number | `1 << tid % warpSize` | `1ull` |
+
+    It applies to CUDA as well when the chosen chip has 64 lanes, to show what a port faces. It says nothing of code
+    under a test of `warpSize`, of a kernel that is only launched with 32 threads or fewer, or where an offset cannot
+    be worked out.
+    """,
+)
 
 _SIGNS = re.compile(r"__(?:shfl|ballot|activemask|match_a|lane_id)|warpSize")
 _LANE_SETS = frozenset({"__ballot", "__ballot_sync", "__activemask", "__match_any_sync", "__match_any"})
@@ -58,7 +76,7 @@ def check(unit: Unit, chip: Gpu) -> Iterator[Finding]:
         frame = evaluator.enter(root, launches[0].callee if launches else None, [], {})
         for node, message in _faults(unit, evaluator, list(evaluator.reach(root, frame)), chip):
             if not _asks_for_width(unit, evaluator, node):
-                yield Finding(unit.syntax.span(node), CODE, "warning", "analysis", message)
+                yield RULE.finding(unit.syntax.span(node), message)
 
 
 def _faults(

@@ -1,0 +1,72 @@
+"""Porting."""
+
+from analyzers.rules.rule import Rule
+
+RULES = (
+    Rule(
+        "unportable",
+        "error",
+        "HIP has nothing for this",
+        "The port is still written, and its `translate` check fails. The message gives the nearest alternative.",
+    ),
+    Rule(
+        "fallback-taken",
+        "warning",
+        "The port takes another branch of a `__CUDA_ARCH__` test",
+        """
+        The branch that the original compiles holds something unportable, so the port takes the one for other GPUs.
+        That branch may be slower, and less tested.
+        """,
+    ),
+    Rule(
+        "compiled-out",
+        "warning",
+        "A branch for later GPUs is off in the port",
+        "It is off in the original too, on the default CUDA target. To port it, choose a later `defaults.cuda`.",
+    ),
+    Rule(
+        "fp8-format",
+        "warning",
+        "The port keeps CUDA's FP8 formats, and MI300X has others",
+        """
+        Its E4M3 reaches 240 and not 448, and has no negative zero. To use its hardware, take `__hip_fp8_e4m3_fnuz` or
+        `__hip_fp8_e5m2_fnuz`, and convert stored data and scales.
+        """,
+    ),
+    Rule(
+        "no-matrix-cores",
+        "warning",
+        "A tensor-core product is ported to plain arithmetic",
+        "That is right, and far slower than matrix cores. Call hipBLAS, or rewrite the tile for rocWMMA.",
+    ),
+    Rule(
+        "blocking-copy",
+        "warning",
+        "An asynchronous copy is ported to loads and stores",
+        "That is right, and overlaps less. Load the next tile into registers before computing on this one.",
+    ),
+    Rule(
+        "software-textures",
+        "warning",
+        "The port samples textures in software",
+        "The chip has no texture unit. Plain loads are faster where you need no filtering or wrapping.",
+    ),
+    Rule(
+        "build-by-hand",
+        "warning",
+        "A glob or a pattern rule may find an original in place of its port",
+        "The build file does not name its sources, so they cannot be renamed. Make the pattern match the ports.",
+    ),
+    Rule(
+        "untranslated",
+        "error",
+        "The port has no way to write an operation",
+        "The `translate` check fails. The message names the operation. Move it out of the function that you port.",
+    ),
+    Rule(
+        "no-kernel",
+        "error",
+        "Nothing in the function has a kernel schedule",
+        "Its work only moves arrays, or is of a kind that the porter leaves to XLA. Keep the function as it is.",
+    ),
+)

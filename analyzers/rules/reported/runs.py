@@ -1,0 +1,48 @@
+"""Running and verifying."""
+
+from analyzers.rules.rule import Rule
+
+RULES = (
+    Rule(
+        "exception",
+        "error",
+        "Your Python raised an exception",
+        "It is placed on the innermost line of your own code. Check that the example inputs suit the function.",
+    ),
+    Rule(
+        "crash",
+        "error",
+        "The process died before it gave a result",
+        """
+        The emulator names the thread and the cause, such as a division by zero, a bad address or a stack overflow.
+        Elsewhere the message has the signal or exit status, and the last line that the process wrote.
+        """,
+    ),
+    Rule(
+        "timeout",
+        "error",
+        "The job outran `limits.seconds`",
+        "It is placed on the line that was running. Look for a loop that never ends, or raise the limit.",
+    ),
+    Rule(
+        "memory-limit",
+        "error",
+        "The job outran `limits.memory_mb`",
+        "The limit is on the resident memory of the job and all that it starts. Use smaller inputs, or raise it.",
+    ),
+    Rule(
+        "wrong-result",
+        "error",
+        "The candidate's results differ from the original's",
+        """
+        Both ran on the same inputs, and the message gives the first difference. If it is rounding that you accept,
+        pass `--rtol` and `--atol`.
+        """,
+    ),
+    Rule(
+        "race",
+        "error",
+        "JAX's interpreter saw two unordered accesses to one buffer",
+        "Usually a buffer is used while a DMA to or from it is in flight. Wait for the copy first.",
+    ),
+)
