@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from lanewise.chips.tpu_time import STEP_SECONDS, hbm_seconds, overlapped
 from lanewise.chips.tpus import LANES, SUBLANES, Tpu
 from porting.pallas.axes import flat, size_of
 from porting.pallas.dtypes import bits, stored
@@ -13,14 +14,8 @@ from porting.pallas.operators import CUMULATIVES, OPERATORS, REDUCTIONS
 from porting.pallas.placing import Buffer, Placed, Placement, Tile
 from porting.pallas.terms import Matmul, Term
 
-STEP_SECONDS = 0.35e-6
-"""Starting and awaiting one step's copies."""
 _INSTRUCTIONS_PER_CYCLE = 3.5
 """Of the four vector slots. Fitted to the bundles that libtpu schedules for v6e."""
-_UNHIDDEN = 0.1
-"""Of two activities that overlap, the share of the shorter that still shows."""
-_HBM_EFFICIENCY = 0.8
-"""What XLA's estimates assume of a large plain copy."""
 _PRECISE_PASSES = 6
 _SPLIT = 12
 """Instructions to split a register of float32 into the parts for those passes."""
@@ -49,11 +44,6 @@ class Cost:
 
 def round_up(size: int, unit: int) -> int:
     return -(-size // unit) * unit
-
-
-def hbm_seconds(moved: float, chip: Tpu) -> float:
-    """With all of a device's cores at work."""
-    return moved / (chip.hbm_bytes_per_second * chip.cores * _HBM_EFFICIENCY)
 
 
 def padded_bytes(shape: Sequence[int], dtype: str) -> int:
@@ -177,10 +167,6 @@ def mxu_cycles(matmul: Matmul, rows: int, depth: int, columns: int, chip: Tpu) -
     speed = chip.int8_ops / chip.bf16_flops if matmul.dtype == "int8" and chip.int8_ops else 1
     streamed = max(round_up(rows, SUBLANES), chip.mxu_size // 2)
     return squares * streamed * passes / (chip.mxus * chip.macs_per_cell * speed)
-
-
-def overlapped(first: float, second: float) -> float:
-    return max(first, second) + _UNHIDDEN * min(first, second)
 
 
 def _registers(tile: Tile, sizes: dict[Loop | None, int]) -> int:

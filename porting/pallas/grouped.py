@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 
+from lanewise.chips.tpu_time import STEP_SECONDS, hbm_seconds, overlapped
 from lanewise.chips.tpus import LANES
 from lanewise.traced import Operation, Value
-from porting.pallas.costs import STEP_SECONDS, Cost, hbm_seconds, mxu_cycles, overlapped, padded_bytes, round_up
+from porting.pallas.costs import Cost, mxu_cycles, padded_bytes, round_up
 from porting.pallas.expanding import matmul_for
 from porting.pallas.scheduling import MOST_INSTRUCTIONS, Budget
 from porting.pallas.terms import Matmul

@@ -3,9 +3,10 @@
 import math
 from dataclasses import dataclass, replace
 
+from lanewise.chips.tpu_time import STEP_SECONDS, hbm_seconds, overlapped
 from lanewise.traced import Block, Operation, Size, Value
 from porting.pallas.axes import Axis, flat
-from porting.pallas.costs import STEP_SECONDS, Cost, CostModel, hbm_seconds, overlapped
+from porting.pallas.costs import Cost, CostModel
 from porting.pallas.expanding import Graph, Region, expand
 from porting.pallas.loops import Layout, Loop
 from porting.pallas.placing import Buffer

@@ -10,8 +10,9 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from lanewise.chips.tpu_time import hbm_seconds
 from lanewise.traced import Operand, Value
-from porting.pallas.costs import hbm_seconds, padded_bytes
+from porting.pallas.costs import padded_bytes
 from porting.pallas.expanding import VIEWS, Graph, Region, expand
 from porting.pallas.operators import MATMULS, OPERATORS, POOLS
 from porting.pallas.scheduling import Budget, Schedule, best_schedule

@@ -5,6 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from lanewise.chips import Tpu
+from lanewise.chips.tpu_time import hbm_seconds
 from lanewise.findings import Finding
 from lanewise.jobs.tpu import Compilation, XlaEstimate
 from lanewise.programs import PythonProgram
@@ -12,7 +13,6 @@ from lanewise.spans import Span
 from lanewise.traced import Operation, Traced
 from lanewise.verdicts import Evidence
 from porting.pallas import Port
-from porting.pallas.costs import hbm_seconds
 from porting.pallas.dtypes import bits
 from porting.pallas.expanding import flops
 from porting.pallas.operators import MATMULS
