@@ -14,6 +14,9 @@ class Flags:
     defines: tuple[str, ...] = ()
     """Each is `NAME` or `NAME=VALUE`."""
     standard: str = "c++17"
+    max_registers: int = 0
+    fast_math: bool = False
+    """These two change what a GPU's compiler makes, and not what the source says, so `arguments` leaves them out."""
 
     def arguments(self) -> list[str]:
         return [

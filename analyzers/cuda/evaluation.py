@@ -51,7 +51,8 @@ class Evaluator:
         """A launch's grid or block."""
         node = unwrapped(node)
         declaration = self._unit.names.resolve(node) if node.type == "identifier" else None
-        if declaration and declaration.base == "dim3":
+        is_deduced = declaration and declaration.base == "auto" and self._text(declaration.value).startswith("dim3")
+        if declaration and (declaration.base == "dim3" or is_deduced):
             if declaration.kind != "variable" or not declaration.value or self._unit.names.changes(declaration):
                 name = declaration.name
                 return Symbol(f"{name}.x"), Symbol(f"{name}.y"), Symbol(f"{name}.z")

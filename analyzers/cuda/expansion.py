@@ -48,6 +48,14 @@ class Expansion:
         """Whether the token at `offset` stands in the user's text, and not in a macro's body."""
         return self._pieces[self._piece_at(offset)].is_verbatim
 
+    def stands_alone(self, start: int, end: int) -> bool:
+        """Whether this token is all that its macro's call expands to, but for parentheses."""
+        index = self._piece_at(start)
+        same_call = (
+            at for at in range(max(index - 3, 0), index + 4) if self._pieces[at : at + 1] == [self._pieces[index]]
+        )
+        return "".join(self._texts[at] for at in same_call).strip("() ") == self.text[start:end]
+
     def _piece_at(self, offset: int) -> int:
         return bisect_right(self._offsets, offset) - 1
 

@@ -4,16 +4,14 @@ Arithmetic is exact. It wraps only at a cast, or where a value is stored in a va
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TypeAlias
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
 
 from analyzers.cuda.arithmetic import BINARY, UNARY, calculate
 from analyzers.cuda.names import Declaration
 
 
-@dataclass(frozen=True)
-class Symbol:
+class Symbol(NamedTuple):
     """A built-in such as `threadIdx.x`, a parameter, a variable that changes, or the text of something opaque."""
 
     name: str
@@ -22,18 +20,29 @@ class Symbol:
 
 @dataclass(frozen=True)
 class Operation:
-    """One of C's operators, `?:`, `min`, `max`, or a conversion such as `u32` or `i8`."""
+    """One of C's operators, `?:`, `min`, `max`, or a conversion such as `u32` or `i8`.
+
+    A walk adds `load`, of a buffer and an offset, and `opaque` for any other function of its operands.
+    """
 
     operator: str
     operands: tuple["Expression", ...]
+    size: int = field(init=False, compare=False, repr=False)
+    leaves: frozenset[Symbol] = field(init=False, compare=False, repr=False)
 
-    @cached_property
-    def size(self) -> int:
-        return 1 + sum(each.size if isinstance(each, Operation) else 1 for each in self.operands)
+    def __post_init__(self) -> None:
+        size, found = 1, _NO_SYMBOLS
+        for operand in self.operands:
+            size += operand.size if isinstance(operand, Operation) else 1
+            found = found | leaves(operand)
+        object.__setattr__(self, "size", size)
+        object.__setattr__(self, "leaves", found)
 
 
 Expression: TypeAlias = int | Symbol | Operation
 Bindings: TypeAlias = Mapping[Symbol, Expression]
+
+_NO_SYMBOLS = frozenset[Symbol]()
 
 WARP_SIZE = Symbol("warpSize")
 LANE = Symbol("__lane_id()")
@@ -51,11 +60,11 @@ def operate(operator: str, *operands: Expression) -> Expression:
         case _, (int(a), int(b)) if operator in BINARY and (result := calculate(operator, a, b)) is not None:
             return result
         case _, (int(a),):
-            return int(UNARY[operator](a)) if operator in UNARY else _convert(a, operator)
+            return int(UNARY[operator](a)) if operator in UNARY else convert(a, operator)
     return Operation(operator, operands)
 
 
-def _convert(value: int, conversion: str) -> int:
+def convert(value: int, conversion: str) -> int:
     bits = int(conversion[1:])
     lowest = -(1 << bits - 1) if conversion[0] == "i" else 0
     return (value - lowest) % (1 << bits) + lowest
@@ -73,8 +82,14 @@ def subexpressions(expression: Expression) -> Iterator[Expression]:
         yield from subexpressions(operand)
 
 
+def leaves(expression: Expression) -> frozenset[Symbol]:
+    if isinstance(expression, Operation):
+        return expression.leaves
+    return _NO_SYMBOLS if isinstance(expression, int) else frozenset((expression,))
+
+
 def symbols(expression: Expression) -> set[Symbol]:
-    return {each for each in subexpressions(expression) if isinstance(each, Symbol)}
+    return set(leaves(expression))
 
 
 def across_warp(expression: Expression, block: tuple[int, int, int], lanes: int) -> list[Expression]:

@@ -1,13 +1,14 @@
 """A preprocessor that is handed its includes. A header that it was not handed is passed over."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
 from analyzers.cuda.caching import lex
 from analyzers.cuda.conditions import ALTERNATIVES, OPENERS, holds
 from analyzers.cuda.includes import resolve
-from analyzers.cuda.macros import Macros, Placed, place
+from analyzers.cuda.macros import Macro, Macros, Placed, place
 from analyzers.cuda.predefined import header_macros
 from analyzers.cuda.tokens import Code, Directive
 from lanewise.programs import NativeProgram
@@ -107,10 +108,17 @@ class Preprocessor:
             yield token._replace(text=str(int(is_true)))
 
     def _define(self, defines: tuple[str, ...]) -> None:
-        pairs = (define.partition("=") for define in defines)
-        code = Code("".join(f"#define {name} {value if equals else 1}\n" for name, equals, value in pairs))
-        for directive in code.directives:
-            self.macros.define(code, directive)
+        self.macros.table |= _macros_of(defines)
+
+
+@lru_cache(maxsize=64)
+def _macros_of(defines: tuple[str, ...]) -> dict[str, Macro]:
+    pairs = (define.partition("=") for define in defines)
+    code = Code("".join(f"#define {name} {value if equals else 1}\n" for name, equals, value in pairs))
+    macros = Macros()
+    for directive in code.directives:
+        macros.define(code, directive)
+    return macros.table
 
 
 def _operands(code: Code, directive: Directive) -> list[Placed]:

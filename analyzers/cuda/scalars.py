@@ -3,7 +3,9 @@
 import re
 
 _FLOAT_BYTES = {
-    **dict.fromkeys(("half", "__half", "__nv_bfloat16", "nv_bfloat16", "__hip_bfloat16"), 2),
+    **dict.fromkeys(
+        ("half", "__half", "_Float16", "hip_bfloat16", "__nv_bfloat16", "nv_bfloat16", "__hip_bfloat16"), 2
+    ),
     **dict.fromkeys(("float", "half2", "__half2", "__nv_bfloat162", "nv_bfloat162", "__hip_bfloat162"), 4),
     "double": 8,
 }

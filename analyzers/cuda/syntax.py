@@ -42,6 +42,11 @@ class Syntax:
         """With macros expanded."""
         return self.expansion.text[node.start_byte : node.end_byte] if node else ""
 
+    def as_written(self, node: Node) -> str:
+        """The user's own text. For what came out of a macro's body, that is the macro's call."""
+        source, start, end = self.expansion.origin(node.start_byte, node.end_byte)
+        return source.text[start:end]
+
     def span(self, node: Node) -> Span:
         return self.expansion.span(node.start_byte, node.end_byte)
 

@@ -44,12 +44,16 @@ class Launch:
     node: Node
 
 
+def predefined_for(program: NativeProgram, chip: Gpu) -> tuple[str, ...]:
+    is_hip = program.main.language == "hip" and chip.dialect == "hip"
+    return (*(hip_macros(chip) if is_hip else cuda_macros(cuda_arch(chip))), "HIP_KERNEL_NAME(...)=__VA_ARGS__")
+
+
 class Unit:
     def __init__(self, program: NativeProgram, chip: Gpu, source: Source | None = None) -> None:
         """Reads `source`, or the main file, as the device pass of its own language's compiler does."""
-        is_hip = program.main.language == "hip" and chip.dialect == "hip"
-        predefined = hip_macros(chip) if is_hip else cuda_macros(cuda_arch(chip))
-        self.syntax = Syntax(program, source or program.main, (*predefined, "HIP_KERNEL_NAME(...)=__VA_ARGS__"))
+        self.syntax = Syntax(program, source or program.main, predefined_for(program, chip))
+        self.is_hip = program.main.language == "hip"
         self.names = Names(self.syntax)
         self._calls: dict[Function, list[Node]] = {}
 
@@ -89,6 +93,24 @@ class Unit:
             if sum(each.value is None for each in function.parameters) <= count <= len(function.parameters)
         ]
         return fitting[0] if len(fitting) == 1 else None
+
+    def head(self, function: Function) -> str:
+        """All that stands before its body."""
+        return self.syntax.expansion.text[function.node.start_byte : function.body.start_byte]
+
+    def callers_of(self, function: Function) -> list[tuple[Function, Node]]:
+        callers = (each for each in self.functions if function.name in self.syntax.text(each.body))
+        return [(each, call) for each in callers for call in self.calls_in(each) if self.callee(call) is function]
+
+    def defines(self, name: str) -> bool:
+        """Whether there is a function of this name."""
+        return name in self._by_name
+
+    @cached_property
+    def records(self) -> dict[str, Node]:
+        """The first definition of each struct and class."""
+        found = [each for each in find(self.syntax.root, "struct_specifier", "class_specifier") if field(each, "body")]
+        return {self.syntax.text(last_name(field(each, "name"))): each for each in reversed(found)}
 
     def enclosing(self, node: Node) -> Function | None:
         return next(filter(None, map(self._by_node.get, ancestors(node))), None)

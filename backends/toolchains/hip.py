@@ -85,4 +85,5 @@ def _compiler(name: str, path: str, version: str, chip: Gpu | None, options: tup
         report_resources=("-Rpass-analysis=kernel-resource-usage",),
         relocatable="-fgpu-rdc",
         link_options=("--hip-link",),
+        fast_math="-ffast-math",
     )

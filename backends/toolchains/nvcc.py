@@ -36,8 +36,22 @@ def find(chip: Gpu | None = None) -> Compiler:
             relocatable="-rdc=true",
             # The wheels keep their libraries in lib/, and nvcc looks in lib64/.
             link_options=(f"-L{path.parent.parent / 'lib'}",),
+            fast_math="--use_fast_math",
+            register_limit="-maxrregcount=",
+            exact_chip=_exact(chip) if chip and chip.capability >= 90 else (),
+            disassembler=_disassembler(path),
         )
     raise Unavailable(f"{too_old or 'nvcc was not found.'} {_INSTALL}")
+
+
+def _exact(chip: Gpu) -> tuple[str, ...]:
+    """`-arch=sm_90a` would also make portable PTX, in which `wgmma` is refused."""
+    return "-gencode", f"arch=compute_{chip.capability}a,code={chip.arch}a"
+
+
+def _disassembler(nvcc: Path) -> str:
+    beside = (path.with_name("nvdisasm") for path in (nvcc, *_candidates()))
+    return str(next(filter(os.path.isfile, beside), ""))
 
 
 def _candidates() -> Iterator[Path]:

@@ -1,13 +1,31 @@
 """GPUs.
 
 NVIDIA's limits are those of `cuda/__device/arch_traits.h` in CCCL. AMD's are from ROCm's "AMD GPU specifications",
-and their shared memory is what clang allows a block.
+and their shared memory is what clang allows a block. Granules are those of `cuda_occupancy.h` and of LLVM's AMDGPU
+back end.
 """
 
 from dataclasses import dataclass
 from typing import Literal
 
 KIB = 1024
+
+
+@dataclass(frozen=True)
+class Multiprocessor:
+    """What the blocks on one SM, compute unit or work-group processor share."""
+
+    name: str
+    warps: int
+    blocks: int
+    shared_memory: int
+    shared_granule: int
+    shared_reserve: int = 0
+    """What the driver takes for each block."""
+    registers: int = 512
+    """For each lane of a SIMD."""
+    register_granule: int = 8
+    simds: int = 4
 
 
 @dataclass(frozen=True)
@@ -20,6 +38,8 @@ class Gpu:
     """Threads in a warp or wavefront."""
     shared_memory_per_block: int
     """In bytes, with any opt-in."""
+    multiprocessor: Multiprocessor
+    threads_per_block: int = 1024
     banks: int = 32
     """Of shared memory, each four bytes wide."""
     sector_bytes: int = 32
@@ -32,27 +52,28 @@ class Gpu:
         return int(self.arch.removeprefix("sm_") if self.dialect == "cuda" else self.arch.removeprefix("gfx")[:-1])
 
     @property
+    def warp_name(self) -> str:
+        return "warp" if self.dialect == "cuda" else "wavefront"
+
+    @property
     def shared_memory_unasked(self) -> int:
         """What a block may have with no opt-in."""
         return 48 * KIB if self.dialect == "cuda" else self.shared_memory_per_block
 
 
+_AMPERE = Multiprocessor("SM", 64, 32, 164 * KIB, shared_granule=128, shared_reserve=KIB)
+_HOPPER = Multiprocessor("SM", 64, 32, 228 * KIB, shared_granule=128, shared_reserve=KIB)
+_CDNA = Multiprocessor("compute unit", 32, 32, 64 * KIB, shared_granule=512)
+_CDNA4 = Multiprocessor("compute unit", 32, 32, 160 * KIB, shared_granule=1280)
+_RDNA3 = Multiprocessor("work-group processor", 64, 64, 128 * KIB, 512, registers=1536, register_granule=24)
+
 GPUS = (
-    Gpu("a100", "cuda", "sm_80", lanes=32, shared_memory_per_block=163 * KIB),
-    Gpu("h100", "cuda", "sm_90", lanes=32, shared_memory_per_block=227 * KIB),
-    Gpu("b200", "cuda", "sm_100", lanes=32, shared_memory_per_block=227 * KIB),
-    Gpu("b300", "cuda", "sm_103", lanes=32, shared_memory_per_block=227 * KIB),
-    Gpu("mi250", "hip", "gfx90a", lanes=64, shared_memory_per_block=64 * KIB, sector_bytes=64),
-    Gpu("mi300x", "hip", "gfx942", lanes=64, shared_memory_per_block=64 * KIB, sector_bytes=128, has_textures=False),
-    Gpu(
-        "mi355x",
-        "hip",
-        "gfx950",
-        lanes=64,
-        shared_memory_per_block=160 * KIB,
-        banks=64,
-        sector_bytes=128,
-        has_textures=False,
-    ),
-    Gpu("rx7900", "hip", "gfx1100", lanes=32, shared_memory_per_block=64 * KIB, sector_bytes=128),
+    Gpu("a100", "cuda", "sm_80", 32, 163 * KIB, _AMPERE),
+    Gpu("h100", "cuda", "sm_90", 32, 227 * KIB, _HOPPER),
+    Gpu("b200", "cuda", "sm_100", 32, 227 * KIB, _HOPPER),
+    Gpu("b300", "cuda", "sm_103", 32, 227 * KIB, _HOPPER),
+    Gpu("mi250", "hip", "gfx90a", 64, 64 * KIB, _CDNA, sector_bytes=64),
+    Gpu("mi300x", "hip", "gfx942", 64, 64 * KIB, _CDNA, sector_bytes=128, has_textures=False),
+    Gpu("mi355x", "hip", "gfx950", 64, 160 * KIB, _CDNA4, banks=64, sector_bytes=128, has_textures=False),
+    Gpu("rx7900", "hip", "gfx1100", 32, 64 * KIB, _RDNA3, sector_bytes=128),
 )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from lanewise.chips import Gpu
 from lanewise.jobs import Job
 from lanewise.programs import NativeProgram
+from lanewise.resources import Form
 
 
 @dataclass(frozen=True)
@@ -14,6 +15,7 @@ class Compilation:
     succeeded: bool
     log: str
     """All that it printed, with each kernel's resources."""
+    assembly: str = ""
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,15 @@ class CompileNative(Job[Compilation]):
 
     program: NativeProgram
     chip: Gpu
+
+
+@dataclass(frozen=True)
+class Disassemble(Job[Compilation]):
+    """Compiles the main unit's device code as far as assembly, with the source line of each instruction."""
+
+    program: NativeProgram
+    chip: Gpu
+    form: Form
 
 
 @dataclass(frozen=True)

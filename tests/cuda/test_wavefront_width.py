@@ -13,7 +13,8 @@ LEADER = "if (threadIdx.x % {} == 0) atomicAdd(out, v);"
 def marked(body, before="", after="", name="k.cu"):
     text = f"{before}\n__global__ void k(int* out, int v) {{\n{body}\n}}\n{after}"
     expected = [number for number, line in enumerate(text.split("\n"), 1) if "// here" in line]
-    return [finding.span.line for finding in analyze(program(text, name), MI300X)], expected
+    findings = analyze(program(text, name), MI300X)
+    return [finding.span.line for finding in findings if finding.code == "wavefront-width"], expected
 
 
 @pytest.mark.parametrize(

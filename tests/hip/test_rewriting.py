@@ -236,7 +236,7 @@ def test_textures_stay_in_hardware_where_there_is_some():
 def test_a_port_is_final(path):
     ported, _ = port(path.read_text())
     assert port(ported.main.text)[0].main.text == ported.main.text
-    assert analyze(ported, MI300X) == []
+    assert "wavefront-width" not in {finding.code for finding in analyze(ported, MI300X)}
 
 
 @given(data=st.data())

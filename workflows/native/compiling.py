@@ -13,14 +13,21 @@ from workflows.workspace import Workspace
 
 
 async def compile_check(program: NativeProgram, target: Target, workspace: Workspace) -> Evidence:
+    return (await try_compiling(program, target, workspace))[0]
+
+
+async def try_compiling(
+    program: NativeProgram, target: Target, workspace: Workspace
+) -> tuple[Evidence, Compilation | None]:
+    """The `compile` check, and the compilation if it succeeded."""
     try:
         compilation = await compile_program(program, target, workspace)
     except Unavailable as missing:
-        return Evidence.skipped("compile", str(missing))
+        return Evidence.skipped("compile", str(missing)), None
     except Faulted as fault:
-        return Evidence.failed("compile", fault.findings[0].message, fault.findings)
+        return Evidence.failed("compile", fault.findings[0].message, fault.findings), None
     detail = f"{compilation.compiler} compiled it for {target.gpu.arch}."
-    return Evidence.passed("compile", detail, read_diagnostics(compilation.log, program))
+    return Evidence.passed("compile", detail, read_diagnostics(compilation.log, program)), compilation
 
 
 async def compile_program(program: NativeProgram, target: Target, workspace: Workspace) -> Compilation:
@@ -28,7 +35,7 @@ async def compile_program(program: NativeProgram, target: Target, workspace: Wor
     workspace.progress(f"Compiling {program.main.path.name} for {target.gpu.arch}")
     compilation = await workspace.run(CompileNative(program, target.gpu), target)
     if not compilation.succeeded:
-        raise _refusal(compilation, program, target)
+        raise refusal(compilation, program, target)
     return compilation
 
 
@@ -38,11 +45,11 @@ async def run_on_device(program: NativeProgram, target: Target, args: tuple[str,
     job = RunNative(program, target.gpu, libraries_to_link(program), tuple(args))
     result = await workspace.run(job, target, show_output=True)
     if isinstance(result, Compilation):
-        raise _refusal(result, program, target)
+        raise refusal(result, program, target)
     return result
 
 
-def _refusal(compilation: Compilation, program: NativeProgram, target: Target) -> Exception:
+def refusal(compilation: Compilation, program: NativeProgram, target: Target) -> Exception:
     header = missing_header(compilation.log)
     if header and (library := library_of(header)):
         return Unavailable(

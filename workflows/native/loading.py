@@ -14,19 +14,23 @@ from workflows.workspace import Workspace
 UNIT_SUFFIXES = frozenset({".cu", ".hip", ".c", ".cc", ".cpp", ".cxx"})
 
 # A folder with more units than this is a collection, and reading all of it would hold up typing.
-_MAX_SIBLINGS = 100
+MAX_SIBLINGS = 100
 _INSTALLED_FOLDERS = frozenset({"site-packages", "dist-packages"})
 
 
+def load_unit(source: Source, workspace: Workspace) -> NativeProgram:
+    """The one translation unit, which is all that reading a file needs."""
+    return with_headers([source], flags_for(source.path, workspace), workspace.files)
+
+
 def load_program(source: Source, workspace: Workspace) -> NativeProgram:
-    flags = flags_for(source.path, workspace)
-    program = with_headers([source], flags, workspace.files)
+    program = load_unit(source, workspace)
     if not defines_main(source):
         return program
     siblings = _siblings(program, workspace.files)
     while siblings and (needed := _needed(program, siblings)):
         siblings.remove(needed)
-        program = with_headers([*program.units, needed], flags, workspace.files)
+        program = with_headers([*program.units, needed], program.flags, workspace.files)
     return program
 
 
@@ -57,7 +61,7 @@ def _siblings(program: NativeProgram, files: Files) -> list[Source]:
     folder = program.main.path.parent
     nearby = [path for place in (folder, folder / "src") for path in files.listing(place)]
     nearby = [path for path in nearby if path.suffix in UNIT_SUFFIXES]
-    paths = nearby if len(nearby) <= _MAX_SIBLINGS else []
+    paths = nearby if len(nearby) <= MAX_SIBLINGS else []
     for header in program.headers:
         stem = header.path.name.partition(".")[0]
         for place in {header.path.parent, header.path.parent.parent / "src"}:

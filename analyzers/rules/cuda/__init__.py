@@ -1,19 +1,123 @@
-"""CUDA and HIP, while you type."""
+"""CUDA and HIP, while you type.
 
-from analyzers.cuda.unit import Unit
-from analyzers.rules.cuda import wavefront_width
+A rule's `check` is given each kernel once for each way that it is launched. One that judges the launch itself has a
+`check_launch`. Findings are kept by the text of the kernel and of all that it depends on, so an edit redoes only the
+kernels that it can affect.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from analyzers.cuda.kernels import Kernel
+from analyzers.cuda.launches import Configuration, commented, launch_sites
+from analyzers.cuda.pieces import Piece
+from analyzers.cuda.slices import Outline, Text
+from analyzers.rules.cuda import (
+    atomic_contention,
+    bank_conflict,
+    block_size,
+    divergent_barrier,
+    double_precision,
+    missing_barrier,
+    shared_memory_limit,
+    uncoalesced_access,
+    unsupported_feature,
+    wavefront_width,
+)
 from lanewise.chips import Gpu
 from lanewise.findings import Finding
 from lanewise.programs import NativeProgram
+from lanewise.spans import Span
 
-_MODULES = (wavefront_width,)
+MAX_CONFIGURATIONS = 4
+"""Of one kernel. A table of launches for every size says little that its first few do not."""
+
+_CHECKS = (
+    bank_conflict.check,
+    block_size.check,
+    atomic_contention.check,
+    divergent_barrier.check,
+    double_precision.check,
+    missing_barrier.check,
+    shared_memory_limit.check,
+    uncoalesced_access.check,
+    unsupported_feature.check,
+    wavefront_width.check,
+)
+# With nothing known of its arguments, a device function that has none of these gives a rule nothing to go on.
+_WORTH_A_LOOK = re.compile(r"threadIdx|warpSize|\basm\b|\b__(?!device__|host__|forceinline__)\w|\d\.\d*(?![\df])|\btex")
+_SEVERITIES = ("error", "warning", "info", "hint")
 
 
 def analyze(program: NativeProgram, chip: Gpu) -> list[Finding]:
-    """Findings in the main file and its headers. Nothing is parsed unless some rule could apply."""
-    rules = [rule for rule in _MODULES if rule.could_apply(program, chip)]
-    if not rules:
-        return []
-    unit = Unit(program, chip)
-    findings = {(finding.span, finding.code): finding for rule in rules for finding in rule.check(unit, chip)}
-    return [findings[key] for key in sorted(findings)]
+    """Findings in the main file and its headers."""
+    outline = Outline(program, chip)
+    configurations: dict[str, list[Configuration]] = {}
+    findings: list[Finding] = []
+    asks_for_more = any(shared_memory_limit.OPT_IN in each.piece.words for each in outline.placed)
+    for cut, site in launch_sites(outline, chip):
+        configurations.setdefault(site.kernel, []).append(site.configuration)
+        findings += map(cut.finding, block_size.check_launch(site, chip))
+        findings += map(cut.finding, shared_memory_limit.check_launch(site, asks_for_more, chip))
+    for root, needed in _roots(outline):
+        cut = outline.slice(root, needed)
+        names = sorted(configurations.keys() & outline.placed[root].piece.names)
+        launched = tuple((name, _most_telling(configurations[name])) for name in names)
+        findings += map(cut.finding, _findings(cut.text, launched, chip))
+    distinct: dict[tuple[Span, str], Finding] = {}
+    for finding in sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity)):
+        distinct.setdefault((finding.span, finding.code), finding)
+    return [distinct[key] for key in sorted(distinct)]
+
+
+def _roots(outline: Outline) -> Iterator[tuple[int, set[int]]]:
+    """Each kernel, and each device function that none of them reaches, with all that it needs."""
+    reached: set[int] = set()
+    for root in (*sorted(outline.kernels), *sorted(outline.device_code - outline.kernels, reverse=True)):
+        if root in outline.kernels or (root not in reached and _is_worth_a_look(outline.placed[root].piece)):
+            reached |= (needed := outline.needs([root]))
+            yield root, needed
+
+
+@lru_cache(maxsize=4096)
+def _is_worth_a_look(piece: Piece) -> bool:
+    return bool(_WORTH_A_LOOK.search(piece.code))
+
+
+def _most_telling(configurations: list[Configuration]) -> tuple[Configuration, ...]:
+    """Those with a known block, if there are any."""
+    known = [each for each in configurations if each.block] or configurations
+    return tuple(dict.fromkeys(known))[:MAX_CONFIGURATIONS]
+
+
+@lru_cache(maxsize=4096)
+def _findings(
+    text: Text, launched: tuple[tuple[str, tuple[Configuration, ...]], ...], chip: Gpu
+) -> tuple[Finding, ...]:
+    unit, functions = text.parse(chip)
+    called = {unit.callee(call) for each in functions[1:] and functions for call in unit.calls_in(each)}
+    found: list[Finding] = []
+    for function in functions:
+        if function.is_kernel or ("__device__" in unit.head(function) and function not in called):
+            given = (*commented(text, chip), *dict(launched).get(function.name, ())) if function.is_kernel else ()
+            for configuration in [each for each in given if _suits(each, len(function.parameters))] or [
+                Configuration()
+            ]:
+                kernel = Kernel(unit, function, configuration, chip)
+                found += _without_echoes(finding for check in _CHECKS for finding in check(kernel))
+    return tuple(found)
+
+
+def _without_echoes(findings: Iterator[Finding]) -> Iterator[Finding]:
+    """What is only worth knowing is said once for a kernel."""
+    said: set[str] = set()
+    for finding in findings:
+        if finding.severity != "info" or finding.message not in said:
+            said.add(finding.message)
+            yield finding
+
+
+def _suits(configuration: Configuration, parameters: int) -> bool:
+    """A launch with more arguments is an overload's."""
+    return len(configuration.arguments) <= parameters

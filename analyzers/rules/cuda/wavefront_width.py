@@ -1,6 +1,5 @@
 """`wavefront-width`: code that is right on 32 lanes and wrong on 64."""
 
-import math
 import re
 from collections.abc import Iterator
 
@@ -8,6 +7,7 @@ from tree_sitter import Node
 
 from analyzers.cuda.evaluation import Evaluator, Frame
 from analyzers.cuda.expressions import LANE, THREAD, WARP_SIZE, across_warp, symbols
+from analyzers.cuda.kernels import Kernel
 from analyzers.cuda.scalars import integer_type
 from analyzers.cuda.syntax import ancestors, field, find, parts, template_arguments, unwrapped
 from analyzers.cuda.unit import Function, Unit
@@ -15,7 +15,6 @@ from analyzers.cuda.warps import Numbering, Shuffle, numberings, shuffles
 from analyzers.rules.rule import Rule
 from lanewise.chips import Gpu
 from lanewise.findings import Finding
-from lanewise.programs import NativeProgram
 
 RULE = Rule(
     "wavefront-width",
@@ -59,22 +58,12 @@ _LOWER_HALF = (
 )
 
 
-def could_apply(program: NativeProgram, chip: Gpu) -> bool:
-    return chip.lanes == 64 and any(_SIGNS.search(source.text) for source in program.sources)
-
-
-def check(unit: Unit, chip: Gpu) -> Iterator[Finding]:
-    evaluator = Evaluator(unit)
-    called = {unit.callee(call) for function in unit.functions for call in unit.calls_in(function)}
-    for root in (function for function in unit.functions if function.is_kernel or function not in called):
-        if not root.is_kernel and "__device__" not in unit.syntax.text(root.node).partition("{")[0]:
-            continue
-        launches = unit.launches_of(root)
-        shapes = [evaluator.block_shape(launch) for launch in launches]
-        if shapes and all(shape and math.prod(shape) <= 32 for shape in shapes):
-            continue  # The upper half of each wavefront is empty.
-        frame = evaluator.enter(root, launches[0].callee if launches else None, [], {})
-        for node, message in _faults(unit, evaluator, list(evaluator.reach(root, frame)), chip):
+def check(kernel: Kernel) -> Iterator[Finding]:
+    unit, chip = kernel.unit, kernel.chip
+    # With 32 threads or fewer, the upper half of each wavefront is empty.
+    if chip.lanes == 64 and (kernel.configuration.threads or 64) > 32 and _SIGNS.search(unit.syntax.expansion.text):
+        evaluator = Evaluator(unit)
+        for node, message in _faults(unit, evaluator, list(evaluator.reach(kernel.function, kernel.frame)), chip):
             if not _asks_for_width(unit, evaluator, node):
                 yield RULE.finding(unit.syntax.span(node), message)
 
@@ -99,7 +88,8 @@ def _mixed_widths(unit: Unit, moves: list[Shuffle], numbered: list[Numbering], c
     widest = max((offset for move in moves if move.direction for offset in move.offsets or (64,)), default=0)
     for move in moves:
         if message := _disagreement(move, numbering, widest):
-            other = f"`{_as_written(unit, numbering.node)}` on {_line(unit, numbering.node, move.call)}"
+            written = " ".join(unit.syntax.as_written(numbering.node).split())
+            other = f"`{written}` on line {unit.syntax.span(numbering.node).line}"
             yield move.call, message.format(other=other, chip=chip.name)
 
 
@@ -174,13 +164,3 @@ def _asks_for_width(unit: Unit, evaluator: Evaluator, node: Node) -> bool:
     """Whether the code runs only under a test of the wavefront's size alone, as in `if (warpSize == 32)`."""
     conditions = (field(each, "condition") for each in ancestors(node) if each.type in _BRANCHES)
     return any(symbols(evaluator.expression(each)) == {WARP_SIZE} for each in conditions if each)
-
-
-def _as_written(unit: Unit, node: Node) -> str:
-    source, start, end = unit.syntax.expansion.origin(node.start_byte, node.end_byte)
-    return " ".join(source.text[start:end].split())
-
-
-def _line(unit: Unit, node: Node, seen_from: Node) -> str:
-    span = unit.syntax.span(node)
-    return f"line {span.line}" + (f" of {span.path.name}" if span.path != unit.syntax.span(seen_from).path else "")

@@ -1,0 +1,159 @@
+"""What launch sites and launch comments say of a kernel, as plain data that outlives the syntax."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import TypeAlias
+
+from tree_sitter import Node
+
+from analyzers.cuda.evaluation import Evaluator, Frame
+from analyzers.cuda.expressions import symbols
+from analyzers.cuda.slices import Outline, Slice, Text
+from analyzers.cuda.syntax import ancestors, field, parts, template_arguments, unwrapped
+from analyzers.cuda.unit import Function, Launch, Unit
+from lanewise.chips import Gpu
+from lanewise.spans import Span
+
+Shape: TypeAlias = tuple[int, int, int]
+
+_MAX_CALLERS = 2
+"""How many functions up a launch's parameters are followed."""
+_MAX_FRAMES = 16
+_BRANCHES = ("if_statement", "switch_statement", "conditional_expression")
+_COMMENT = re.compile(r"lanewise:\s*launch\b\s*([\w:]+)?\s*(<(?!<).*?>)??\s*<<<(.+)>>>\s*\((.*)\)")
+_GIVEN_NUMBER = re.compile(r"(\w+)\s*=\s*(\d+)\s*(?=,|$)")
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """How a kernel is launched. None stands for what is not known."""
+
+    block: Shape | None = None
+    grid: Shape | None = None
+    shared_bytes: int | None = None
+    """Dynamic shared memory."""
+    template_arguments: tuple[int | str | None, ...] = ()
+    """Each is a value, or a type's name."""
+    arguments: tuple[int | str | None, ...] = ()
+    """Each is a value, or for a pointer the name of the type that it points at."""
+    named_arguments: tuple[tuple[str, int], ...] = ()
+
+    @property
+    def threads(self) -> int | None:
+        return math.prod(self.block) if self.block else None
+
+
+@dataclass(frozen=True)
+class Site:
+    kernel: str
+    configuration: Configuration
+    block_span: Span
+    shared_span: Span
+    is_conditional: bool
+    """Whether it stands in a branch, which may be there to rule it out."""
+
+
+def launch_sites(outline: Outline, chip: Gpu) -> Iterator[tuple[Slice, Site]]:
+    """A site's spans are the slice's."""
+    for root in sorted(outline.having("<<<", "hipLaunchKernelGGL")):
+        wanted = callers = {root}
+        for _ in range(_MAX_CALLERS + 1):
+            cut = outline.slice(root, outline.needs(wanted))
+            sites, waiting = _sites(cut.text, chip)
+            if not waiting or not (callers := outline.having(*waiting) - wanted):
+                break
+            wanted = wanted | callers
+        yield from ((cut, site) for site in sites)
+
+
+@lru_cache(maxsize=4096)
+def _sites(text: Text, chip: Gpu) -> tuple[tuple[Site, ...], frozenset[str]]:
+    """The root's launches, and the functions whose callers would tell more of them."""
+    unit, roots = text.parse(chip)
+    reader = _Reader(unit)
+    sites = [site for launch in unit.launches if launch.enclosing in roots for site in reader.sites(launch)]
+    return tuple(dict.fromkeys(sites)), frozenset(reader.waiting)
+
+
+@lru_cache(maxsize=1024)
+def commented(text: Text, chip: Gpu) -> tuple[Configuration, ...]:
+    """From the root's `lanewise: launch` comments, each read as the launch that it stands for."""
+    found = []
+    for _, templates, written, arguments in _COMMENT.findall(text.parts[text.root]):
+        numbers = _GIVEN_NUMBER.findall(arguments)
+        constants = "".join(f"const int {name} = {value}; " for name, value in numbers)
+        written = re.sub(r"(^|,)\s*\((?=[^(),]+,)", r"\1dim3(", written)
+        launcher = f"void launcher() {{ {constants}kernel{templates}<<<{written}>>>(); }}"
+        sites, _ = _sites(text._replace(parts=(*text.parts, launcher), root=len(text.parts)), chip)
+        named = tuple((name, int(value)) for name, value in numbers)
+        found += [replace(site.configuration, named_arguments=named) for site in sites]
+    return tuple(found)
+
+
+class _Reader:
+    def __init__(self, unit: Unit) -> None:
+        self._unit, self._evaluator = unit, Evaluator(unit)
+        self.waiting: set[str] = set()
+
+    def sites(self, launch: Launch) -> Iterator[Site]:
+        if launch.node.has_error or not launch.enclosing:
+            return
+        span, (grid, block, *rest) = self._unit.syntax.span, launch.configuration
+        is_conditional = any(each.type in _BRANCHES for each in ancestors(launch.node))
+        frames = self._frames(launch.enclosing, _MAX_CALLERS) if self._takes_parameters(launch) else [{}]
+        for frame in frames:
+            configuration = Configuration(
+                self._shape(block, frame),
+                self._shape(grid, frame),
+                self._evaluator.constant(rest[0], frame) if rest else 0,
+                tuple(self._template_argument(each, frame) for each in launch.template_arguments),
+                tuple(self._argument(each, frame) for each in launch.arguments),
+            )
+            yield Site(
+                launch.kernel, configuration, span(block), span((rest or [block])[0]), is_conditional or bool(frame)
+            )
+
+    def _takes_parameters(self, launch: Launch) -> bool:
+        """Whether its block or its template arguments come from the caller."""
+        evaluator = self._evaluator
+        values = (*evaluator.dim3(launch.configuration[1]), *map(evaluator.expression, launch.template_arguments))
+        return any(
+            each.declaration and each.declaration.kind == "parameter" for value in values for each in symbols(value)
+        )
+
+    def _frames(self, function: Function, depth: int) -> list[Frame]:
+        unit = self._unit
+        calls = [(caller, call) for caller, call in unit.callers_of(function) if caller is not function]
+        if not calls and depth:
+            self.waiting.add(function.name)
+        frames = [
+            self._evaluator.enter(function, field(call, "function"), parts(field(call, "arguments")), outer)
+            for caller, call in (calls[:_MAX_FRAMES] if depth else ())
+            for outer in (self._frames(caller, depth - 1) if caller.name != "main" else [{}])
+        ]
+        return frames[:_MAX_FRAMES] or [{}]
+
+    def _shape(self, node: Node, frame: Frame) -> Shape | None:
+        match self._evaluator.dim3(node, frame):
+            case int(x), int(y), int(z) if min(x, y, z) > 0:
+                return x, y, z
+        return None
+
+    def _template_argument(self, node: Node, frame: Frame) -> int | str | None:
+        value = self._evaluator.constant(node, frame)
+        if value is None and node.type == "type_descriptor" and not field(node, "declarator"):
+            return self._unit.names.underlying(field(node, "type"))
+        return value
+
+    def _argument(self, node: Node, frame: Frame) -> int | str | None:
+        node, names = unwrapped(node), self._unit.names
+        cast = field(node, "type") or next(iter(template_arguments(field(node, "function"))), None)
+        if cast and self._unit.syntax.text(field(cast, "declarator")).count("*") == 1:
+            return names.underlying(field(cast, "type"))
+        declaration = names.resolve(node) if node.type == "identifier" else None
+        if declaration and declaration.pointers == 1:
+            return names.underlying_base(declaration)
+        return self._evaluator.constant(node, frame)

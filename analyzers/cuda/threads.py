@@ -1,0 +1,167 @@
+"""The values that a behaviour's expressions take in some threads of one block, at one turn of each loop."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from itertools import repeat
+from typing import NamedTuple, TypeAlias
+from zlib import crc32
+
+from analyzers.cuda.arithmetic import BINARY, UNARY
+from analyzers.cuda.behaviour import BLOCK, GRID_SIZE, UNKNOWN, Access, Behaviour, Event, Guard, Loop
+from analyzers.cuda.expressions import BLOCK_SIZE, LANE, THREAD, Expression, Operation, Symbol, convert, leaves
+from analyzers.cuda.launches import Shape
+
+Value: TypeAlias = int | list[int] | None
+"""The same in all threads, one for each, or unknown."""
+
+_MAX_BITS = 64
+_OPERATORS: dict[str, Callable[..., int]] = {**BINARY, "min": min, "max": max, "?:": lambda c, a, b: a if c else b}
+
+
+class Guess(NamedTuple):
+    """Values for what is the same in all threads and is not known, such as a matrix's width."""
+
+    least: int
+    step: int
+
+    def of(self, name: object) -> int:
+        return self.least + self.step * (crc32(str(name).encode()) % 16)
+
+
+# What holds for both holds for sizes in general, and does not come of their being round or odd.
+ROUND, ODD = Guess(4096, 1024), Guess(5003, 1026)
+
+
+class Threads:
+    def __init__(self, behaviour: Behaviour, count: int, guess: Guess, known: dict[Symbol, Value]) -> None:
+        self.behaviour, self.count, self._guess = behaviour, count, guess
+        self._symbols = known
+        self._operations: dict[int, Value] = {}
+        self._turns: dict[Loop, list[Threads]] = {}
+        self._loop: Loop | None = None
+        self._outer = self._before = self
+
+    @classmethod
+    def first(
+        cls, behaviour: Behaviour, shape: Shape, count: int, lanes: int, guess: Guess, block: Shape = (0, 0, 0)
+    ) -> "Threads":
+        """The first `count` threads of a block, outside all loops."""
+        count = min(count, math.prod(shape))
+        known: dict[Symbol, Value] = {UNKNOWN: None, **_numbers(shape, count, lanes)}
+        for symbols, values in ((BLOCK_SIZE, shape), (BLOCK, block), (GRID_SIZE, behaviour.configuration.grid or ())):
+            known.update(zip(symbols, values, strict=False))
+        return cls(behaviour, count, guess, known)
+
+    def turn(self, loop: Loop, number: int = 0) -> "Threads":
+        """The same threads inside `loop`."""
+        turns = self._turns.setdefault(loop, [])
+        while len(turns) <= number:
+            inner = Threads(self.behaviour, self.count, self._guess, {})
+            inner._loop, inner._outer, inner._before = loop, self, turns[-1] if turns else self
+            turns.append(inner)
+        return turns[number]
+
+    def at(self, event: Event, loop: Loop | None = None, number: int = 0) -> "Threads":
+        """At the first turn of each of the event's loops, but for one."""
+        threads = self
+        for each in event.loops:
+            threads = threads.turn(each, number if each is loop else 0)
+        return threads
+
+    def later(self, event: Event, loop: Loop, most: int) -> Iterator["Threads"]:
+        """At the following turns of one of the event's loops, while any thread stays in it."""
+        its_own = [guard for guard in event.guards if guard.kind == "loop" and guard.node.parent == loop.node]
+        for number in range(1, most):
+            threads = self.at(event, loop, number)
+            if not threads.active(its_own):
+                return
+            yield threads
+
+    def value(self, expression: Expression) -> Value:
+        if isinstance(expression, int):
+            return expression
+        if self._loop and self._loop.carried.keys().isdisjoint(leaves(expression)):
+            return self._outer.value(expression)
+        if isinstance(expression, Symbol):
+            if expression not in self._symbols:
+                self._symbols[expression] = self._symbol(expression)
+            return self._symbols[expression]
+        # The behaviour keeps its expressions alive, so their identities last as long as this does.
+        if id(expression) not in self._operations:
+            self._operations[id(expression)] = self._operation(expression)
+        return self._operations[id(expression)]
+
+    def each(self, expression: Expression) -> list[int] | None:
+        value = self.value(expression)
+        return [value] * self.count if isinstance(value, int) else value
+
+    def active(self, guards: Sequence[Guard], *, strictly: bool = False) -> list[int]:
+        """The threads that pass.
+
+        A condition that hangs on a guess alone, or is unknown, is taken to let all through, unless it is an equality
+        that may pick one thread. `strictly`, a guess counts as it is, and an unknown condition lets none through.
+        """
+        passing: Sequence[int] = range(self.count)
+        for condition, *_ in guards:
+            value = self.value(condition)
+            if isinstance(value, list):
+                passing = [thread for thread in passing if value[thread]]
+            elif value is None:
+                if strictly or (isinstance(condition, Operation) and condition.operator == "=="):
+                    return []
+            elif not value and (strictly or not self._is_a_guess(condition)):
+                return []
+        return list(passing)
+
+    def addresses(self, access: Access, *, strictly: bool = False) -> dict[int, int]:
+        """Each active thread's offset into the buffer. Empty where that is unknown."""
+        offsets = self.each(access.offset)
+        return {thread: offsets[thread] for thread in self.active(access.guards, strictly=strictly)} if offsets else {}
+
+    def _is_a_guess(self, condition: Expression) -> bool:
+        return bool(self.behaviour.unknowns(condition)) or not self.behaviour.inputs(condition).isdisjoint(BLOCK)
+
+    def _symbol(self, symbol: Symbol) -> Value:
+        if self._loop:
+            first, following = self._loop.carried[symbol]
+            return self._outer.value(first) if self._before is self._outer else self._before.value(following)
+        return None if symbol in self.behaviour.carried else self._guess.of(symbol.name)
+
+    def _operation(self, operation: Operation) -> Value:
+        name = operation.operator
+        if name == "?:" and isinstance(condition := self.value(operation.operands[0]), int):
+            return self.value(operation.operands[1 if condition else 2])
+        values = [self.value(operand) for operand in operation.operands]
+        if None in values:
+            return None
+        is_uniform = not any(isinstance(value, list) for value in values)
+        if name in ("load", "opaque"):
+            return self._guess.of(values) if is_uniform else None
+        function = (UNARY.get(name) or _conversion(name)) if len(values) == 1 else _OPERATORS[name]
+        try:
+            if is_uniform:
+                return result if (result := int(function(*values))).bit_length() <= _MAX_BITS else None
+            results = list(map(function, *(each if isinstance(each, list) else repeat(each) for each in values)))
+        except (ArithmeticError, ValueError):
+            return None
+        if results[-1].bit_length() > _MAX_BITS:
+            return None
+        return int(results[0]) if results.count(results[0]) == len(results) else results
+
+
+def _conversion(name: str) -> Callable[[int], int]:
+    return lambda value: convert(value, name)
+
+
+@lru_cache(maxsize=64)
+def _numbers(shape: Shape, count: int, lanes: int) -> dict[Symbol, Value]:
+    width, height, _ = shape
+    numbers = range(count)
+    each = (
+        [number % width for number in numbers],
+        [number // width % height for number in numbers],
+        [number // (width * height) for number in numbers],
+        [number % lanes for number in numbers],
+    )
+    return {symbol: values if any(values) else 0 for symbol, values in zip((*THREAD, LANE), each, strict=True)}

@@ -1,0 +1,103 @@
+"""What an expression of C++ may stand for."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+from analyzers.cuda.behaviour import UNKNOWN, Buffer, Promotion
+from analyzers.cuda.expressions import Expression, Operation, operate
+from analyzers.cuda.types import UNKNOWN_TYPE, Type, pointer_to
+
+MAX_TERMS = 2_000
+
+
+class Number(NamedTuple):
+    """Anything but a pointer. A float's expression tells only what it depends on."""
+
+    expression: Expression
+    type: Type
+    promotion: Promotion | None = None
+
+
+class Pointer(NamedTuple):
+    buffer: Buffer
+    offset: Expression
+    element: Type
+
+    @property
+    def type(self) -> Type:
+        return pointer_to(self.element)
+
+
+class Group(NamedTuple):
+    """A cooperative group: the block, or a tile of so many threads."""
+
+    threads: int | None = None
+    type: Type = UNKNOWN_TYPE
+
+
+class Place(NamedTuple):
+    """An object in memory, which has not been read yet."""
+
+    pointer: Pointer
+
+
+@dataclass(eq=False)
+class Variable:
+    name: str
+    type: Type
+    is_constant: bool = False
+    has_escaped: bool = False
+    """Whether it may change unseen, through its address or in a lambda."""
+
+
+class Member(NamedTuple):
+    """A field of a variable."""
+
+    variable: Variable
+    value: "Value"
+
+
+Value: TypeAlias = Number | Pointer | Group
+Operand: TypeAlias = Value | Place | Variable | Member
+
+NOTHING_KNOWN = Number(UNKNOWN, UNKNOWN_TYPE)
+
+
+def unknown(kind: Type) -> Value:
+    if kind.kind in ("pointer", "array") and kind.element:
+        return Pointer(Buffer("", "other", kind), UNKNOWN, kind.element)
+    return Number(UNKNOWN, kind)
+
+
+def expression_of(value: Value) -> Expression:
+    return value.expression if isinstance(value, Number) else UNKNOWN
+
+
+def apply(operator: str, *operands: Expression) -> Expression:
+    """As `operate`, without the terms that change nothing, and within a limit."""
+    match operator, operands:
+        case ("+", (0, other)) | ("+" | "-", (other, 0)) | ("*", (1, other)) | ("*" | "/", (other, 1)):
+            return other
+        case ("*" | "&&", (0, _) | (_, 0)):
+            return 0
+        case "||", (int(a), _) | (_, int(a)) if a:
+            return 1
+    result = operate(operator, *operands)
+    return UNKNOWN if isinstance(result, Operation) and result.size > MAX_TERMS else result
+
+
+def opaque(*operands: Expression) -> Expression:
+    """Some function of the operands."""
+    result = Operation("opaque", operands)
+    return UNKNOWN if not operands or result.size > MAX_TERMS or any(each is UNKNOWN for each in operands) else result
+
+
+def either(condition: Expression, a: Value, b: Value) -> Value:
+    if a is b:
+        return a
+    if isinstance(a, Number) and isinstance(b, Number):
+        kind = a.type if a.type.kind == "float" and a.type.size != 8 else b.type
+        return Number(apply("?:", condition, a.expression, b.expression), kind)
+    if isinstance(a, Pointer) and isinstance(b, Pointer) and a.buffer is b.buffer:
+        return a._replace(offset=apply("?:", condition, a.offset, b.offset))
+    return unknown(a.type)

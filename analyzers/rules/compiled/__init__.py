@@ -1,0 +1,1 @@
+"""CUDA and HIP, from what the compiler made."""

@@ -1,0 +1,73 @@
+"""`double-precision`: a literal with no `f` drags arithmetic on floats into double precision."""
+
+import struct
+from collections.abc import Iterator
+
+from tree_sitter import Node
+
+from analyzers.cuda.kernels import Kernel
+from analyzers.rules.rule import Rule
+from lanewise.findings import Edit, Finding, Fix
+
+RULE = Rule(
+    "double-precision",
+    "warning",
+    "A literal with no `f` makes arithmetic on floats double precision",
+    """
+    `0.1` is a `double`, so `x * 0.1` converts `x`, multiplies in double precision, and converts back. That costs
+    conversions and twice the registers on any GPU, and many chips have few units for doubles.
+
+    ```cuda
+    y = 1.0 / (1.0 + expf(-x));    // a division of doubles
+    y = 1.0f / (1.0f + expf(-x));
+    ```
+
+    The quick fix adds the suffix. It is not safe, since the last bit of a result may change.
+
+    It says nothing when the result is kept in a `double`, when a variable or a cast asks for one, or when only integers
+    and constants take part. One operation with a literal that a float holds exactly, such as `x * 0.5`, is a `hint`,
+    because compilers do that in single precision anyway.
+    """,
+)
+
+
+def check(kernel: Kernel) -> Iterator[Finding]:
+    for promotion in kernel.behaviour.promotions:
+        literals = list({kernel.span(each): each for each in promotion.literals}.values())
+        edits = [_as_float(kernel, each) for each in literals]
+        written = [edit for edit in edits if edit]
+        fixes = [Fix("Use single precision", tuple(written))] if len(written) == len(edits) else []
+        remedy = f"Write `{edits[0].text}`." if edits[0] else "Add an `f` to the literal in the macro."
+        subject = kernel.quote(literals[0]) + (" is a double" if edits[0] else " has a double in it")
+        if promotion.operations == 1 and all(_is_exact(kernel.unit.syntax.text(each)) for each in literals):
+            message = f"{subject}. The compiler narrows this one operation, and would not narrow a second. {remedy}"
+            yield RULE.finding(kernel.span(literals[0]), message, *fixes, severity="hint")
+        else:
+            message = f"{subject}, so these floats are widened to 64 bits, worked on and rounded back. {remedy}"
+            yield RULE.finding(kernel.span(literals[0]), message, *fixes)
+
+
+def _as_float(kernel: Kernel, literal: Node) -> Edit | None:
+    """A named constant is converted where it is used, since other code may need its precision."""
+    syntax = kernel.unit.syntax
+    written, text = syntax.as_written(literal), syntax.text(literal)
+    if written == text and literal.type == "number_literal":
+        return Edit(kernel.span(literal), f"{text}f") if _fits(text) else None
+    is_whole = written == text or syntax.expansion.stands_alone(literal.start_byte, literal.end_byte)
+    return Edit(kernel.span(literal), f"float({written})") if is_whole and written.isidentifier() else None
+
+
+def _value(text: str) -> float | None:
+    try:
+        return float.fromhex(text) if "x" in text.lower() else float(text.replace("'", ""))
+    except (ValueError, OverflowError):
+        return None
+
+
+def _fits(text: str) -> bool:
+    value = _value(text)
+    return value is not None and (value == 0 or 1e-37 < abs(value) < 3e38)
+
+
+def _is_exact(text: str) -> bool:
+    return _fits(text) and struct.unpack("f", struct.pack("f", _value(text)))[0] == _value(text)

@@ -1,0 +1,117 @@
+"""`missing-barrier`: one warp reads the shared memory that another writes, with no barrier between."""
+
+from collections.abc import Iterator
+from itertools import chain
+
+from analyzers.cuda.behaviour import Access, Barrier, Event, Loop
+from analyzers.cuda.expressions import leaves
+from analyzers.cuda.kernels import Kernel
+from analyzers.cuda.threads import ODD, ROUND, Threads
+from analyzers.rules.rule import Rule
+from lanewise.findings import Finding
+
+RULE = Rule(
+    "missing-barrier",
+    "warning",
+    "Warps share a word of shared memory with no barrier between",
+    """
+    Warps run at their own pace. A read of what another warp writes needs `__syncthreads()` between the two, and so
+    does a write over what another warp may still be reading. The second is easily missed at the end of a loop over
+    tiles.
+
+    ```cuda
+    for (int k = 0; k < n; k += 32) {
+      tile[ty][tx] = a[row * n + k + tx];
+      __syncthreads();
+      for (int i = 0; i < 32; i++) sum += tile[i][tx];
+      __syncthreads();  // without this, the next turn overwrites the tile too early
+    }
+    ```
+
+    It is reported on the later access, and only when it can name the two threads. It says nothing of lanes within one
+    warp, or where a library's function, a fence or inline assembly lies between. The emulator finds those as
+    `shared-memory-race`.
+    """,
+)
+
+_MOST_PAIRS = 200
+
+
+def check(kernel: Kernel) -> Iterator[Finding]:
+    reported: set[object] = set()
+    pairs = _pairs(kernel) if kernel.behaviour.is_whole and kernel.function.is_kernel else iter(())
+    for _, (first, second, loop) in zip(range(_MOST_PAIRS), pairs, strict=False):
+        if second.buffer not in reported and (threads := _clash_in_all(kernel, first, second, loop)):
+            reported.add(second.buffer)
+            when = " in the loop's previous turn" if loop else ""
+            message = (
+                f"Thread {threads[1]} {second.action}s the element of `{second.buffer.name}` that thread {threads[0]} "
+                f"{first.action}s on line {kernel.span(first.node).line}{when}, with no barrier between"
+                f"{kernel.assumption}. Put `__syncthreads()` there."
+            )
+            yield RULE.finding(kernel.span(second.node), message)
+
+
+def _pairs(kernel: Kernel) -> Iterator[tuple[Access, Access, Loop | None]]:
+    """A read and a write with no barrier between, in the order that they run, and the loop that turns between them."""
+    events = [
+        event
+        for event in kernel.behaviour.events
+        if not isinstance(event, Access) or (event.buffer.space == "shared" and event.action != "atomic")
+    ]
+    for index, second in enumerate(events):
+        if isinstance(second, Access):
+            for first in _until_barrier(reversed(events[:index])):
+                if _may_clash(kernel, first, second) and not _is_own_word(first, second):
+                    yield first, second, None
+    for loop in dict.fromkeys(loop for event in events for loop in event.loops):
+        inside = [event for event in events if loop in event.loops]
+        for second in _until_barrier(iter(inside)):
+            for first in _until_barrier(reversed(inside)):
+                stays = _is_own_word(first, second) and leaves(first.offset).isdisjoint(loop.carried)
+                if _may_clash(kernel, first, second) and not stays:
+                    yield first, second, loop
+
+
+def _until_barrier(events: Iterator[Event]) -> Iterator[Access]:
+    for event in events:
+        if isinstance(event, Barrier):
+            return
+        if isinstance(event, Access):
+            yield event
+
+
+def _is_own_word(first: Access, second: Access) -> bool:
+    """The usual case, which is told without working out any address."""
+    return first.offset == second.offset and first.guards == second.guards
+
+
+def _may_clash(kernel: Kernel, first: Access, second: Access) -> bool:
+    is_alike = first.buffer is second.buffer and first.action != second.action
+    return is_alike and kernel.is_judged(first) and kernel.is_judged(second)
+
+
+def _clash_in_all(kernel: Kernel, first: Access, second: Access, loop: Loop | None) -> tuple[int, int] | None:
+    conditions = (guard.condition for guard in chain(first.guards, second.guards))
+    if any(kernel.behaviour.unbound & kernel.behaviour.inputs(each) for each in conditions):
+        return None
+    is_guessed = kernel.behaviour.unknowns(first.offset) or kernel.behaviour.unknowns(second.offset)
+    found = None
+    for shape, guess in ((shape, guess) for shape in kernel.shapes for guess in (ROUND, ODD)[: 1 + bool(is_guessed)]):
+        block = kernel.block(shape, guess)
+        if not (clash := _clash(block.at(first), first, block.at(second, loop, 1), second, kernel.chip.lanes)):
+            return None
+        found = found or clash
+    return found
+
+
+def _clash(before: Threads, first: Access, after: Threads, second: Access, lanes: int) -> tuple[int, int] | None:
+    """Two threads of different warps at one address. A reader that wrote the word itself may not care who else did."""
+    earlier, later = before.addresses(first, strictly=True), after.addresses(second, strictly=True)
+    writes, reads = (earlier, later) if first.action == "write" else (later, earlier)
+    writers = {address: thread for thread, address in writes.items()}
+    for reader, address in reads.items():
+        writer = writers.get(address)
+        if writer is not None and writer // lanes != reader // lanes and writes.get(reader) != address:
+            return (writer, reader) if first.action == "write" else (reader, writer)
+    return None

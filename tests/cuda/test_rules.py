@@ -1,0 +1,143 @@
+"""Each case says with `expect:` what its lines get. A line with none gets nothing."""
+
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from analyzers.cuda.tokens import Splice, apply_splices
+from analyzers.rules.cuda import analyze
+from lanewise.chips import CHIPS
+from tests.cuda.kit import CASES, program, write
+from workflows.check import quick_check
+
+H100 = CHIPS["h100"]
+RULE_CASES = sorted((CASES / "rules").iterdir())
+TRANSPOSE = """
+__global__ void k(float* out) {{
+  __shared__ {declaration};
+  {use}
+  out[threadIdx.y * 32 + threadIdx.x] = tile[threadIdx.x][threadIdx.y];
+}}
+void f() {{ k<<<1, dim3(32, 32)>>>(0); }}
+"""
+
+
+def findings_of(text, name="k.cu"):
+    chip = re.search(r"target: (\S+)", text)
+    return analyze(program(text, name), CHIPS.get(chip and chip[1], H100))
+
+
+def fixed(text, finding):
+    source, (fix,) = program(text).main, finding.fixes
+    spans = ((edit.span, edit.text) for edit in fix.edits)
+    return apply_splices(
+        text,
+        (Splice(source.offset(s.line, s.column), source.offset(s.end_line, s.end_column), new) for s, new in spans),
+    )
+
+
+@pytest.mark.parametrize("path", RULE_CASES, ids=lambda path: path.name)
+def test_good_lines_and_bad(path):
+    text = path.read_text()
+    expected = [
+        (number, *[*each.split(), "warning"][:2])
+        for number, line in enumerate(text.split("\n"), 1)
+        for each in filter(None, line.partition("// expect: ")[2].split(", "))
+    ]
+    assert [(each.span.line, each.code, each.severity) for each in findings_of(text, path.name)] == expected
+
+
+@pytest.mark.parametrize(
+    ("declaration", "use", "padded", "is_safe"),
+    [
+        ("float tile[32][32]", "", "float tile[32][33]", True),
+        ("float tile[32][1 << 5]", "", "float tile[32][(1 << 5) + 1]", True),
+        ("half tile[32][N]", "", "half tile[32][N + 2]", True),
+        ("float tile[32][32]", "clear(&tile[0][0]);", "float tile[32][33]", False),
+        ("float tile[32][32]", "out[0] = sizeof(tile);", "float tile[32][33]", False),
+        ("float tile[32][32]", "out[0] = reinterpret_cast<float4&>(tile[0][0]).x;", "float tile[32][33]", False),
+    ],
+)
+def test_padding(declaration, use, padded, is_safe):
+    text = "#define N 64" + TRANSPOSE.format(declaration=declaration, use=use)
+    (finding,) = findings_of(text)
+    assert (fixed(text, finding), finding.fixes[0].is_safe) == (text.replace(declaration, padded), is_safe)
+    assert not is_safe or findings_of(fixed(text, finding)) == []
+
+
+def test_no_padding_that_would_not_fit():
+    (finding,) = findings_of(TRANSPOSE.format(declaration="float tile[96][128]", use=""))
+    assert finding.code == "bank-conflict" and not finding.fixes
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("1. / (1.5e3 + *p)", "1.f / (1.5e3f + *p)"),
+        ("*p * PI * -0.1", "*p * float(PI) * -0.1f"),
+        ("*p * M_PI", "*p * float(M_PI)"),
+        ("TWICE(*p * 0.1)", "TWICE(*p * 0.1f)"),
+        ("*p * TURN", None),
+        ("*p * 1e-300", None),
+    ],
+)
+def test_single_precision(before, after):
+    text = (
+        "#define PI (3.14)\n#define TURN 2 * 3.14 + 1\n#define TWICE(x) (x + x)\n"
+        f"__global__ void k(float* p) {{ /* é */ *p = {before}; }}"
+    )
+    (finding,) = findings_of(text)
+    assert (fixed(text, finding) if finding.fixes else None) == (after and text.replace(before, after))
+    assert not any(fix.is_safe for fix in finding.fixes)
+
+
+def test_messages_give_the_figure_and_the_remedy(cases):
+    assert [each.message for each in findings_of((cases / "findings/transpose.cu").read_text())] == [
+        "This read of `tile` has bank conflicts, 32-way on h100. Pad its rows to 33.",
+        "Lanes write `out` a multiple of `n` apart, so a warp takes up to 32 sectors on h100 where 4 would do. "
+        "Let `threadIdx.x` run along the last index, or turn the tile round in shared memory.",
+    ]
+
+
+def test_an_opt_in_allows_more_dynamic_shared_memory():
+    text = "__global__ void k() {{}}\nvoid f() {{ {} k<<<1, 32, {} * 1024>>>(); }}"
+    opt_in = "cudaFuncSetAttribute(k, cudaFuncAttributeMaxDynamicSharedMemorySize, 1);"
+    assert [len(findings_of(text.format(*each))) for each in (("", 100), (opt_in, 100), (opt_in, 228))] == [1, 0, 1]
+
+
+def test_a_header_is_judged_by_its_launches_elsewhere(tmp_path, workspace):
+    header = "template <int STEP>\n__global__ void k(float* a) { a[threadIdx.x * STEP] = 0; }"
+    unit = '#include "kernels/k.cuh"\nvoid f(float* a) { k<32><<<8, 48>>>(a); }'
+    write(tmp_path, {"src/kernels/k.cuh": header, "src/run.cu": unit, "src/other.cu": "int k;"})
+    (finding,) = quick_check(workspace.files.read(tmp_path / "src/kernels/k.cuh"), None, workspace)
+    assert (finding.code, finding.span.line) == ("uncoalesced-access", 2) and "128 bytes apart" in finding.message
+
+
+@given(data=st.data())
+def test_half_typed_code_is_no_crash(data):
+    text = data.draw(st.sampled_from(RULE_CASES)).read_text()
+    start = data.draw(st.integers(0, len(text)))
+    typed = data.draw(
+        st.sampled_from(["", "(", "{", "}", "[", "<", "if (", "for (int", "/ 0", "<< 99", "&", '"', "#if"])
+    )
+    damaged = text[:start] + typed + text[start + data.draw(st.integers(0, 40)) :]
+    assert all(finding.span.line <= damaged.count("\n") + 1 for finding in findings_of(damaged))
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "int i = threadIdx.x;" + "i = i * i + i;" * 200 + "a[i] = 0;",
+        "a[" + "(" * 2000 + "0" + ")" * 2000 + "] = 0;",
+        "a[0] = " + " + ".join(["a[1]"] * 3000) + ";",
+        "for (int i = 1; ; i *= i + 7) a[1 << i] = a[i / 0] + forever(i);",
+    ],
+    ids=["growing", "nested", "long", "endless"],
+)
+def test_code_beyond_the_limits_gets_nothing(body):
+    text = (
+        f"__device__ int forever(int i) {{ return forever(i) + forever(i); }}\n__global__ void k(int* a) {{ {body} }}"
+    )
+    assert findings_of(text) == []
