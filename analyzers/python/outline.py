@@ -79,11 +79,21 @@ class Outline:
         return any(found.module.partition(".")[0] == package and not found.level for found in self.imports)
 
 
+@lru_cache(maxsize=8)
+def _parse(source: Source) -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):
+        return ast.parse(source.text)
+
+
+def syntax_tree(source: Source) -> ast.Module | None:
+    """None while the file does not parse."""
+    return None if outline(source).syntax_error else _parse(source)
+
+
 @lru_cache(maxsize=64)
 def outline(source: Source) -> Outline:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source.text)
+        tree = _parse(source)
     except SyntaxError as error:
         return Outline(syntax_error=(Span(source.path, error.lineno or 1, max(error.offset or 1, 1)), error.msg))
     except (ValueError, RecursionError, MemoryError) as error:

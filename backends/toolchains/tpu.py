@@ -30,12 +30,22 @@ def find() -> Tool:
 
 
 def absent_device(chip: Tpu) -> Any:
-    """A device that programs can be compiled for, but not run on."""
+    return absent_devices(chip, 1)[0]
+
+
+def absent_devices(chip: Tpu, count: int) -> list[Any]:
+    """At least `count` devices that programs can be compiled for, but not run on."""
     from jax.experimental import topologies
 
     find()
+    family, _, shape = chip.topology.partition(":")
+    sides = list(map(int, shape.split("x")))
     try:
-        return topologies.get_topology_desc(chip.topology, "tpu").devices[0]
+        while True:
+            devices = topologies.get_topology_desc(f"{family}:{'x'.join(map(str, sides))}", "tpu").devices
+            if len(devices) >= count:
+                return list(devices)
+            sides[max(range(len(sides)), key=lambda axis: (-sides[axis], axis))] *= 2
     except RuntimeError as error:
         cause = str(error).partition("\n")[0]
         raise Unavailable(

@@ -3,11 +3,27 @@
 from dataclasses import dataclass
 from typing import Literal
 
-MIB = 1024 * 1024
+KIB = 1024
+MIB = 1024 * KIB
 
 # A vector register of 32-bit elements, on every chip here.
 SUBLANES = 8
 LANES = 128
+
+
+@dataclass(frozen=True)
+class SparseCore:
+    """As `plsc.get_sparse_core_info` gives them, for one JAX device."""
+
+    cores: int
+    subcores: int
+    """The vector subcores of each core, which also has one scalar subcore."""
+    lanes: int
+    """The 32-bit elements in a vector."""
+    vmem: int
+    """Of each vector subcore."""
+    dma_granule: int
+    """In bytes."""
 
 
 @dataclass(frozen=True)
@@ -35,6 +51,7 @@ class Tpu:
     dialect: Literal["pallas"] = "pallas"
     macs_per_cell: int = 1
     """Multiply-adds that each cell of an MXU does in a cycle, in bf16."""
+    sparse_core: SparseCore | None = None
 
     @property
     def cycles_per_second(self) -> float:
@@ -74,6 +91,7 @@ TPUS = (
         int8_ops=459e12,
         pci_device="0x0062",
         macs_per_cell=1,
+        sparse_core=SparseCore(cores=4, subcores=16, lanes=8, vmem=512 * KIB, dma_granule=32),
     ),
     Tpu(
         name="tpu-v6e",
@@ -90,6 +108,7 @@ TPUS = (
         int8_ops=1840e12,
         pci_device="0x006f",
         macs_per_cell=2,
+        sparse_core=SparseCore(cores=2, subcores=16, lanes=8, vmem=256 * KIB, dma_granule=32),
     ),
     Tpu(
         name="tpu-7x",
@@ -106,5 +125,6 @@ TPUS = (
         int8_ops=0,
         pci_device="0x0076",
         macs_per_cell=2,
+        sparse_core=SparseCore(cores=2, subcores=16, lanes=16, vmem=512 * KIB, dma_granule=32),
     ),
 )

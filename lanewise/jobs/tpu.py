@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from lanewise.chips import Tpu
 from lanewise.findings import Finding
 from lanewise.jobs import Job
+from lanewise.kernels import Kernel, Lookup, Refusal
 from lanewise.programs import PythonProgram
+from lanewise.spans import Span
 from lanewise.traced import Traced
 
 
@@ -34,8 +36,16 @@ class Compilation:
     compiler: str
     """Empty when the program was only lowered. `unavailable` then says why."""
     unavailable: str = ""
-    kernels: int = 0
+    kernels: tuple[Kernel, ...] = ()
+    lookups: tuple[Lookup, ...] = ()
+    refusal: Refusal | None = None
+    lines: tuple[Span | None, ...] = ()
+    """The line of each operation in its kernels, once they are refused or cut."""
+    devices_wanted: int = 0
+    """Set when tracing stopped for want of so many devices."""
     errors: tuple[Finding, ...] = ()
+    """These and the warnings are what rules made of the rest. The worker leaves them empty."""
+    warnings: tuple[Finding, ...] = ()
     estimate: XlaEstimate | None = None
     baseline: XlaEstimate | str = ""
     """XLA's estimate for the job's baseline, or why there is none."""
@@ -49,3 +59,32 @@ class CompileForTpu(Job[Compilation]):
     chip: Tpu
     baseline: PythonProgram | None = None
     """A program to compile as well, only for XLA's estimate of it."""
+    reviews: bool = False
+    """Whether to follow the kernels' index maps and first steps with the example inputs."""
+    devices: int = 1
+    cut: int | None = None
+    """Compiles only so many of the kernels' operations."""
+
+
+@dataclass(frozen=True)
+class NameStatus:
+    exists: bool
+    deprecation: str = ""
+    """What JAX itself says of it."""
+    nearest: str = ""
+    parameters: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Installed:
+    version: str
+    names: dict[str, NameStatus]
+
+
+@dataclass(frozen=True)
+class LookUpNames(Job[Installed]):
+    """Asks the user's JAX about its own names. None of their code runs."""
+
+    in_users_python = True
+
+    names: tuple[str, ...]

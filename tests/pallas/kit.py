@@ -1,5 +1,7 @@
 """Ports a snippet in this process, so that a test costs a fraction of a second and not several JAX start-ups."""
 
+import asyncio
+import importlib
 import itertools
 import re
 import textwrap
@@ -20,7 +22,9 @@ from lanewise.chips import CHIPS
 from lanewise.jobs.tpu import TraceProgram
 from lanewise.programs import CaseSignature, Entry, Module, PythonProgram
 from lanewise.sources import Source
+from lanewise.targets import Place, Target
 from porting import pallas
+from workflows.python.reviewing import review_program
 
 HEADER = "import jax\nimport jax.numpy as jnp\nimport numpy as np\nfrom jax import lax\n\n\n"
 _numbers = itertools.count()
@@ -40,6 +44,40 @@ def write_program(folder: Path, text: str, inputs: str, entry: str = "f") -> Pyt
 
 def context_in(folder: Path) -> Context:
     return Context(folder, folder, folder, lambda text: None)
+
+
+class InProcess:
+    """Stands in for a workspace, and runs its jobs here."""
+
+    def __init__(self, folder):
+        self.context, self.progress = context_in(folder), lambda step: None
+
+    async def run(self, job, target):
+        name = re.sub(r"(?<!^)(?=[A-Z])", "_", type(job).__name__).lower()
+        return importlib.import_module(f"backends.worker.jobs.{name}").run(job, self.context)
+
+
+PALLAS = """from jax.experimental import pallas as pl
+from jax.experimental.pallas import tpu as pltpu
+from jax.experimental.pallas import tpu_sc as plsc
+"""
+
+
+def target(chip: str) -> Target:
+    return Target(chip, CHIPS[chip], Place(), emulate=True)
+
+
+def review(folder: Path, text: str, inputs: str, chip: str = "tpu-v5e"):
+    """Asserts that the findings are those that `# expect:` comments name, and returns their messages as one text."""
+    program = write_program(folder, PALLAS + textwrap.dedent(text), inputs)
+    findings = asyncio.run(review_program(program, target(chip), InProcess(folder))).evidence.findings
+    assert sorted((finding.span.line, finding.code) for finding in findings) == expected_in(program.main.text), findings
+    return "\n".join(f"{finding.severity}: {finding.message}" for finding in findings)
+
+
+def expected_in(text: str):
+    lines = enumerate(text.splitlines(), 1)
+    return sorted((number, code) for number, line in lines for code in line.partition("# expect:")[2].split())
 
 
 def trace(program: PythonProgram, chip: str = "tpu-v6e"):

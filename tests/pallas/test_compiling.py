@@ -1,17 +1,14 @@
-import re
+import asyncio
 import sys
+from dataclasses import astuple
 
 import pytest
 
 from backends.toolchains import tpu
-from backends.worker.jobs import compile_for_tpu
 from lanewise.chips import TPUS
 from lanewise.errors import Unavailable
-from lanewise.jobs.tpu import CompileForTpu
 from tests.pallas import kit
-from workflows.python.compiling import compile_check
-from workflows.python.loading import load_program
-from workflows.requests import Options
+from workflows.python.compiling import compile_check, compile_for_tpu
 
 KERNEL = """
     from jax.experimental import pallas as pl
@@ -29,7 +26,7 @@ KERNEL = """
 def compiled(folder, body="2 * x", block=(128, 256), shape=(256, 256)):
     """The result, and the text of each line that has an error."""
     program = kit.write_program(folder, KERNEL.format(body=body, block=block), f"x=f32{list(shape)}")
-    result = compile_for_tpu.run(CompileForTpu(program, TPUS[0]), kit.context_in(folder))
+    result = asyncio.run(compile_for_tpu(program, kit.target("tpu-v5e"), kit.InProcess(folder)))
     return result, [(error.code, program.main.line(error.span.line).split()[0]) for error in result.errors]
 
 
@@ -46,19 +43,7 @@ def test_questions_about_the_device_answer_for_the_chip(chip):
     assert (info.mxu_column_size, info.num_mxus) == (chip.mxu_size, chip.mxus)
     assert (info.bf16_ops_per_second, info.int8_ops_per_second) == (chip.bf16_flops, chip.int8_ops)
     assert info.mem_bw_bytes_per_second == chip.hbm_bytes_per_second
-
-
-@pytest.mark.slow
-@pytest.mark.needs("libtpu")
-@pytest.mark.parametrize("name", ["unsupported", "vmem", "block_shape", "clean"])
-async def test_each_error_lands_on_its_line(cases, workspace, name):
-    source = workspace.files.read(cases / "findings" / f"{name}.py")
-    program = load_program(source, Options(), workspace)
-    evidence = await compile_check(program, workspace.settings.target("pallas", "tpu-v5e"), workspace)
-    lines = enumerate(source.text.splitlines(), 1)
-    expected = [(number, code) for number, line in lines for code in re.findall(r"# expect: (\S+)", line)]
-    assert [(finding.span.line, finding.code) for finding in evidence.findings] == expected
-    assert evidence.has_passed("compile") == (not expected)
+    assert (info.sparse_core and astuple(info.sparse_core)[:5]) == (chip.sparse_core and astuple(chip.sparse_core))
 
 
 @pytest.mark.slow
@@ -87,6 +72,8 @@ def test_without_libtpu_lowering_still_finds_what_it_can(tmp_path, monkeypatch):
     assert not errors
     assert compiled(tmp_path, "jnp.sort(x)")[1] == [("compile-error", "out_ref[...]")]
     assert set(compiled(tmp_path, block=(100, 256))[1]) == {("block-shape", "spec")}
+    (guess,) = compiled(tmp_path, block=(2048, 1024), shape=(4096, 1024))[0].warnings
+    assert (guess.code, guess.severity) == ("vmem-overflow", "warning")
 
 
 @pytest.mark.slow

@@ -1,20 +1,29 @@
+import functools
 import time
+from collections.abc import Iterator
 from concurrent import futures
 from dataclasses import replace
 from typing import Any
 
 import jax
+import numpy as np
 
 from backends.toolchains import tpu
 from backends.worker.context import Context
-from backends.worker.mosaic.errors import cause, explain, vmem_overflow
+from backends.worker.jaxprs.structure import KERNEL_CALLS
+from backends.worker.mosaic import meshes
+from backends.worker.mosaic.cutting import cut, kernel_operations
+from backends.worker.mosaic.describing import Site, describe
+from backends.worker.mosaic.errors import cause, refusal
 from backends.worker.mosaic.estimates import xla_estimate
-from backends.worker.mosaic.kernels import KernelWatch
-from backends.worker.python.examples import load_example
-from backends.worker.python.loading import users_code
-from lanewise.errors import Unavailable
+from backends.worker.mosaic.listing import lookup
+from backends.worker.mosaic.operands import Scope
+from backends.worker.mosaic.staging import example_input, staged, traced
+from backends.worker.mosaic.watch import KernelWatch
+from backends.worker.tracing.origins import users_line
+from lanewise.errors import Faulted, Unavailable
 from lanewise.jobs.tpu import Compilation, CompileForTpu, XlaEstimate
-from lanewise.programs import PythonProgram
+from lanewise.kernels import Kernel, Lookup
 from lanewise.spans import Span
 
 # From the start of the job. An estimate is not worth the risk of running into the job's own limit.
@@ -25,40 +34,66 @@ def run(job: CompileForTpu, context: Context) -> Compilation:
     deadline = time.monotonic() + _BASELINE_SECONDS
     # Errors are traced back to their equation through JAX's own frames.
     jax.config.update("jax_traceback_filtering", "off")
+    if job.devices > 1:
+        jax.config.update("jax_num_cpu_devices", job.devices)
     try:
-        device, result = tpu.absent_device(job.chip), Compilation(f"libtpu {tpu.find().version}")
+        devices, result = tpu.absent_devices(job.chip, job.devices), Compilation(f"libtpu {tpu.find().version}")
     except Unavailable as missing:
-        device, result = None, Compilation("", unavailable=str(missing))
-    watch, home = KernelWatch(context.tree), Span(job.program.main.path)
-    with tpu.as_chip(job.chip), watch.watching():
-        traced = _traced(job.program, device, context)
-        calls = list(watch.calls(traced.jaxpr.jaxpr))
-        result = replace(result, kernels=len(calls))
-        # Mosaic would work on such blocks for minutes before it said the same.
-        hopeless = [call for call in calls if sum(buffer.bytes for buffer in call.buffers) > job.chip.vmem]
-        if hopeless:
-            return replace(result, errors=tuple(vmem_overflow(call, job.chip, home) for call in hopeless))
-        baseline = _traced(job.baseline, device, context) if job.baseline and device else None
+        devices, result = [], Compilation("", unavailable=str(missing))
+    watch = KernelWatch(context.tree)
+    with tpu.as_chip(job.chip), watch.watching(), meshes.inputs_as_sharded(), np.errstate(all="ignore"):
         try:
-            lowered = traced.lower(lowering_platforms=("tpu",))
-            if not device:
+            program = traced(job.program, context)
+        except Faulted as fault:
+            if (wanted := meshes.devices_wanted(str(fault))) > job.devices:
+                return replace(result, devices_wanted=wanted)
+            raise
+        found = list(_survey(_marked(job, watch, context) or program, job, watch))
+        kernels = tuple(dict.fromkeys(each for each in found if isinstance(each, Kernel)))
+        lines = tuple(users_line(each, context.tree) for each in kernel_operations(program))
+        result = replace(result, kernels=kernels, lookups=tuple(each for each in found if isinstance(each, Lookup)))
+        # Mosaic would work on such blocks for minutes before it said the same.
+        if any(k.core == "tensor" and sum(b.vmem for b in k.buffers if b.copies) > job.chip.vmem for k in kernels):
+            return replace(result, compiler="", unavailable="Its blocks exceed the whole of VMEM.")
+        if job.cut is not None:
+            program, result = cut(program, job.cut), replace(result, lines=lines)
+        baseline = staged(traced(job.baseline, context), devices) if job.baseline and devices else None
+        try:
+            lowered = staged(program, devices).lower(lowering_platforms=("tpu",))
+            if not devices:
                 return result
             compared = futures.ThreadPoolExecutor().submit(_estimate, baseline) if baseline else None
             result = replace(result, estimate=xla_estimate(lowered.compile()))
         except Exception as error:
-            return replace(result, errors=tuple(explain(error, calls, job.chip, context.tree, home)))
+            return replace(result, refusal=refusal(error, context.tree), lines=lines)
         return replace(result, baseline=_awaited(compared, deadline)) if compared else result
 
 
-def _traced(program: PythonProgram, device: Any, context: Context) -> Any:
-    with users_code(program.entry.module, context):
-        example = load_example(program.entry, shapes_only=True)
-        sharding = jax.sharding.SingleDeviceSharding(device) if device else None
-        return jax.jit(example.call).trace(*(shape.update(sharding=sharding) for shape in example.shapes))
+def _marked(job: CompileForTpu, watch: KernelWatch, context: Context) -> Any:
+    """Another trace, in which pipelines can be told from the copies that they become."""
+    if not (job.reviews and watch.has_pipelines):
+        return None
+    watch.marks_pipelines = True
+    jax.clear_caches()
+    try:
+        return traced(job.program, context)
+    except Faulted:
+        return None
 
 
-def _estimate(traced: Any) -> XlaEstimate:
-    return xla_estimate(traced.lower(lowering_platforms=("tpu",)).compile())
+def _survey(program: Any, job: CompileForTpu, watch: KernelWatch) -> Iterator[Kernel | Lookup]:
+    inputs = [functools.partial(example_input, job.program.entry, place) for place in range(len(program.in_avals))]
+    for scope, equation in Scope(program, inputs).outside_kernels():
+        if equation.primitive.name in KERNEL_CALLS:
+            span = scope.span(equation, watch.tree) or Span(job.program.main.path)
+            yield from describe(Site(scope, equation, Span(span.path, span.line)), watch, evaluates=job.reviews)
+        elif job.reviews and equation.primitive.name == "gather":
+            span = scope.span(equation, watch.tree) or Span(job.program.main.path)
+            yield from filter(None, [lookup(equation, span)])
+
+
+def _estimate(program: Any) -> XlaEstimate:
+    return xla_estimate(program.lower(lowering_platforms=("tpu",)).compile())
 
 
 def _awaited(estimate: "futures.Future[XlaEstimate]", deadline: float) -> XlaEstimate | str:

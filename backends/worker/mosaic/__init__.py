@@ -1,1 +1,1 @@
-"""Reads what the TPU compiler says, and puts it on the source lines that it means."""
+"""Describes traced Pallas kernels as plain data, and puts what the TPU compiler says on the lines that it means."""

@@ -25,6 +25,11 @@ def users_stack(equation: Any, tree: Path) -> tuple[Span, ...]:
     return tuple(Span(Path(file), line, start + 1, last, end + 1) for file, (line, start, last, end) in places)
 
 
+def users_line(equations: Iterable[Any], tree: Path) -> Span | None:
+    """From an equation and those that it is nested in, innermost first. Its own stack stops at the jaxpr around it."""
+    return next((stack[0] for equation in equations if (stack := users_stack(equation, tree))), None)
+
+
 @dataclass(frozen=True)
 class _Assignment:
     names: tuple[str, ...]

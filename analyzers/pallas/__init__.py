@@ -1,0 +1,1 @@
+"""Judges Pallas kernels that a worker has traced. The rules are in `analyzers.rules.pallas` and `.sparsecore`."""

@@ -1,0 +1,18 @@
+"""A kernel in a few words."""
+
+from lanewise.chips.tpus import KIB, MIB, Tpu
+from lanewise.kernels import Kernel
+
+
+def amount(size: int) -> str:
+    return f"{size / MIB:.4g} MiB" if size >= MIB else f"{size / KIB:.4g} KiB"
+
+
+def summary(kernel: Kernel, chip: Tpu) -> str:
+    if kernel.core == "scalar":
+        return "SparseCore, scalar subcore"
+    vmem = f"VMEM about {amount(kernel.vmem)} of {amount(kernel.vmem_limit(chip))}"
+    if kernel.core == "vector":
+        return f"SparseCore, {vmem} a subcore"
+    grid = " x ".join("unknown" if size is None else str(size) for size in kernel.grid)
+    return f"{vmem}, grid {grid}" if grid else vmem

@@ -1,0 +1,4 @@
+"""SparseCore, on save.
+
+The compiler's errors for a SparseCore seldom have a line. Each rule knows one kind, and finds it in the traced kernel.
+"""

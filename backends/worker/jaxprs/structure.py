@@ -1,0 +1,82 @@
+"""The shape of a jaxpr: what is nested in it, and how operands reach what is nested."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+KERNEL_CALLS = frozenset({"pallas_call", "core_map", "mpmd_map"})
+_CALLS = frozenset({"jit", "pjit", "closed_call", "core_call", "remat", "remat2", "checkpoint"})
+_CUSTOM_DERIVATIVES = frozenset({"custom_jvp_call", "custom_vjp_call"})
+
+
+def opened(jaxpr: Any) -> Any:
+    return getattr(jaxpr, "jaxpr", jaxpr)
+
+
+def is_literal(atom: Any) -> bool:
+    return hasattr(atom, "val")
+
+
+def literal_value(atom: Any) -> Any:
+    return np.asarray(atom.val, atom.aval.dtype)[()]
+
+
+def is_ref(atom: Any) -> bool:
+    return hasattr(atom.aval, "inner_aval")
+
+
+def variables(jaxpr: Any) -> list[Any]:
+    return [*opened(jaxpr).constvars, *opened(jaxpr).invars]
+
+
+def with_constants(jaxpr: Any, arguments: Sequence[Any]) -> list[Any]:
+    """A value for each of `variables`. Some primitives pass a jaxpr its constants, and others close it over them."""
+    return [*arguments] if len(arguments) == len(variables(jaxpr)) else [*jaxpr.consts, *arguments]
+
+
+def called(equation: Any) -> Any:
+    """The jaxpr that an equation merely calls, or None."""
+    if equation.primitive.name in _CALLS or equation.primitive.name in _CUSTOM_DERIVATIVES:
+        return equation.params["jaxpr" if "jaxpr" in equation.params else "call_jaxpr"]
+    return None
+
+
+def scan_counts(params: dict[str, Any]) -> tuple[int, int]:
+    """How many of a scan's operands are constant, and how many carried."""
+    if "num_carry" in params:
+        return params["num_consts"], params["num_carry"]
+    fixed, carried, _ = map(len, params["ft_in"].unpack())
+    return fixed, carried
+
+
+def nested(equation: Any) -> list[Any]:
+    values = (item for param in equation.params.values() for item in (param if isinstance(param, tuple) else (param,)))
+    return [value for value in values if hasattr(value, "eqns")]
+
+
+def equations(jaxpr: Any) -> Iterator[Any]:
+    """Every equation at any depth, each before those nested in it."""
+    return (nesting[0] for nesting in nestings(jaxpr))
+
+
+def nestings(jaxpr: Any, around: tuple[Any, ...] = ()) -> Iterator[tuple[Any, ...]]:
+    """Each of `equations`, followed by those that it is nested in."""
+    for equation in jaxpr.eqns:
+        yield equation, *around
+        for inner in nested(equation):
+            yield from nestings(inner, (equation, *around))
+
+
+def with_equations(jaxpr: Any, replacements: list[Any]) -> Any:
+    changed = opened(jaxpr).replace(eqns=replacements)
+    return changed if opened(jaxpr) is jaxpr else jaxpr.replace(jaxpr=changed)
+
+
+def with_params(equation: Any, change: Callable[[Any], Any]) -> Any:
+    """Applies `change` to each parameter, and to each item of those that are plain tuples."""
+
+    def changed(param: Any) -> Any:
+        return tuple(map(change, param)) if type(param) is tuple else change(param)
+
+    return equation.replace(params={key: changed(param) for key, param in equation.params.items()})

@@ -1,0 +1,216 @@
+"""Pallas kernels as plain data: what tracing saw of their grids, buffers and operations, with the source's lines."""
+
+import itertools
+import math
+import struct
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from lanewise.chips.tpus import LANES, SUBLANES, Tpu
+from lanewise.spans import Span
+
+Index = tuple[int, ...]
+Core = Literal["tensor", "vector", "scalar"]
+Space = Literal["vmem", "smem", "hbm", "shared", "semaphore"]
+
+
+@dataclass(frozen=True)
+class Walk:
+    """What an index map returns at each step of its grid."""
+
+    grid: Index
+    """Axes that the index map ignores are cut to two steps, which show all that more would."""
+    packed: bytes
+    """Little-endian 32-bit indices, step after step."""
+    uses_inputs: bool = False
+    """Whether other input values might give another walk."""
+
+    def __iter__(self) -> Iterator[tuple[Index, Index]]:
+        """Each step with its block, in the order in which they run."""
+        steps = math.prod(self.grid)
+        blocks = struct.iter_unpack(f"<{len(self.packed) // 4 // steps}i", self.packed) if self.packed else ()
+        return zip(itertools.product(*map(range, self.grid)), blocks, strict=False)
+
+
+@dataclass(frozen=True)
+class Window:
+    """How a `BlockSpec` moves over its array."""
+
+    span: Span | None
+    array: Index
+    strides: Index
+    """The elements by which each index moves the block: the block's size, or 1 along a `pl.Element` axis."""
+    walk: Walk | None
+    """None where it is unknown."""
+    is_padded: bool = False
+    """Whether it may start outside the array, by `pl.Element`'s padding."""
+    may_have_gaps: bool = False
+    """For an output: an aliased input or other code fills what the grid leaves out, or the caller drops that part."""
+    is_dropped: bool = False
+    """For an output: nothing uses it, so it is only scratch."""
+    may_return: bool = False
+    """For an output: it asks for `RevisitMode.ANY`."""
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """One of a kernel's references. The shape of a blocked one is its block, with 1 for a squeezed axis."""
+
+    name: str
+    role: Literal["input", "output", "scratch"]
+    space: Space
+    shape: Index
+    dtype: str
+    bits: int
+    copies: int = 1
+    """Zero for one from `run_scoped`, which is counted apart."""
+    window: Window | None = None
+    is_written: bool = False
+    """Whether any operation of the kernel could write it."""
+    is_aliased: bool = False
+
+    @property
+    def label(self) -> str:
+        return f"`{self.name}`" if self.name else "a pipeline's buffer"
+
+    @property
+    def bytes(self) -> int:
+        return math.prod(self.shape) * self.bits // 8
+
+    @property
+    def tiled_shape(self) -> Index:
+        """The shape in a TensorCore's VMEM, which holds whole tiles."""
+        *leading, rows, columns = (1, 1, *self.shape)[-max(2, len(self.shape)) :]
+        packing = max(1, 32 // self.bits)
+        if len(self.shape) < 2:
+            return (columns + -columns % (LANES * packing),)
+        tile = min(SUBLANES, max(packing, 1 << (rows - 1).bit_length()))
+        return (*leading, rows + -rows % tile, columns + -columns % LANES)
+
+    @property
+    def vmem(self) -> int:
+        """Of one copy, in a TensorCore."""
+        return math.prod(self.tiled_shape) * self.bits // 8 if self.space == "vmem" else 0
+
+
+@dataclass(frozen=True)
+class Grid:
+    """That of a `pallas_call`, or of an `emit_pipeline` inside a kernel."""
+
+    span: Span
+    sizes: tuple[int | None, ...]
+    """None where a dynamic size is unknown."""
+    parallel: Index
+    """The axes that are declared parallel."""
+    buffers: tuple[Buffer, ...]
+    """Those with a window."""
+
+
+@dataclass(frozen=True)
+class Access:
+    buffer: int
+    """Its place in the kernel's buffers."""
+    kind: Literal["read", "write", "sum"]
+    """A sum is a write of what the buffer held plus something. Only reads that affect what is stored are listed."""
+    box: tuple[tuple[int, int], ...]
+    """Bounds that hold all that it touches. Empty for the whole buffer."""
+    is_certain: bool
+    span: Span | None
+
+
+@dataclass(frozen=True)
+class Step:
+    """What one step of the grid does to outputs and scratch, in order."""
+
+    index: Index
+    accesses: tuple[Access, ...]
+    follows: bool
+    """Whether every earlier step is listed before it."""
+
+
+@dataclass(frozen=True)
+class Operand:
+    """A value, or the part of a reference that an operation names."""
+
+    shape: tuple[int | None, ...]
+    dtype: str
+    bits: int
+    buffer: int | None = None
+    is_indirect: bool = False
+    """Whether its rows are chosen by an array of indices."""
+
+
+@dataclass(frozen=True)
+class Operation:
+    primitive: str
+    span: Span | None
+    operands: tuple[Operand, ...]
+    """For a load or a store, the reference and then the value. For a copy, the source and then the destination."""
+
+
+@dataclass(frozen=True)
+class CarriedSum:
+    """A running total that a loop carries."""
+
+    span: Span | None
+    dtype: str
+    terms: int | None
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    span: Span
+    """The user's line that launches it."""
+    definition: Span | None
+    """None when it is a library's."""
+    core: Core
+    buffers: tuple[Buffer, ...]
+    grids: tuple[Grid, ...]
+    """Its own, and then those of its pipelines."""
+    asked_vmem: int | None = None
+    scoped_vmem: int = 0
+    """The most that its `run_scoped` blocks and pipelines hold at once."""
+    steps: tuple[Step, ...] = ()
+    carried_sums: tuple[CarriedSum, ...] = ()
+    operations: tuple[Operation, ...] = ()
+    """Listed for a SparseCore only."""
+    uses_tc_tiling: bool = True
+    unknown: tuple[tuple[Span, str], ...] = ()
+    """What could not be evaluated with the example inputs, and why."""
+
+    @property
+    def grid(self) -> tuple[int | None, ...]:
+        return self.grids[0].sizes
+
+    @property
+    def vmem(self) -> int:
+        """Its buffers' bytes, for each subcore on a SparseCore. The compiler's temporaries come on top."""
+        held = (buffer for buffer in self.buffers if buffer.space == "vmem")
+        return self.scoped_vmem + sum(b.copies * (b.vmem if self.core == "tensor" else b.bytes) for b in held)
+
+    def vmem_limit(self, chip: Tpu) -> int:
+        if self.core != "tensor" and chip.sparse_core:
+            return chip.sparse_core.vmem
+        return min(self.asked_vmem or chip.scoped_vmem, chip.vmem)
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """A gather of whole rows that is left to XLA."""
+
+    span: Span
+    rows: int
+    row_bytes: int
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Why tracing or the compiler stopped."""
+
+    text: str
+    cause: str
+    """The part of the text that is worth showing."""
+    span: Span | None
+    """None when the compiler names no operation."""

@@ -1,0 +1,80 @@
+"""What a save adds for Python: the file's entry points are traced and compiled, and their kernels judged."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+
+from analyzers.pallas.judging import judge
+from analyzers.python.names import Names
+from analyzers.python.outline import outline
+from analyzers.rules.pallas import kernel_unknown, moved_name
+from analyzers.rules.sparsecore import large_gather
+from lanewise.errors import CannotRun, Faulted
+from lanewise.findings import Finding
+from lanewise.jobs.tpu import LookUpNames
+from lanewise.kernels import Kernel
+from lanewise.programs import PythonProgram
+from lanewise.sources import Source
+from lanewise.spans import Span
+from lanewise.targets import Target
+from lanewise.verdicts import Evidence
+from workflows.python.compiling import as_evidence, compile_for_tpu
+from workflows.python.loading import entries_with_inputs, load_program
+from workflows.requests import Options
+from workflows.workspace import Workspace
+
+_LAUNCHERS = frozenset({"pallas_call", "kernel", "core_map"})
+_MISSING_NAME = re.compile(r"AttributeError|ImportError|TypeError: .*keyword argument")
+
+
+@dataclass(frozen=True)
+class Review:
+    evidence: Evidence = Evidence()  # noqa: RUF009
+    kernels: tuple[Kernel, ...] = ()
+
+
+async def review(source: Source, chosen: str | None, workspace: Workspace) -> Review:
+    target = workspace.settings.fitting("pallas", chosen)
+    moved = await _moved_names(source, target, workspace)
+    evidence, kernels = Evidence(), tuple[Kernel, ...]()
+    for entry in entries_with_inputs(source, workspace):
+        try:
+            program = load_program(source, Options(entry=entry), workspace)
+        except CannotRun as error:
+            evidence += Evidence.skipped("compile", str(error))
+        else:
+            one = await review_program(program, target, workspace)
+            evidence, kernels = evidence + one.evidence, kernels + one.kernels
+    is_explained = any(finding.severity == "error" for finding in moved)
+    others = (each for each in evidence.findings if not (is_explained and _is_missing_name(each, source)))
+    return Review(Evidence(evidence.checks, (*moved, *others)), kernels)
+
+
+async def review_program(program: PythonProgram, target: Target, workspace: Workspace) -> Review:
+    compilation = await compile_for_tpu(program, target, workspace, reviews=True)
+    findings = await asyncio.to_thread(judge, compilation.kernels, target.tpu)
+    findings += large_gather.check(compilation.lookups, target.tpu)
+    if not compilation.kernels and not compilation.errors and _may_launch(program):
+        definition = outline(program.main).definition(program.entry.name)
+        span = Span(program.main.path, definition.first_line if definition else 1)
+        findings.append(kernel_unknown.not_reached(program.entry.name, span, target.tpu))
+    return Review(as_evidence(compilation, target) + Evidence(findings=tuple(findings)), compilation.kernels)
+
+
+def _may_launch(program: PythonProgram) -> bool:
+    return any(use.name.rpartition(".")[2] in _LAUNCHERS for source in program.sources for use in Names(source).uses())
+
+
+async def _moved_names(source: Source, target: Target, workspace: Workspace) -> list[Finding]:
+    names = Names(source)
+    if not (wanted := moved_name.names_to_look_up(names)):
+        return []
+    try:
+        return list(moved_name.check(names, await workspace.run(LookUpNames(wanted), target)))
+    except (CannotRun, Faulted):
+        return []  # Trouble with the set-up is reported by the compile.
+
+
+def _is_missing_name(finding: Finding, source: Source) -> bool:
+    is_raised_here = finding.code == "exception" and finding.span.path == source.path
+    return is_raised_here and bool(_MISSING_NAME.match(finding.message))
