@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 from lanewise.findings import Finding
@@ -17,8 +19,12 @@ BASIS_WORDS: dict[Basis, str] = {
     "estimate": "estimated",
 }
 
+TRANSACTIONS = ("sectors", "bank_passes", "atomic_turns")
+"""The work that a kernel gives to memory."""
+
 # What stands for a line's cost, best first.
-_COSTS = (("samples",), ("bundles",), ("instructions",), ("sectors", "bank_passes", "atomic_turns"))
+_COSTS = (("samples",), ("bundles",), ("instructions",), TRANSACTIONS)
+_USES = ("compute_use", "memory_use", "dram_use", "flops_use")
 
 
 @dataclass(frozen=True)
@@ -35,7 +41,8 @@ def figures(origin: Basis, values: Mapping[str, float | None]) -> dict[str, Figu
 @dataclass(frozen=True, kw_only=True)
 class Measured:
     figures: dict[str, Figure] = field(default_factory=dict)
-    """For one launch, by the names in `lanewise.metrics`. What a tool does not tell is absent, never zero."""
+    """By the names in `lanewise.metrics`, and for one launch, except that samples are of all. What a tool does not
+    tell is absent, never zero."""
     stalls: dict[str, float] = field(default_factory=dict)
     """What warps were doing, by the vendor's name for it. Only the proportions have a meaning."""
 
@@ -65,7 +72,9 @@ class Kernel(Measured):
     name: str
     """As the tool writes it. Empty where it does not say."""
     span: Span | None = None
-    """Its definition. Until the profile is placed, this is whatever the report says."""
+    """Its definition, or the line that asked for an operation, if that is in one of the user's files."""
+    stack: tuple[Span, ...] = ()
+    """Where the report says that it came from, innermost first."""
     launches: int = 1
     grid: tuple[int, ...] = ()
     """In blocks."""
@@ -73,6 +82,8 @@ class Kernel(Measured):
     lines: tuple[Line, ...] = ()
     category: str = ""
     """For an operation of XLA's own, its kind."""
+    extent: tuple[Span, ...] = ()
+    """The user's code that makes it what it is: its definition, and for Pallas the function that sets its blocks."""
     is_stale: bool = False
     """Whether the source is known to have changed since it was profiled."""
 
@@ -81,6 +92,12 @@ class Kernel(Measured):
         return self.count("seconds") * self.launches
 
     @property
+    def headroom(self) -> float | None:
+        """The share of its time in which even its busiest unit is idle, which is all that hiding latency can win."""
+        uses = [use for name in _USES if (use := self.get(name)) is not None]
+        return max(1 - max(uses), 0) if uses else None
+
+    @cached_property
     def cost(self) -> tuple[str, ...]:
         """The figures whose sum says how hot a line is."""
         return next((names for names in _COSTS if any(line.count(*names) for line in self.lines)), ())
@@ -111,8 +128,10 @@ class Profile:
     faults: tuple[Finding, ...] = ()
     """What else was found on the way, such as an overrun in the emulator."""
     notes: tuple[str, ...] = ()
+    reports: tuple[Path, ...] = ()
+    """The files that it was read from."""
 
-    @property
+    @cached_property
     def seconds(self) -> float | None:
         """Of all launches together. Candidates for the same work can be ranked by it."""
         return sum(kernel.total_seconds for kernel in self.kernels) or None

@@ -5,6 +5,7 @@ that checks depend on are polled wherever they lie: they are few, and may be ign
 """
 
 import asyncio
+import contextlib
 import logging
 import os
 import threading
@@ -16,8 +17,11 @@ from watchdog.observers import Observer
 from watchdog.observers.api import BaseObserver
 from watchdog.observers.polling import PollingObserverVFS
 
+from analyzers.profiles.formats import SUFFIXES as REPORT_SUFFIXES
 from workflows.files import Stamp, stamp_of
 from workflows.tree import Tree
+
+OnPaths = Callable[[set[Path]], None]
 
 _log = logging.getLogger(__name__)
 
@@ -44,13 +48,20 @@ def watches_for(tree: Tree, folder: Path) -> list[tuple[Path, bool]]:
     return [(folder, True)] if is_clean and folder != tree.root else [(folder, False), *below]
 
 
+def _may_be_report(name: str) -> bool:
+    return os.path.splitext(name)[1] in REPORT_SUFFIXES
+
+
 def _stamps_of(paths: Iterable[Path]) -> dict[Path, Stamp]:
     return {path: stamp_of(path) for path in paths}
 
 
 class Watcher(events.FileSystemEventHandler):
-    def __init__(self, on_change: Callable[[set[Path]], None], dependencies: Callable[[], Iterable[Path]]) -> None:
-        self._on_change = on_change
+    def __init__(
+        self, on_change: OnPaths, dependencies: Callable[[], Iterable[Path]], on_reports: OnPaths = lambda paths: None
+    ) -> None:
+        """`on_reports` is told of files that are named as a profiler's might be, also where git ignores that name."""
+        self._on_change, self._on_reports = on_change, on_reports
         self._dependencies = dependencies
         self._loop = asyncio.get_running_loop()
         self.trees: list[Tree] = []
@@ -66,6 +77,16 @@ class Watcher(events.FileSystemEventHandler):
 
     def holds(self, path: Path) -> bool:
         return any(tree.holds(path) for tree in self.trees)
+
+    def possible_reports(self, folders: Iterable[Path] | None = None) -> set[Path]:
+        pending, found = [tree.root for tree in self.trees] if folders is None else list(folders), set()
+        for folder in pending:
+            for entry in self._unignored(str(folder)):
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(Path(entry))
+                elif _may_be_report(entry.name):
+                    found.add(Path(entry))
+        return found
 
     def note(self, stamps: dict[Path, Stamp]) -> None:
         """Takes the state in which a check saw files as the one to compare with, so no change slips between."""
@@ -106,7 +127,9 @@ class Watcher(events.FileSystemEventHandler):
 
     def _unignored(self, name: str | None) -> Iterator[os.DirEntry[str]]:
         folder = Path(name or "")
-        return iter(next((t.entries(folder)[0] for t in self.trees if folder.is_relative_to(t.root)), []))
+        yield from next((t.entries(folder)[0] for t in self.trees if folder.is_relative_to(t.root)), [])
+        with contextlib.suppress(OSError), os.scandir(folder) as entries:
+            yield from (entry for entry in entries if _may_be_report(entry.name) and entry.is_file())
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         paths = {Path(os.fsdecode(name)) for name in (event.src_path, event.dest_path) if name}
@@ -123,12 +146,17 @@ class Watcher(events.FileSystemEventHandler):
         if folders or any(path.name == ".gitignore" for path in touched):
             self._rewatching = asyncio.create_task(self._take_in(folders))
         self._report(path for path in touched if path in self._stamps or self.holds(path))
+        named = (path for path in touched if _may_be_report(path.name))
+        if reports := {path for path in named if any(tree.holds_folder(path.parent) for tree in self.trees)}:
+            self._on_reports(reports)
 
     async def _take_in(self, new_folders: list[Path]) -> None:
         """What was put in them before they were watched is news too."""
         await self.watch([tree.root for tree in self.trees])
         found = await asyncio.to_thread(lambda: [path for folder in new_folders for path in Tree(folder).sources()])
         self._report(filter(self.holds, found))
+        if reports := await asyncio.to_thread(self.possible_reports, new_folders):
+            self._on_reports(reports)
 
     async def _poll_dependencies(self) -> None:
         while True:

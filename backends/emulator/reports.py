@@ -9,7 +9,7 @@ from typing import IO, Any
 
 from backends.emulator.symbols import Lines
 from lanewise.findings import Finding
-from lanewise.jobs.emulation import Buffer, KernelFinding, Launch, LineCount, Plan, Recording, Trial
+from lanewise.jobs.emulation import Buffer, CountedLaunch, KernelFinding, Launch, LineCount, Plan, Recording, Trial
 from lanewise.spans import Span
 
 Record = dict[str, Any]
@@ -77,11 +77,28 @@ def findings(
     return tuple(found.values())
 
 
-def counts(report: Report, lines: Lines) -> tuple[LineCount, ...]:
-    totals: dict[tuple[Span, str, Any, bool], list[int]] = {}
+def counted(report: Report, lines: Lines) -> tuple[CountedLaunch, ...]:
+    by_launch: dict[int, list[Record]] = defaultdict(list)
     for record in report.records["count"]:
+        by_launch[record["launch"]].append(record)
+    return tuple(
+        CountedLaunch(
+            record["kernel"],
+            tuple(record["grid"]),
+            tuple(record["block"]),
+            record["blocks_run"],
+            record["blocks_counted"],
+            counts(by_launch[record["launch"]], lines),
+        )
+        for record in report.records["counted"]
+    )
+
+
+def counts(records: list[Record], lines: Lines) -> tuple[LineCount, ...]:
+    totals: dict[tuple[Span, str, Any, bool, bool], list[int]] = {}
+    for record in records:
         if span := lines.innermost(record["stack"]):
-            key = (span, record["kernel"], record["space"], bool(record["is_write"]))
+            key = (span, record["kernel"], record["space"], bool(record["is_write"]), bool(record["is_atomic"]))
             totals[key] = [a + b for a, b in zip(totals.get(key, [0] * 4), record["totals"], strict=True)]
     return tuple(LineCount(*key, *sums) for key, sums in sorted(totals.items()))
 

@@ -14,7 +14,6 @@ from lanewise.jobs.emulation import Capture, Emulate
 
 _MAX_KEPT_OUTPUT = 1 << 20
 _MAX_CORES = 16
-_UNLIMITED = 10**9
 
 
 @dataclass(frozen=True)
@@ -79,7 +78,7 @@ def _settings(job: Emulate, report: int) -> str:
         ("chip", chip.name, chip.arch, int(chip.dialect == "hip"), chip.lanes, chip.capability),
         ("memory", chip.banks, chip.sector_bytes, chip.shared_memory_per_block, chip.shared_memory_unasked),
         ("cores", min(cores, _MAX_CORES)),
-        ("watch_seconds", _UNLIMITED if job.counting else job.watch_seconds),
+        ("watch_seconds", job.watch_seconds),
         ("counting", int(job.counting)),
         *(_capture_rows(job.capture) if job.capture else []),
     ]

@@ -111,17 +111,30 @@ class Recording:
 
 @dataclass(frozen=True)
 class LineCount:
-    """A line's warp-wide requests of one kind. A transaction is a sector, or a pass over shared memory's banks."""
+    """A line's warp-wide requests of one kind. A transaction is a sector, a pass over shared memory's banks, or for
+    atomics a turn at one address."""
 
     span: Span
     kernel: str
     space: Literal["global", "shared"]
     is_write: bool
+    is_atomic: bool
     requests: int
     active_lanes: int
     transactions: int
     ideal_transactions: int
     """What the same bytes would need if they were laid out as well as they could be."""
+
+
+@dataclass(frozen=True)
+class CountedLaunch:
+    kernel: str
+    grid: tuple[int, ...]
+    block: tuple[int, ...]
+    blocks_run: int
+    blocks_counted: int
+    """Zero where earlier launches like it stand for it."""
+    counts: tuple[LineCount, ...]
 
 
 @dataclass(frozen=True)
@@ -136,6 +149,10 @@ class Emulation:
     recording: Recording | None
     executable: bytes
     """Only of a captured run, which may have to be made again."""
+    counted: tuple[CountedLaunch, ...] = ()
+    """`counts`, launch by launch."""
+    has_timed_out: bool = False
+    """Only a run that counts gives a result then."""
 
 
 @dataclass(frozen=True)

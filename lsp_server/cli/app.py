@@ -6,7 +6,7 @@ import typer
 from typer import Option
 
 from lanewise import __version__
-from lsp_server.cli.commands import check, doctor, port, run, serve, targets, trust, verify
+from lsp_server.cli.commands import check, doctor, explain, port, profile, run, serve, targets, trust, verify
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -32,6 +32,8 @@ app.command()(check.check)
 app.command()(port.port)
 app.command()(verify.verify)
 app.command()(run.run)
+app.command()(profile.profile)
+app.command()(explain.explain)
 app.command()(doctor.doctor)
 app.command()(targets.targets)
 app.command()(trust.trust)

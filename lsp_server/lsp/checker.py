@@ -3,19 +3,23 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Coroutine, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from lanewise.errors import CannotRun, Faulted
 from lanewise.findings import Finding
 from lsp_server.lsp.diagnostics import Speed
 from lsp_server.lsp.editor import Editor
 from lsp_server.watcher import Watcher
-from workflows.check import SKIPPED, deep_check, quick_check
+from workflows.check import SKIPPED, Review, deep_review, quick_check
 from workflows.files import Files
 from workflows.includers import includers, is_compiled_through_others
 from workflows.settings.reading import FILE_NAME, BadSettings, read_settings
+
+T = TypeVar("T")
 
 _log = logging.getLogger(__name__)
 
@@ -24,16 +28,15 @@ _MOST_CLOSED_FILES = 50
 
 
 class Checker:
-    def __init__(self, editor: Editor) -> None:
+    def __init__(self, editor: Editor, on_reports: Callable[[set[Path]], None]) -> None:
         self._editor = editor
         self._running: dict[tuple[Path, Speed], asyncio.Task[None]] = {}
-        self._chores: set[asyncio.Task[None]] = set()
         self._needs: dict[tuple[Path, Speed], frozenset[Path]] = {}
         # One thread, so that work which typing has made stale is cancelled before it starts.
         self._analyst = ThreadPoolExecutor(1)
         self._compiling_open = asyncio.Semaphore(2)
         self._compiling_closed = asyncio.Semaphore(1)
-        self.watcher = Watcher(self._changed_on_disk, lambda: set().union(*self._needs.values()))
+        self.watcher = Watcher(self._changed_on_disk, lambda: set().union(*self._needs.values()), on_reports)
 
     def check(self, path: Path) -> None:
         self._start(path, "edit")
@@ -62,14 +65,14 @@ class Checker:
         for other in self._dependents({path}) & self._editor.documents.keys():
             self.check(other)
 
-    def in_background(self, chore: Coroutine[None, None, None]) -> None:
-        task = asyncio.create_task(chore)
-        self._chores.add(task)
-        task.add_done_callback(self._chores.discard)
+    async def analyzed(self, work: Callable[[], T]) -> T:
+        """Reading a file's syntax takes its turn with the checks of what is typed."""
+        return await asyncio.wrap_future(self._analyst.submit(work))
 
     def stop(self) -> None:
         self.watcher.stop()
-        for task in (*self._running.values(), *self._chores):
+        self._editor.stop()
+        for task in self._running.values():
             task.cancel()
 
     def _forget(self, path: Path) -> None:
@@ -77,6 +80,7 @@ class Checker:
             self._needs.pop(key, None)
             if running := self._running.pop(key, None):
                 running.cancel()
+        self._editor.reviews.pop(path, None)
         self._editor.publish(self._editor.diagnostics.forget(path))
 
     def _dependents(self, paths: set[Path]) -> set[Path]:
@@ -86,7 +90,7 @@ class Checker:
         affected = self._dependents(paths)
         for path in affected & self._editor.documents.keys():
             self.check(path)
-        self.in_background(self._check_closed(paths, affected))
+        self._editor.in_background(self._check_closed(paths, affected))
 
     async def _check_closed(self, changed: set[Path], affected: set[Path]) -> None:
         """Python that is not open is never run, and nothing is said of it."""
@@ -109,7 +113,7 @@ class Checker:
         turn = self._compiling_open if is_open else self._compiling_closed
         async with turn if speed == "save" else contextlib.nullcontext():
             documents, files = dict(self._editor.documents), self._editor.files()
-            findings = await self._findings(path, speed, files)
+            review = await self._review(path, speed, files)
         del self._running[path, speed]
         # A header was edited before this check was known to depend on it.
         if any(documents.get(each) != self._editor.documents.get(each) for each in files.consulted):
@@ -117,35 +121,42 @@ class Checker:
             return
         self._needs[path, speed] = frozenset(files.consulted)
         self.watcher.note(dict(files.consulted))
+        if speed == "save":
+            self._keep_kernels(path, review)
+        findings = review.findings
         for trouble in (finding for finding in findings if finding.code == SKIPPED):
             self._editor.say_once(trouble.message)
         touched = self._editor.diagnostics.put(path, speed, (one for one in findings if one.code != SKIPPED))
         self._editor.publish(touched | {path} if is_open else touched)
 
-    async def _findings(self, path: Path, speed: Speed, files: Files) -> Sequence[Finding]:
+    def _keep_kernels(self, path: Path, review: Review) -> None:
+        kernels = Review([], review.kernels, review.pallas_kernels)
+        if kernels != self._editor.reviews.get(path, Review([])):
+            self._editor.reviews[path] = kernels
+            self._editor.refresh()
+
+    async def _review(self, path: Path, speed: Speed, files: Files) -> Review:
         try:
             source = files.find(path)
             if source and path.name == FILE_NAME:
                 read_settings(source)
             if source is None or source.language is None:
-                return ()
+                return Review([])
             workspace = self._editor.workspace(path, files)
             if speed == "edit":
-                return await asyncio.wrap_future(
-                    self._analyst.submit(quick_check, source, self._editor.target, workspace)
-                )
+                return Review(await self.analyzed(partial(quick_check, source, self._editor.target, workspace)))
             if await asyncio.to_thread(is_compiled_through_others, path, self.watcher.trees):
-                return ()
-            return await deep_check(source, self._editor.target, workspace)
+                return Review([])
+            return await deep_review(source, self._editor.target, workspace)
         except BadSettings as mistake:
             if mistake.span.path not in self._editor.documents:
                 self._editor.say_once(str(mistake))
-            return [Finding(mistake.span, "bad-settings", "error", "analysis", mistake.problem)]
+            return Review([Finding(mistake.span, "bad-settings", "error", "analysis", mistake.problem)])
         except Faulted as fault:
-            return fault.findings
+            return Review(list(fault.findings))
         except CannotRun as error:
             self._editor.say_once(str(error))
         except Exception as error:
             _log.exception("Checking %s failed", path)
             self._editor.say_once(f"Checking {path.name} failed inside Lanewise: {type(error).__name__}: {error}")
-        return ()
+        return Review([])

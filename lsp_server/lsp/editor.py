@@ -1,19 +1,26 @@
 """The client as the rest of the server sees it: its open documents, its choices, and what it can be shown."""
 
-from collections.abc import Iterable
+import asyncio
+import contextlib
+from collections.abc import Coroutine, Iterable
 from dataclasses import replace
 from pathlib import Path
 
 from lsprotocol import types
 from pygls import uris
+from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from backends.worker.client import Workers
 from lanewise.findings import Finding
+from lanewise.profiles import Profile
 from lanewise.sources import Source
+from lanewise.spans import Span
 from lsp_server.lsp.diagnostics import Diagnostics
 from lsp_server.lsp.documents import Document, Positions, path_of
 from lsp_server.lsp.options import ClientOptions
+from lsp_server.lsp.profiles.shown import Profiles, View
+from workflows.check import Review
 from workflows.files import Files
 from workflows.settings import load_settings
 from workflows.workspace import Workspace
@@ -33,7 +40,13 @@ class Editor:
         self.positions = Positions(client.workspace.position_encoding or "utf-16")
         self.documents: dict[Path, Document] = {}
         self.diagnostics = Diagnostics()
+        self.profiles = Profiles()
+        self.reviews: dict[Path, Review] = {}
+        """What the last save of each file showed of its kernels."""
+        self.listings: dict[Path, list[Span | None]] = {}
+        """For each listing of assembly, the source of each row."""
         self.workers = Workers()
+        self._chores: set[asyncio.Task[None]] = set()
         self._said: set[str] = set()
 
     @property
@@ -87,11 +100,44 @@ class Editor:
     def publish(self, paths: Iterable[Path]) -> None:
         files = self.files()
         for path in paths:
-            diagnostics = [self.diagnostic(finding, files.find(path)) for finding in self.diagnostics.of(path)]
+            view = self.profiles.view(path, files.find)
+            findings = [*self.diagnostics.of(path), *(view.findings() if view else ())]
+            diagnostics = [self.diagnostic(finding, files.find(path)) for finding in findings]
             version = self.documents[path].version if path in self.documents else None
             self.client.text_document_publish_diagnostics(
                 types.PublishDiagnosticsParams(self.uri(path), diagnostics, version)
             )
+
+    def view(self, path: Path) -> View | None:
+        return self.profiles.view(path, self.files().find)
+
+    def show_profile(self, profile: Profile, as_profiled: Files) -> bool:
+        """False if it touches none of the user's files."""
+        paths = self.profiles.put(profile, as_profiled.find)
+        self.publish(paths)
+        self.refresh()
+        return bool(paths)
+
+    def refresh(self) -> None:
+        """Has the client ask for lenses and hints again. It does that by itself after an edit."""
+
+        async def ask(method: str) -> None:
+            with contextlib.suppress(JsonRpcException):
+                await self.client.protocol.send_request_async(method)
+
+        if self.supports("workspace.code_lens.refresh_support"):
+            self.in_background(ask(types.WORKSPACE_CODE_LENS_REFRESH))
+        if self.supports("workspace.inlay_hint.refresh_support"):
+            self.in_background(ask(types.WORKSPACE_INLAY_HINT_REFRESH))
+
+    def in_background(self, chore: Coroutine[None, None, None]) -> None:
+        task = asyncio.create_task(chore)
+        self._chores.add(task)
+        task.add_done_callback(self._chores.discard)
+
+    def stop(self) -> None:
+        for task in self._chores:
+            task.cancel()
 
     def say(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
         self.client.window_show_message(types.ShowMessageParams(kind, message))

@@ -1,20 +1,30 @@
 """The protocol's handlers. Each is a few lines, and hands its work on."""
 
+import asyncio
 import importlib
 import logging
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidParams
 from pygls.lsp.server import LanguageServer
 
 from lanewise.errors import CannotRun, Faulted
+from lanewise.spans import Span
 from lsp_server import reports
 from lsp_server.lsp.actions import code_actions
+from lsp_server.lsp.annotations import Annotations, Subject, inlay_hints, subjects
 from lsp_server.lsp.call import Call
 from lsp_server.lsp.checker import Checker
 from lsp_server.lsp.commands import COMMANDS
 from lsp_server.lsp.documents import Document, path_of
 from lsp_server.lsp.editor import Editor
+from workflows.files import dialect_of
+
+if TYPE_CHECKING:
+    from lsp_server.lsp.profiles.pickup import Pickup
 
 _log = logging.getLogger(__name__)
 
@@ -22,11 +32,25 @@ _log = logging.getLogger(__name__)
 class Handlers:
     def __init__(self, client: LanguageServer, options: object) -> None:
         self.editor = Editor(client)
-        self.checker = Checker(self.editor)
+        self.checker = Checker(self.editor, lambda paths: self.editor.in_background(self._reports.appeared(paths)))
+        self._pickup: Pickup | None = None
         self._take_options(options)
 
     def watch_folders(self) -> None:
-        self.checker.in_background(self.checker.watcher.watch(self.editor.roots))
+        self.editor.in_background(self._watch())
+
+    async def _watch(self) -> None:
+        await self.checker.watcher.watch(self.editor.roots)
+        if lying := await asyncio.to_thread(self.checker.watcher.possible_reports):
+            await self._reports.found(lying)
+
+    @property
+    def _reports(self) -> "Pickup":
+        if self._pickup is None:
+            from lsp_server.lsp.profiles.pickup import Pickup
+
+            self._pickup = Pickup(self.editor)
+        return self._pickup
 
     def did_change_configuration(self, params: types.DidChangeConfigurationParams) -> None:
         given = params.settings.get("lanewise") if isinstance(params.settings, dict) else None
@@ -46,6 +70,8 @@ class Handlers:
         if path := path_of(item.uri):
             self.editor.documents[path] = Document(item.uri, path, item.version, item.text)
             self.checker.check(path)
+            if self._pickup:
+                self.editor.in_background(self._pickup.opened(path))
 
     def did_change(self, params: types.DidChangeTextDocumentParams) -> None:
         if document := self.editor.document(params.text_document.uri):
@@ -64,6 +90,40 @@ class Handlers:
     def code_action(self, params: types.CodeActionParams) -> list[types.CodeAction]:
         document = self.editor.document(params.text_document.uri)
         return code_actions(self.editor, document.source, params) if document else []
+
+    async def code_lens(self, params: types.CodeLensParams) -> list[types.CodeLens]:
+        annotations, found = await self._annotations(params.text_document.uri)
+        return annotations.lenses(found) if annotations else []
+
+    async def hover(self, params: types.HoverParams) -> types.Hover | None:
+        annotations, found = await self._annotations(params.text_document.uri)
+        return annotations.hover(params.position, found) if annotations else None
+
+    def inlay_hint(self, params: types.InlayHintParams) -> list[types.InlayHint]:
+        document = self.editor.document(params.text_document.uri)
+        return inlay_hints(self.editor, document.source, params.range) if document else []
+
+    def definition(self, params: types.DefinitionParams) -> types.Location | None:
+        """Only of a row of assembly. The user's other tools know the languages."""
+        rows = self.editor.listings.get(path_of(params.text_document.uri) or Path(), [])
+        if span := next(iter(rows[params.position.line :]), None):
+            source = self.editor.files().find(span.path)
+            return types.Location(
+                self.editor.uri(span.path), self.editor.positions.range(Span(span.path, span.line), source)
+            )
+        return None
+
+    async def _annotations(self, uri: str) -> tuple[Annotations | None, list[Subject]]:
+        document = self.editor.document(uri)
+        if not document or not document.source.language:
+            return None, []
+        try:
+            workspace = self.editor.workspace(document.path, self.editor.files())
+            found = await self.checker.analyzed(partial(subjects, document.source, self.editor.target, workspace))
+            target = workspace.settings.fitting(dialect_of(document.source), self.editor.target)
+        except CannotRun:
+            return None, []  # The settings are wrong, which a check has already said.
+        return Annotations(self.editor, document.source, target), found
 
     async def execute_command(self, params: types.ExecuteCommandParams) -> reports.Json:
         """What cannot run is shown to the user and returned as `error`, as the command line exits with 2."""

@@ -41,6 +41,10 @@ class Server:
             types.SHUTDOWN: self._shutdown,
             types.TEXT_DOCUMENT_DID_SAVE: lambda params: self.handlers.did_save(params),
             types.TEXT_DOCUMENT_CODE_ACTION: lambda params: self.handlers.code_action(params),
+            types.TEXT_DOCUMENT_CODE_LENS: self._code_lens,
+            types.TEXT_DOCUMENT_HOVER: self._hover,
+            types.TEXT_DOCUMENT_INLAY_HINT: lambda params: self.handlers.inlay_hint(params),
+            types.TEXT_DOCUMENT_DEFINITION: lambda params: self.handlers.definition(params),
             types.WORKSPACE_DID_CHANGE_CONFIGURATION: lambda params: self.handlers.did_change_configuration(params),
             types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: lambda _: self.handlers.watch_folders(),
         }
@@ -75,6 +79,12 @@ class Server:
 
     async def _execute_command(self, params: types.ExecuteCommandParams) -> object:
         return await self.handlers.execute_command(params)
+
+    async def _code_lens(self, params: types.CodeLensParams) -> object:
+        return await self.handlers.code_lens(params)
+
+    async def _hover(self, params: types.HoverParams) -> object:
+        return await self.handlers.hover(params)
 
     def _shutdown(self, _: None) -> None:
         self.was_shut_down = True

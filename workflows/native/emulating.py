@@ -32,8 +32,15 @@ async def count_lines(
     program: NativeProgram, target: Target, args: tuple[str, ...], workspace: Workspace
 ) -> tuple[LineCount, ...]:
     """What each line's requests to global and shared memory cost, by the rules of the target's chip."""
+    return (await count_launches(program, target, args, workspace, workspace.settings.limits.seconds)).counts
+
+
+async def count_launches(
+    program: NativeProgram, target: Target, args: tuple[str, ...], workspace: Workspace, seconds_each: float
+) -> Emulation:
+    """Of a launch that takes longer than `seconds_each` to count, only some blocks are counted."""
     job = await _job(program, target, args, workspace, counting=True)
-    return (await _run(job, target, workspace)).counts
+    return await _run(replace(job, watch_seconds=seconds_each), target, workspace)
 
 
 class Recorder:

@@ -138,7 +138,9 @@ void check_access(Block& block, const Access& access) {
   } else if (Buffer* buffer = memory().find(access.address)) {
     check_global(block, access, *buffer);
     if (buffer->kind == Kind::symbol) symbol_use_at(access.pc) = {access.pc, buffer};
-    else if (block.grid->is_counting) note_request(block, Space::global, access);
+    // A symbol may be in constant memory, unless it takes atomics.
+    if (block.grid->is_counting && (buffer->kind != Kind::symbol || access.is_update))
+      note_request(block, Space::global, access);
   } else if (is_housekeeping(block, access.address)) {
     check_near_symbol(block, access);
   } else {

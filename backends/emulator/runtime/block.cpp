@@ -89,7 +89,7 @@ void Block::run(Grid& of, uint64_t block_number, Watch what) {
   lanewise_switch(&home_, fibers.take());
   running = watched = nullptr;
   fesetround(rounding);
-  if (settings().counting) count_requests();
+  if (grid->is_counting && watch == Watch::everything) count_requests();
 }
 
 void Block::fiber_main() {

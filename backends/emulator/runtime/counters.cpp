@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "block.h"
+#include "memory.h"
 #include "settings.h"
 
 namespace lanewise {
@@ -13,7 +14,7 @@ namespace {
 struct Instruction {
   Pc pc;
   Space space;
-  bool is_write;
+  bool is_write, is_update;
   bool operator<(const Instruction& other) const {
     return std::tie(pc, space, is_write) < std::tie(other.pc, other.space, other.is_write);
   }
@@ -25,7 +26,7 @@ struct Request {
   uintptr_t addresses[64];
 };
 
-// A transaction is a sector of global memory, or one pass over the banks of shared memory.
+// A transaction is a sector of global memory, one pass over the banks of shared memory, or one turn of an atomic.
 struct Totals {
   uint64_t requests, lanes, transactions, ideal_transactions;
 };
@@ -77,11 +78,22 @@ void count_bank_passes(const Request& request, bool is_write, Totals& totals) {
   }
 }
 
+// Lanes that update one address go one after another.
+void count_turns(const Request& request, Totals& totals) {
+  std::map<uintptr_t, unsigned> demand;
+  unsigned turns = 0;
+  for_each_lane(request.lanes, [&](unsigned lane) { turns = std::max(turns, ++demand[request.addresses[lane]]); });
+  totals.transactions += turns;
+  totals.ideal_transactions++;
+}
+
 }  // namespace
 
 void note_request(Block& block, Space space, const Access& access) {
+  if (access.is_update && !access.is_write) return;
   const Thread& me = *block.thread;
-  auto& requests = counters().open[{{access.pc, space, access.is_write}, block.warp_number(), me.way.hash()}];
+  Instruction instruction{access.pc, space, access.is_write, access.is_update};
+  auto& requests = counters().open[{instruction, block.warp_number(), me.way.hash()}];
   auto lacks_lane = [&](const Request& request) { return !(request.lanes & lane_bit(me.lane)); };
   auto request = std::find_if(requests.begin(), requests.end(), lacks_lane);
   if (request == requests.end()) request = requests.insert(request, {access.size});
@@ -96,21 +108,44 @@ void count_requests() {
     for (const Request& request : requests) {
       totals.requests++;
       totals.lanes += __builtin_popcountll(request.lanes);
-      if (instruction.space == Space::global) count_sectors(request, totals);
+      if (instruction.is_update) count_turns(request, totals);
+      else if (instruction.space == Space::global) count_sectors(request, totals);
       else count_bank_passes(request, instruction.is_write, totals);
     }
   }
 }
 
-void send_counts(const char* kernel) {
+bool is_worth_counting(const Launch& launch) {
+  constexpr unsigned enough = 8;
+  static auto* launches = new std::map<uint64_t, unsigned>;
+  const Index &grid = launch.shape.grid, &block = launch.shape.block;
+  uint64_t facts[] = {uint64_t(launch.identity()), grid.x, grid.y, grid.z, block.x, block.y, block.z};
+  return settings().counting && ++(*launches)[digest_of(facts, sizeof facts)] <= enough;
+}
+
+void send_counts(const Launch& launch, uint64_t blocks_counted, uint64_t blocks_run) {
+  static uint64_t ordinal = 0;
+  const char* kernel = launch.kernel.name;
+  const Index &grid = launch.shape.grid, &block = launch.shape.block;
+  ordinal++;
   for (const auto& [instruction, totals] : std::exchange(counters().totals, {}))
     Record("count")
         .text("kernel", kernel)
+        .number("launch", ordinal)
         .numbers("stack", {instruction.pc})
         .text("space", instruction.space == Space::shared ? "shared" : "global")
         .number("is_write", instruction.is_write)
+        .number("is_atomic", instruction.is_update)
         .numbers("totals", {totals.requests, totals.lanes, totals.transactions, totals.ideal_transactions})
         .send();
+  Record("counted")
+      .text("kernel", kernel)
+      .number("launch", ordinal)
+      .numbers("grid", {grid.x, grid.y, grid.z})
+      .numbers("block", {block.x, block.y, block.z})
+      .number("blocks_counted", blocks_counted)
+      .number("blocks_run", blocks_run)
+      .send();
 }
 
 }  // namespace lanewise

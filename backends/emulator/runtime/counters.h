@@ -1,5 +1,6 @@
 // Counts what each warp-wide request to memory costs: its active lanes, its sectors, and its passes over the banks.
 #pragma once
+#include "launch.h"
 #include "races.h"
 
 namespace lanewise {
@@ -7,6 +8,8 @@ namespace lanewise {
 void note_request(Block& block, Space space, const Access& access);
 // At the end of a block, when every lane has made its part of each request.
 void count_requests();
-void send_counts(const char* kernel);
+// The first few launches of each kernel with each shape stand for the rest.
+bool is_worth_counting(const Launch& launch);
+void send_counts(const Launch& launch, uint64_t blocks_counted, uint64_t blocks_run);
 
 }  // namespace lanewise

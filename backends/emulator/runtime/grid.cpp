@@ -20,7 +20,6 @@ Grid::Grid(const Launch& launch, Pace pace)
       arguments(launch.arguments.data()),
       serial(next_grid_serial()),
       block_count(uint64_t(launch.shape.grid.x) * launch.shape.grid.y * launch.shape.grid.z),
-      is_counting(settings().counting),
       pace(pace),
       started_(seconds_running()) {}
 

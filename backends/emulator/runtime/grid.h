@@ -41,7 +41,7 @@ class Grid {
   const Launch& launch;
   const void* const arguments;
   const uint64_t serial, block_count;
-  const bool is_counting;
+  bool is_counting = false;
   Pace pace;
 
   std::atomic<int> error{0};

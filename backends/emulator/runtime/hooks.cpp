@@ -13,8 +13,9 @@
 namespace lanewise {
 
 __attribute__((noinline)) static void check(const volatile void* address, size_t size, bool is_write, bool is_atomic,
-                                            const void* caller) {
-  check_access(*watched, {static_cast<const volatile char*>(address), size, is_write, is_atomic, pc_of(caller)});
+                                            const void* caller, bool is_update = false) {
+  check_access(*watched,
+               {static_cast<const volatile char*>(address), size, is_write, is_atomic, pc_of(caller), is_update});
 }
 
 __attribute__((cold)) static void refuse_misaligned(const volatile void* address, size_t size, const void* caller) {
@@ -66,9 +67,9 @@ void before_atomic(const volatile void* address, size_t size, Ordering ordering)
   if (!watched) return;
   if (uintptr_t(address) % size) refuse_misaligned(address, size, LANEWISE_CALLER);
   if (ordering == Ordering::synchronizing) Races::order_everything();
-  else check(address, size, false, true, LANEWISE_CALLER);
+  else check(address, size, false, true, LANEWISE_CALLER, true);
   publish(block);
-  check(address, size, true, true, LANEWISE_CALLER);
+  check(address, size, true, true, LANEWISE_CALLER, true);
 }
 
 template <class Apply> inline auto with_word(const volatile void* address, size_t size, Apply apply) {

@@ -89,10 +89,16 @@ static void execute(const Launch& launch) {
   name_buffers(launch);
   LaunchCapture capture(launch);
   Repeat repeat(launch);
-  if (capture.allows(repeat.earlier().sample) && repeat.recall()) return capture.finish_repeat(repeat);
+  if (capture.allows(repeat.earlier().sample) && repeat.recall()) {
+    if (settings().counting) send_counts(launch, 0, repeat.earlier().blocks_run);
+    return capture.finish_repeat(repeat);
+  }
 
   double started = seconds_running(), allowed = settings().watch_seconds;
   Grid grid(launch, capture.pace(spent > 2 * allowed ? allowed / 1000 : allowed));
+  grid.is_counting = is_worth_counting(launch);
+  // Counts are all that is wanted of such a run, so it need not finish a launch that would take long.
+  if (settings().counting) grid.pace.sample_after_seconds = 4 * allowed;
   grid.run();
   double seconds = seconds_running() - started;
   spent += seconds;
@@ -106,7 +112,7 @@ static void execute(const Launch& launch) {
         "spot-checked", Severity::info,
         format("To save time, only %zu of the %zu blocks of this launch of `%s` were watched for overruns and races.",
                size_t(grid.blocks_watched), size_t(grid.block_count), launch.kernel.name));
-  if (settings().counting) send_counts(launch.kernel.name);
+  if (settings().counting) send_counts(launch, grid.is_counting ? grid.blocks_watched : 0, grid.blocks_run);
   repeat.remember(grid, seconds);
   capture.finish(grid);
 }

@@ -21,6 +21,7 @@ struct Access {
   bool is_write;
   bool is_atomic;  // Or volatile.
   Pc pc;
+  bool is_update = false;  // The read or the write of an atomic operation.
 };
 
 struct Visit {

@@ -45,7 +45,7 @@ bool Repeat::recall() {
     bytes += buffer->size;
   }
   bool is_worth_it = earlier_->seconds > bytes / digest_bytes_a_second && earlier_->misses < max_misses;
-  if (!is_worth_it || settings().counting) return false;
+  if (!is_worth_it) return false;
   for (Buffer* buffer : earlier_->reach) before_.push_back(buffer->digest());
   has_digests_ = true;
   if (!earlier_->has_outcomes) return false;

@@ -32,16 +32,19 @@ def run(job: Emulate, context: Context) -> Emulation:
         )
     kernels = reports.kernels(report)
     findings = reports.findings(report.of_main_run("finding"), lines, kernels, main)
-    if ran.has_timed_out:
+    counted = reports.counted(report, lines)
+    if ran.has_timed_out and not counted:
         raise _timeout(findings, job)
     return Emulation(
         ran.status,
         findings,
         kernels,
-        reports.counts(report, lines),
+        reports.counts(report.records["count"], lines),
         ran.output,
         reports.recording(report, lines, main) if job.capture else None,
         executable.read_bytes() if job.capture else b"",
+        counted,
+        ran.has_timed_out,
     )
 
 

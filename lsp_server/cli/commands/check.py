@@ -1,15 +1,18 @@
 import asyncio
 import os
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from lanewise.findings import Finding
+from lanewise.resources import CompiledKernel
 from lsp_server import reports
 from lsp_server.cli.flags import Json, Python, Target, Trust
 from lsp_server.cli.invocation import FINE, NOT_FINE, Invocation
 from lsp_server.cli.terminal import show
+from lsp_server.sarif import sarif as sarif_log
 from workflows import check as checking
 from workflows.files import absolute
 from workflows.includers import is_compiled_through_others
@@ -24,12 +27,16 @@ def check(
     python: Python = "",
     trust: Trust = False,
     json: Json = False,
+    sarif: Annotated[bool, Option("--sarif", help="Print the findings as SARIF 2.1.0.")] = False,
 ) -> None:
     """Report findings."""
-    Invocation(trust, json, python).carry_out(lambda call: _check(call, paths, target, deep))
+    if json and sarif:
+        raise BadParameter("it cannot go with --json", param_hint="--sarif")
+    Invocation(trust, json or sarif, python).carry_out(lambda call: _check(call, paths, target, deep, sarif))
 
 
-async def _check(call: Invocation, paths: list[Path], target: str | None, deep: bool) -> int:
+async def _check(call: Invocation, paths: list[Path], target: str | None, deep: bool, as_sarif: bool) -> int:
+    compiled: dict[CompiledKernel, None] = {}
     cores = asyncio.Semaphore(os.cpu_count() or 1)
 
     async def check_file(path: Path, is_named: bool) -> list[Finding]:
@@ -43,7 +50,9 @@ async def _check(call: Invocation, paths: list[Path], target: str | None, deep: 
         findings += checking.quick_check(source, target, workspace)
         if deep and (is_named or not is_compiled_through_others(path, trees)):
             async with cores:
-                findings += await checking.deep_check(source, target, workspace)
+                review = await checking.deep_review(source, target, workspace)
+            findings += review.findings
+            compiled.update(dict.fromkeys(review.kernels))
         return findings
 
     if target:
@@ -56,5 +65,21 @@ async def _check(call: Invocation, paths: list[Path], target: str | None, deep: 
         {finding for some in found for finding in some}, key=lambda one: (one.span, one.code, one.message)
     )
     lines = [*map(reports.finding_line, findings)] or ["No findings."]
-    call.report(reports.document(findings=reports.findings_json(findings)), lines)
+    kernels = sorted(compiled, key=lambda each: (each.span, each.title))
+    document = reports.document(
+        findings=reports.findings_json(findings), **({"kernels": list(map(_json, kernels))} if deep else {})
+    )
+    call.report(sarif_log(findings, Path.cwd()) if as_sarif else document, [*map(_line, kernels), *lines])
     return NOT_FINE if any(finding.severity == "error" for finding in findings) else FINE
+
+
+def _line(kernel: CompiledKernel) -> str:
+    return (
+        f"{reports.short(kernel.span.path)}:{kernel.span.line}: {kernel.title} on {kernel.chip.name}: {kernel.summary}"
+    )
+
+
+def _json(kernel: CompiledKernel) -> reports.Json:
+    place = {"name": kernel.title, "path": str(kernel.span.path), "line": kernel.span.line, "chip": kernel.chip.name}
+    fit = {"threads": kernel.threads, "occupancy": kernel.occupancy.fraction, "limit": kernel.occupancy.limit}
+    return place | asdict(kernel.resources) | fit

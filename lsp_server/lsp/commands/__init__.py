@@ -8,6 +8,9 @@ COMMANDS = {
     "lanewise.port": "port",
     "lanewise.verify": "verify",
     "lanewise.run": "run",
+    "lanewise.profile": "profile",
+    "lanewise.clearProfile": "clear_profile",
+    "lanewise.assembly": "assembly",
     "lanewise.targets": "targets",
     "lanewise.chooseTarget": "choose_target",
 }

@@ -1,0 +1,38 @@
+"""Kernels' names, as profilers write them and as people do."""
+
+import re
+
+from lanewise.profiles import Kernel
+
+_NOISE = re.compile(r"(?:\w+|<unnamed>|\(anonymous namespace\))::|\((?:unsigned )?(?:int|long|bool)\)(?=\d)|\bvoid ")
+_LONGEST_ARGUMENTS = 60
+_INNERMOST_BRACKETS = re.compile(r"\([^()]*\)|<[^<>()]*>|\[[^\[\]]*\]")
+
+
+def qualified_name(written: str) -> tuple[str, ...]:
+    """`("ns", "scan")` for `void ns::scan<int>(int*)`, and for the same when it is mangled."""
+    name = written.strip().removesuffix(".kd")
+    if name.startswith("_Z"):
+        return _demangled(name)
+    while (shorter := _INNERMOST_BRACKETS.sub("", name)) != name:
+        name = shorter
+    return tuple(filter(None, name.strip().rpartition(" ")[2].split("::")))
+
+
+def title_of(kernel: Kernel) -> str:
+    """With no namespaces or parameters, but with enough of any template arguments to tell instances apart."""
+    if kernel.category or not (name := qualified_name(kernel.name)):
+        return kernel.name or "unnamed kernels"
+    _, found, rest = kernel.name.partition(f"{name[-1]}<")
+    arguments = _NOISE.sub("", rest.rpartition(">(")[0] or rest.removesuffix(">"))
+    if len(arguments) > _LONGEST_ARGUMENTS:
+        arguments = arguments[: _LONGEST_ARGUMENTS - 1] + "…"
+    return f"{name[-1]}<{arguments}>" if found else name[-1]
+
+
+def _demangled(symbol: str) -> tuple[str, ...]:
+    is_nested, at, parts = symbol.startswith("_ZN"), 2, []
+    while (found := re.compile(r"N?L?(\d+)").match(symbol, at)) and (is_nested or not parts):
+        at = found.end() + int(found[1])
+        parts.append(symbol[found.end() : at])
+    return tuple(part for part in parts if not part.startswith("_GLOBAL__N"))

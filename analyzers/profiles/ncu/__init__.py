@@ -1,0 +1,1 @@
+"""Nsight Compute. Each form of its output becomes `NcuLaunch`es, with metrics under their raw names."""

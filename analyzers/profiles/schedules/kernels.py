@@ -1,0 +1,134 @@
+"""A schedule and its counts, as a kernel with a time."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import cycle, islice
+from math import prod
+from pathlib import Path
+
+from analyzers.profiles.merging import by_shape
+from analyzers.profiles.schedules.bundles import Bundle, Place, operand_shapes, read_bundles, read_utilization
+from analyzers.profiles.schedules.weights import weights
+from lanewise.chips import Tpu
+from lanewise.chips.tpu_time import STEP_SECONDS, hbm_seconds, overlapped
+from lanewise.jobs.profiling import KernelRuns, Schedule, Schedules
+from lanewise.profiles import Kernel, Line, Profile, figures
+from lanewise.spans import Span
+
+Counts = dict[str, float]
+
+
+def scheduled(found: Schedules, chip: Tpu) -> Profile:
+    read = [(schedule, read_bundles(schedule.bundles)) for schedule in found.schedules]
+    kernels, unused = [], list(read)
+    for runs in found.kernels:
+        # XLA drops a call whose results are not used, and compiles two that are alike only once.
+        best = max(read, key=lambda each: (_likeness(runs, *each), each in unused), default=None)
+        if best and any(_likeness(runs, *best)):
+            unused = [each for each in unused if each is not best]
+            kernels.append(_kernel(runs, best[1], read_utilization(best[0].utilization), chip))
+    if rest := found.rest.cycles / chip.cycles_per_second + hbm_seconds(found.rest.other_bytes, chip):
+        kernels.append(
+            Kernel("the rest", category="XLA's own operations", figures=figures("estimate", {"seconds": rest}))
+        )
+    return Profile(found.compiler, "compiler", chip.name, tuple(by_shape(kernels)), notes=tuple(_notes(found)))
+
+
+def _notes(found: Schedules) -> Iterator[str]:
+    yield "Times are estimates from the compiler's schedule, for ranking alternatives. Nothing ran on a TPU."
+    for runs in found.kernels:
+        if runs.guesses:
+            yield f"Parts of `{runs.name}` depend on data. It is taken that {', and that '.join(runs.guesses[:4])}."
+
+
+def _likeness(runs: KernelRuns, schedule: Schedule, bundles: Sequence[Bundle]) -> tuple[float, float]:
+    lines, shapes = {place[:2] for bundle in bundles for place in bundle.places}, operand_shapes(schedule.bundles)
+    own = set(runs.lines)
+    return round(len(lines & own) / max(len(lines), 1), 1), len(shapes & set(runs.operands)) / max(len(shapes), 1)
+
+
+def _kernel(runs: KernelRuns, bundles: Sequence[Bundle], uses: Sequence[Counts], chip: Tpu) -> Kernel:
+    by_line, totals = _counted(_with_lost_products(bundles, runs), uses, weights(bundles, runs))
+    clock, steps = chip.cycles_per_second, prod(runs.grid) / runs.cores
+    peak_flops, peak_bandwidth = chip.bf16_flops * chip.cores, chip.hbm_bytes_per_second * chip.cores
+    body = totals["bundles"] - totals["pipeline_bundles"]
+    # A bundle that waits for the MXU is still one bundle.
+    compute = max(body / clock, runs.matrix_flops / runs.cores / chip.bf16_flops)
+    memory = hbm_seconds(runs.moved_bytes, chip) * chip.cores / runs.cores
+    stepping = max(steps * STEP_SECONDS, totals["pipeline_bundles"] / clock)
+    # Nothing overlaps the first step's fetch or the last one's write.
+    seconds = max(overlapped(compute + stepping, memory), compute + stepping + memory / max(steps, 1))
+    estimates = {
+        "seconds": seconds,
+        "compute_seconds": compute,
+        "memory_seconds": memory,
+        "step_seconds": stepping,
+        "dram_bytes": runs.moved_bytes,
+        "least_bytes": runs.least_bytes,
+        "peak_bandwidth": peak_bandwidth,
+        "dram_use": runs.moved_bytes / seconds / peak_bandwidth,
+        "compute_use": compute / seconds,
+    }
+    if runs.matrix_flops:
+        estimates |= {"flops": runs.matrix_flops, "peak_flops": peak_flops}
+        estimates["flops_use"] = runs.matrix_flops / seconds / peak_flops
+    if uses and body:
+        estimates |= {"matrix_use": totals["matrix_bundles"] / body, "vector_use": totals["vector_bundles"] / body}
+    totals.pop("vector_bundles", None)
+    lines = (
+        Line(Span(Path(file), line), figures=figures("compiler", counts))
+        for (file, line), counts in sorted(by_line.items())
+    )
+    known = figures("estimate", estimates) | figures("compiler", totals | {"blocks": prod(runs.grid)})
+    return Kernel(
+        runs.name,
+        runs.definition or runs.call,
+        (runs.call,) if runs.call else (),
+        runs.launches,
+        runs.grid,
+        (),
+        tuple(lines),
+        figures=known,
+    )
+
+
+def _with_lost_products(bundles: Sequence[Bundle], runs: KernelRuns) -> list[Bundle]:
+    """The MXU's instructions with no line belong to the products that have no instructions."""
+    found = {place[:2] for bundle in bundles for place in bundle.matrix_places}
+    lost = cycle([(file, line, 0) for file, line in runs.products if (file, line) not in found])
+    adopted = (tuple(islice(lost, bundle.unplaced_matrix)) for bundle in bundles)
+    return [
+        replace(bundle, places=bundle.places + more, matrix_places=bundle.matrix_places + more)
+        for bundle, more in zip(bundles, adopted, strict=True)
+    ]
+
+
+def _counted(
+    bundles: Sequence[Bundle], uses: Sequence[Counts], counts: Sequence[float]
+) -> tuple[dict[tuple[str, int], Counts], Counts]:
+    """A bundle is shared among the lines of its instructions. One with none, such as a spill, goes with the bundle
+    before it, unless it lies outside the kernel's body."""
+    by_line: dict[tuple[str, int], Counts] = defaultdict(lambda: defaultdict(float))
+    totals: Counts = defaultdict(float)
+    placed = [at for at, bundle in enumerate(bundles) if bundle.places]
+    owners: Sequence[Place] = ()
+    matrix_owners: Sequence[Place] = ()
+    for at, (bundle, count) in enumerate(zip(bundles, counts, strict=True)):
+        use = uses[at] if len(uses) == len(bundles) else {}
+        if not placed or not placed[0] <= at <= placed[-1]:
+            totals["bundles"] += count
+            totals["pipeline_bundles"] += count
+            continue
+        owners, matrix_owners = bundle.places or owners, bundle.matrix_places or matrix_owners
+        spill = max(use.get("VLOAD:FILL", 0), use.get("VSTORE:SPILL", 0))
+        totals["vector_bundles"] += count * use.get("VALU", 0)
+        for name, share, places in (
+            ("bundles", 1, owners),
+            ("spill_bundles", spill, owners),
+            ("matrix_bundles", use.get("MXU", 0), matrix_owners),
+        ):
+            totals[name] += count * share
+            for place in places if share and count else ():
+                by_line[place[:2]][name] += count * share / len(places)
+    return by_line, totals

@@ -1,0 +1,39 @@
+import functools
+
+import jax
+import numpy as np
+
+from backends.toolchains import tpu
+from backends.worker.context import Context
+from backends.worker.mosaic import meshes
+from backends.worker.mosaic.errors import cause
+from backends.worker.mosaic.estimates import xla_estimate
+from backends.worker.mosaic.staging import example_input, staged, traced
+from backends.worker.mosaic.watch import KernelWatch
+from backends.worker.schedules.dumps import dumping, read_dumps
+from backends.worker.schedules.runs import kernel_runs
+from lanewise.errors import CannotRun, Faulted
+from lanewise.jobs.profiling import ScheduleForTpu, Schedules
+
+
+def run(job: ScheduleForTpu, context: Context) -> Schedules | int:
+    if job.devices > 1:
+        jax.config.update("jax_num_cpu_devices", job.devices)
+    dumps = context.scratch / "dumps"
+    with dumping(dumps), tpu.as_chip(job.chip), KernelWatch(context.tree).watching(), meshes.inputs_as_sharded():
+        devices = tpu.absent_devices(job.chip, job.devices)
+        try:
+            program = traced(job.program, context)
+        except Faulted as fault:
+            if (wanted := meshes.devices_wanted(str(fault))) > job.devices:
+                return wanted
+            raise
+        try:
+            compiled = staged(program, devices).lower(lowering_platforms=("tpu",)).compile()
+        except Exception as error:
+            raise CannotRun(f"The compiler for {job.chip.name} refused it: {cause(error)}") from None
+        inputs = [functools.partial(example_input, job.program.entry, place) for place in range(len(program.in_avals))]
+        with np.errstate(all="ignore"):
+            kernels = tuple(kernel_runs(program, inputs, job.chip, context.tree))
+    schedules = tuple(read_dumps(dumps, compiled.as_text()))
+    return Schedules(f"libtpu {tpu.find().version}", kernels, schedules, xla_estimate(compiled))

@@ -1,0 +1,137 @@
+"""What each Pallas call of a traced program does over its whole grid."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from backends.worker.jaxprs import structure
+from backends.worker.jaxprs.references import bits_of, core_of, space_of
+from backends.worker.mosaic.operands import NotKnown, Scope
+from backends.worker.schedules.tallying import MOST_OCCASIONS, Occasions, Table, Tally, frames_of
+from backends.worker.tracing.origins import users_stack
+from lanewise.chips import Tpu
+from lanewise.jobs.profiling import KernelRuns
+from lanewise.spans import Span
+
+
+def kernel_runs(program: Any, inputs: Sequence[Any], chip: Tpu, tree: Path) -> Iterator[KernelRuns]:
+    """Those on a TensorCore."""
+    launches = dict(_launches(program, 1))
+    for scope, equation in Scope(program, inputs).outside_kernels():
+        if equation.primitive.name in structure.KERNEL_CALLS:
+            params = equation.params
+            bodies = params.get("jaxprs") or [params["jaxpr"]]
+            for body, mesh in zip(bodies, params.get("meshes") or [params.get("mesh")], strict=True):
+                if core_of(mesh) == "tensor":
+                    yield _Call(scope, equation, body, tree).runs(launches[id(equation)], chip)
+
+
+def _launches(jaxpr: Any, times: int) -> Iterator[tuple[int, int]]:
+    for equation in jaxpr.eqns:
+        yield id(equation), times
+        if equation.primitive.name not in structure.KERNEL_CALLS:
+            for inner in structure.nested(equation):
+                yield from _launches(
+                    inner, times * (equation.params["length"] if equation.primitive.name == "scan" else 1)
+                )
+
+
+def _lines(equations: Iterable[Any]) -> tuple[tuple[str, int], ...]:
+    return tuple(dict.fromkeys(frame[:2] for equation in equations for frame in frames_of(equation)[:1]))
+
+
+class _Call:
+    def __init__(self, scope: Scope, equation: Any, body: Any, tree: Path) -> None:
+        self._scope, self._equation, self._body, self._tree = scope, equation, body, tree
+        self._mapping = equation.params.get("grid_mapping")
+        self._guesses: list[str] = []
+        operands = iter(equation.invars)
+        sizes = self._mapping.grid if self._mapping else ()
+        self._grid = [size if isinstance(size, int) else self._dynamic_size(next(operands)) for size in sizes]
+        self._tables = [self._table(next(operands)) for _ in range(getattr(self._mapping, "num_index_operands", 0))]
+        steps = math.prod(self._grid)
+        followed = min(steps, MOST_OCCASIONS)
+        ids = np.unravel_index(np.arange(followed), self._grid) if self._grid and steps else [np.arange(0)] * len(sizes)
+        self._steps = Occasions(np.full(followed, steps / max(followed, 1)), [each.astype(np.int32) for each in ids])
+
+    def runs(self, launches: int, chip: Tpu) -> KernelRuns:
+        axes = [axis for axis in range(len(self._grid)) if axis not in self._mapping.vmapped_dims]
+        tally = Tally([self._grid[axis] for axis in axes])
+        unknown = [None] * (len(structure.variables(self._body)) - len(self._tables))
+        tally.run(
+            self._body, [*self._tables, *unknown], Occasions(self._steps.weights, [self._steps.ids[n] for n in axes])
+        )
+        for equation, guess in tally.guesses:
+            span = next(iter(users_stack(equation, self._tree)), None)
+            kind = "branch" if equation.primitive.name == "cond" else "loop"
+            self._guesses.append(f"a {kind}{f' on line {span.line}' if span else ' inside a library'} {guess}")
+        moved, least, write_backs = self._traffic()
+        info = self._body.debug_info
+        is_users = (info.func_filename or "").startswith(f"{self._tree}/")
+        call = self._scope.span(self._equation, self._tree)
+        int8_cost = chip.bf16_flops / (chip.int8_ops or chip.bf16_flops)
+        return KernelRuns(
+            info.func_name if is_users else self._equation.params.get("name") or info.func_name,
+            Span(Path(info.func_filename), info.func_lineno) if is_users else None,
+            call and Span(call.path, call.line),
+            launches,
+            tuple(self._grid),
+            self._cores(chip),
+            tuple(tuple(atom.aval.shape) for atom in (*self._equation.invars, *self._equation.outvars)),
+            _lines(structure.equations(self._body)),
+            _lines(each for each in structure.equations(self._body) if each.primitive.name == "dot_general"),
+            tuple(tally.controls),
+            sum(flops * (int8_cost if "int8" in dtype else 1) for dtype, flops in tally.products.items()),
+            moved + tally.copied_bytes,
+            least + tally.copied_bytes,
+            write_backs,
+            tuple(dict.fromkeys(self._guesses)),
+        )
+
+    def _dynamic_size(self, atom: Any) -> int:
+        try:
+            return max(int(self._scope.value(atom)), 0)
+        except NotKnown:
+            self._guesses.append("an axis of its grid has one step")
+            return 1
+
+    def _table(self, atom: Any) -> Table | None:
+        try:
+            return Table(np.asarray(self._scope.value(atom)))
+        except NotKnown:
+            return None
+
+    def _cores(self, chip: Tpu) -> int:
+        semantics = getattr(self._equation.params.get("compiler_params"), "dimension_semantics", None) or ()
+        parallel = (
+            size
+            for size, kind in zip(self._grid[::-1], semantics[::-1], strict=False)
+            if "parallel" in str(kind).lower()
+        )
+        return chip.cores if any(size >= chip.cores for size in parallel) else 1
+
+    def _traffic(self) -> tuple[float, float, float]:
+        """A block moves only when its index differs from that of the step before."""
+        moved = least = write_backs = 0.0
+        steps = self._steps.count
+        for place, mapping in enumerate(self._mapping.block_mappings if self._mapping and steps else ()):
+            if space_of(mapping.transformed_block_aval, "vmem") not in ("vmem", "smem"):
+                continue
+            block = (getattr(size, "block_size", 1) for size in mapping.block_shape)
+            elements = math.prod(map(min, block, mapping.array_aval.shape))
+            size = elements * bits_of(mapping.array_aval.dtype) / 8
+            indices = Tally(self._grid).run(mapping.index_map_jaxpr, [*self._steps.ids, *self._tables], self._steps)
+            if any(index is None for index in indices):
+                self._guesses.append(f"the block of {mapping.origin} changes at every step")
+                moves = distinct = steps
+            else:
+                table = np.array([np.broadcast_to(each, self._steps.weights.shape) for each in (*indices, 0)]).T
+                moves = (1 + np.count_nonzero((table[1:] != table[:-1]).any(axis=1))) * float(self._steps.weights[0])
+                distinct = len(np.unique(table, axis=0)) * float(self._steps.weights[0])
+            moved, least = moved + moves * size, least + distinct * size
+            if place >= self._mapping.num_inputs:
+                write_backs = max(write_backs, moves / steps)
+        return float(moved), float(least), float(write_backs)

@@ -1,0 +1,71 @@
+"""The listing is a file in the cache, so that any client can show it. Going to a row's definition leads to its line."""
+
+import hashlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from lsprotocol import types
+from platformdirs import user_cache_path
+
+from lanewise.errors import CannotRun
+from lanewise.resources import Listing
+from lanewise.spans import Span
+from lsp_server.lsp.call import Arguments, Call, file_of
+from lsp_server.lsp.progress import showing_progress
+from lsp_server.reports import Json, document
+from workflows.files import Files
+from workflows.native.kernels import assembly
+
+_SUFFIXES = {"sass": ".sass", "ptx": ".ptx", "amdgpu": ".s"}
+
+
+class AssemblyArguments(Arguments):
+    form: str = ""
+    line: int | None = None
+    show: bool = True
+
+
+async def execute(call: Call) -> Json:
+    given, editor = call.arguments(AssemblyArguments), call.editor
+    path = file_of(given.uri)
+    await call.need_trust()
+    async with showing_progress(editor, f"Assembly of {path.name}", call.token) as progress:
+        workspace = call.workspace(path, progress)
+        source = workspace.files.read(path)
+        listing = await assembly(source, given.target or editor.target, workspace, given.form, given.entry or "")
+    rows = list(_rows(listing, workspace.files))
+    file = _written(path, listing, "".join(f"{text}\n" for text, _ in rows))
+    spans = editor.listings[file] = [span for _, span in rows]
+    if given.show and editor.supports("window.show_document.support"):
+        row = next((row for row, span in enumerate(spans) if span and (span.path, span.line) == (path, given.line)), 0)
+        at = types.Position(row, 0)
+        editor.client.window_show_document(types.ShowDocumentParams(editor.uri(file), False, True, types.Range(at, at)))
+    places = [span and {"path": str(span.path), "line": span.line} for span in spans]
+    return document(file=str(file), form=listing.form, compiler=listing.compiler, rows=places)
+
+
+def _rows(listing: Listing, files: Files) -> Iterator[tuple[str, Span | None]]:
+    mark = ";" if listing.form == "amdgpu" else "//"
+    yield f"{mark} From {listing.compiler}.", None
+    for function in listing.functions:
+        yield from (("", None), (f"{mark} {function.title}", None), (f"{function.symbol}:", None))
+        last = None
+        for each in function.instructions:
+            if each.span and (each.span.path, each.span.line) != last and not each.is_label:
+                last, source = (each.span.path, each.span.line), files.find(each.span.path)
+                text = source.line(each.span.line).strip() if source else ""
+                yield f"{mark} {each.span.path.name}:{each.span.line}  {text}", each.span
+            address = "" if each.address is None else f"/*{each.address:04x}*/  "
+            spill = f"  {mark} spill" if each.is_spill else ""
+            yield (each.text, None) if each.is_label else (f"    {address}{each.text}{spill}", each.span)
+
+
+def _written(source: Path, listing: Listing, text: str) -> Path:
+    folder = user_cache_path("lanewise") / "listings" / hashlib.sha256(bytes(source)).hexdigest()[:12]
+    file = folder / f"{source.stem}.lanewise{_SUFFIXES[listing.form]}"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise CannotRun(f"Cannot write the listing to {file}: {error.strerror}.") from None
+    return file

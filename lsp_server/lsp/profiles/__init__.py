@@ -1,0 +1,1 @@
+"""Profiles in the editor: kept beside the text that they are of, picked up from disk, and shown."""

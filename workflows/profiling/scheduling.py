@@ -1,0 +1,33 @@
+"""A profile of Pallas with no TPU: the compiler's schedule."""
+
+import asyncio
+
+from analyzers.profiles.schedules.kernels import scheduled
+from lanewise.errors import CannotRun, Faulted, Unavailable
+from lanewise.jobs.profiling import ScheduleForTpu, Schedules
+from lanewise.profiles import Profile
+from lanewise.programs import PythonProgram
+from lanewise.targets import Target
+from workflows.python.compiling import compile_for_tpu
+from workflows.workspace import Workspace
+
+
+async def scheduled_profile(program: PythonProgram, target: Target, workspace: Workspace) -> Profile:
+    """Raises `Faulted` where the compiler refuses the program. The plain compile comes first, since it knows how to
+    explain a refusal, and what is not worth sending to the compiler at all."""
+    compilation = await compile_for_tpu(program, target, workspace)
+    if compilation.errors:
+        raise Faulted(*compilation.errors)
+    if compilation.unavailable:
+        raise Unavailable(f"There is no schedule to profile. {compilation.unavailable}")
+    workspace.progress(f"Reading the schedule of {program.main.path.name}")
+    found: Schedules | int = 1
+    while isinstance(found, int):
+        found = await workspace.run(ScheduleForTpu(program, target.tpu, devices=found), target)
+    profile = await asyncio.to_thread(scheduled, found, target.tpu)
+    if not profile.kernels or (found.kernels and not found.schedules):
+        raise CannotRun(
+            f"{found.compiler} gave no schedule for `{program.entry.name}`. It gives none for a SparseCore, or for a "
+            "kernel whose results are not used. Trace it on a TPU, and name the trace with --from."
+        )
+    return profile
