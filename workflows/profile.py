@@ -11,12 +11,13 @@ from analyzers.profiles.definitions import Definition, native_definitions, pytho
 from analyzers.profiles.diagnosing import diagnosed, on_chip
 from analyzers.profiles.placing import placed
 from lanewise.chips import GPUS, Chip, Gpu
+from lanewise.errors import CannotRun
 from lanewise.profiles import Profile
 from lanewise.sources import Source
 from workflows.files import absolute, dialect_of
 from workflows.native.loading import load_program
 from workflows.profiling.counting import counted_profile
-from workflows.profiling.reports import find_reports, read_reports
+from workflows.profiling.reports import find_reports, read_reports, reports_among
 from workflows.profiling.scheduling import scheduled_profile
 from workflows.python import loading as python_loading
 from workflows.python.modules import import_closure, module_of
@@ -28,6 +29,8 @@ from workflows.workspace import Workspace
 
 async def profile(path: Path, options: Options, workspace: Workspace) -> Profile:
     """With no device: the emulator's counts for CUDA and HIP, and the compiler's schedule for Pallas."""
+    if any(reports_among([absolute(path)])):
+        raise CannotRun(f"{path} is a profiler's report. Give the source that it is of, and name it with --from.")
     source = workspace.files.read(path)
     target = workspace.settings.target(dialect_of(source), options.target)
     if source.language == "python":

@@ -50,7 +50,8 @@ def match_lines(quoted: Mapping[int, str], source: Source) -> dict[int, int | No
 
 
 def _squeezed(text: str) -> str:
-    return "".join(text.split())
+    """A comment at its end, such as one that silences a finding, does not change a line."""
+    return "".join(text.partition("//")[0].split())
 
 
 def _has_most(source: Source, quoted: Mapping[int, str]) -> bool:

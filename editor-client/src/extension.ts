@@ -1,4 +1,5 @@
 import * as vscode from "vscode";
+import { AssemblyView } from "./assembly";
 import { Server } from "./server";
 import { TargetChoice } from "./targets";
 
@@ -6,17 +7,23 @@ let running: Server | undefined;
 
 export async function activate(context: vscode.ExtensionContext): Promise<void> {
   const target = new TargetChoice(context.workspaceState);
-  const server = (running = new Server(() => target.name));
+  const assembly = new AssemblyView();
+  const server = (running = new Server(() => target.name, assembly));
   const commands = {
     portToHip: () => onActiveFile((uri) => server.execute("lanewise.port", { uri, to: "hip" })),
     portToPallas: () => onActiveFile((uri) => server.execute("lanewise.port", { uri, to: "pallas" })),
     run: () => onActiveFile((uri) => server.execute("lanewise.run", { uri })),
+    profile: () => onActiveFile((uri) => server.execute("lanewise.profile", { uri })),
+    profileFrom: () => onActiveFile((uri) => profileFrom(server, uri)),
+    clearProfile: () => server.execute("lanewise.clearProfile", {}),
+    assembly: () => onActiveFile((uri) => server.execute("lanewise.assembly", { uri })),
     verify: () => onActiveFile((candidate) => verify(server, candidate)),
     chooseTarget: () => target.choose(server),
     restart: () => server.restart(),
   };
   context.subscriptions.push(
     target,
+    assembly,
     server,
     ...Object.entries(commands).map(([name, run]) => vscode.commands.registerCommand(`lanewise.editor.${name}`, run)),
     vscode.workspace.onDidGrantWorkspaceTrust(() => server.restart()),
@@ -43,6 +50,14 @@ async function onActiveFile(work: (uri: string) => Promise<unknown>): Promise<vo
   const editors = [vscode.window.activeTextEditor, ...vscode.window.visibleTextEditors];
   const uri = editors.find((editor) => editor && editor.document.uri.scheme !== "output")?.document.uri;
   await (uri ? work(uri.toString()) : vscode.window.showInformationMessage("Open a CUDA, HIP or Python file first."));
+}
+
+async function profileFrom(server: Server, uri: string): Promise<void> {
+  const title = "Reports of Nsight Compute, rocprofv3 or the JAX profiler";
+  const reports = await vscode.window.showOpenDialog({ title, canSelectMany: true, defaultUri: vscode.Uri.parse(uri) });
+  if (reports) {
+    await server.execute("lanewise.profile", { uri, from: reports.map(String) });
+  }
 }
 
 async function verify(server: Server, candidate: string): Promise<void> {

@@ -1,5 +1,6 @@
 import * as vscode from "vscode";
 import { LanguageClient, State } from "vscode-languageclient/node";
+import type { AssemblyView, Listing } from "./assembly";
 
 /** What the server's commands return. */
 export interface Report {
@@ -8,7 +9,7 @@ export interface Report {
 }
 
 const DOCUMENTS = [
-  ...["cuda-cpp", "hip", "cpp", "c", "python"].map((language) => ({ scheme: "file", language })),
+  ...["cuda-cpp", "hip", "cpp", "c", "python", "lanewise-assembly"].map((language) => ({ scheme: "file", language })),
   { scheme: "file", pattern: "**/lanewise.toml" },
 ];
 
@@ -18,7 +19,10 @@ export class Server implements vscode.Disposable {
   private client: LanguageClient | undefined;
   private started = Promise.resolve();
 
-  constructor(private readonly chosenTarget: () => string) {}
+  constructor(
+    private readonly chosenTarget: () => string,
+    private readonly assembly: AssemblyView,
+  ) {}
 
   /** Restarts queue up, so that two servers never run at once. */
   restart(): Promise<void> {
@@ -72,7 +76,12 @@ export class Server implements vscode.Disposable {
         documentSelector: DOCUMENTS,
         outputChannel: this.output,
         initializationOptions: () => this.options(),
-        middleware: { executeCommand: (name, args, next) => this.around(name, () => next(name, args)) },
+        middleware: {
+          executeCommand: (name, args, next) =>
+            name === "lanewise.assembly"
+              ? this.showAssembly(next(name, [{ ...(args[0] as object), show: false }]))
+              : this.around(name, () => next(name, args)),
+        },
       },
     );
     try {
@@ -95,6 +104,15 @@ export class Server implements vscode.Disposable {
       await Promise.all(ported.map((document) => document.save()));
     }
     return report;
+  }
+
+  /** The server can only ask for a file to be shown, and not for where. */
+  private async showAssembly(answer: vscode.ProviderResult<unknown>): Promise<unknown> {
+    const listing = (await answer) as Listing | undefined;
+    if (listing && listing.error === undefined) {
+      await this.assembly.open(listing);
+    }
+    return listing;
   }
 
   private offerSettings(problem: string): void {

@@ -47,6 +47,10 @@ class User {
     await this.page.keyboard.press("Enter");
   }
 
+  async takeLens(title: string): Promise<void> {
+    await this.page.locator(".codelens-decoration a", { hasText: title }).first().click();
+  }
+
   async seesTab(file: string): Promise<void> {
     await this.page.locator(".tab.active:not(.dirty)", { hasText: file }).waitFor();
   }
@@ -55,7 +59,7 @@ class User {
     await this.sees(".output-view .view-line", output);
   }
 
-  async sees(selector: string, text = ""): Promise<void> {
+  async sees(selector: string, text: string | RegExp = ""): Promise<void> {
     await this.page.locator(selector, { hasText: text }).first().waitFor({ state: "attached" });
   }
 
@@ -86,6 +90,16 @@ async function mainJob(user: User): Promise<void> {
   await user.seesTab("rmsnorm_pallas.py");
   await user.reads("rmsnorm_pallas.py: verified in the emulator");
   await user.photograph("pallas");
+
+  await user.open("column.cu", 5);
+  await user.sees(".codelens-decoration", "registers");
+  await user.takeLens("Profile");
+  await user.sees(".editor-instance .view-line", /32-way\sconflict/);
+  await user.photograph("profile");
+  await user.takeLens("registers");
+  await user.sees(".editor-instance .view-line", "LDG");
+  await user.photograph("assembly");
+  await user.command("Clear profiles");
 
   await user.open("reduce_mixed.cu", 1);
   writeFileSync(join(workspace, "drive_cuda.h"), "// Nothing is declared here any more.\n");

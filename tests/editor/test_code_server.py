@@ -51,7 +51,7 @@ def code_server(home, vsix):
 def test_the_main_job(tmp_path, cases, sshd):
     workspace, vsix = tmp_path / "kernels", tmp_path / "lanewise.vsix"
     workspace.mkdir()
-    for name in ("hip/reduce_mixed.cu", "hip/drive_cuda.h", "pallas/rmsnorm.py"):
+    for name in ("hip/reduce_mixed.cu", "hip/drive_cuda.h", "pallas/rmsnorm.py", "profiles/column.cu"):
         shutil.copy(cases / name, workspace)
     (workspace / "lanewise.toml").write_text(sshd.target("box", "mi300x"))
     if not (CLIENT / "node_modules").exists():

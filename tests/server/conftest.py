@@ -23,6 +23,7 @@ class Editor:
         converter.register_structure_hook(either, lambda data, _: converter.structure(data, types.CodeAction))
         self.answer = None
         self.versions = {}
+        self.refreshes = 0
         handlers = {
             types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS: lambda params: self.published.update({params.uri: params}),
             types.WINDOW_SHOW_MESSAGE: lambda params: self.messages.append(params.message),
@@ -32,12 +33,16 @@ class Editor:
             types.WINDOW_SHOW_DOCUMENT: lambda params: types.ShowDocumentResult(success=True),
             types.WINDOW_SHOW_MESSAGE_REQUEST: self._asked,
             types.WORKSPACE_APPLY_EDIT: self._apply,
+            types.WORKSPACE_CODE_LENS_REFRESH: self._refresh,
         }
         self.client.protocol.fm.features.update(handlers)
 
     def _asked(self, params):
         self.questions.append(params.message)
         return next((action for action in params.actions if action.title == self.answer), None)
+
+    def _refresh(self, params):
+        self.refreshes += 1
 
     def _apply(self, params):
         self.edits.append(params.edit)
@@ -93,6 +98,29 @@ class Editor:
         here = types.Range(types.Position(line - 1, 0), types.Position(line - 1, 0))
         params = types.CodeActionParams(types.TextDocumentIdentifier(self.uri(name)), here, types.CodeActionContext([]))
         return {action.title: action for action in await self.client.text_document_code_action_async(params)}
+
+    async def _lenses(self, name):
+        params = types.CodeLensParams(types.TextDocumentIdentifier(self.uri(name)))
+        return await self.client.text_document_code_lens_async(params)
+
+    async def lens_commands(self, name):
+        return [lens.command for lens in await self._lenses(name)]
+
+    async def lenses(self, name):
+        titles = {}
+        for lens in await self._lenses(name):
+            titles.setdefault(lens.range.start.line + 1, []).append(lens.command.title)
+        return titles
+
+    async def hints(self, name):
+        whole = types.Range(types.Position(0, 0), types.Position(10_000, 0))
+        params = types.InlayHintParams(types.TextDocumentIdentifier(self.uri(name)), whole)
+        return {hint.position.line + 1: hint.label for hint in await self.client.text_document_inlay_hint_async(params)}
+
+    async def hover(self, name, line, column):
+        params = types.HoverParams(types.TextDocumentIdentifier(self.uri(name)), types.Position(line - 1, column - 1))
+        hover = await self.client.text_document_hover_async(params)
+        return hover.contents.value if hover else ""
 
     async def execute(self, command, **argument):
         return await self.client.workspace_execute_command_async(types.ExecuteCommandParams(command, [argument]))

@@ -2,9 +2,11 @@ import math
 import re
 import sys
 from collections import Counter, defaultdict
+from pathlib import Path
 from typing import Any
 
 from backends.worker.context import Context
+from backends.worker.reports.ncu_blocks import check_whole
 from lanewise.errors import CannotRun, Unavailable
 from lanewise.jobs.profiling import NcuInstructions, NcuLaunch, ReadNcuReport, opcode_of
 
@@ -19,6 +21,7 @@ def run(job: ReadNcuReport, context: Context) -> tuple[NcuLaunch, ...]:
         ) from None
     wanted = re.compile(job.wanted)
     try:
+        check_whole(Path(job.file))
         report = ncu_report.load_report(job.file)
         return tuple(_launch(action, wanted) for actions in report for action in actions)
     except (OSError, RuntimeError, ValueError):
@@ -31,7 +34,7 @@ def run(job: ReadNcuReport, context: Context) -> tuple[NcuLaunch, ...]:
 def _launch(action: Any, wanted: re.Pattern[str]) -> NcuLaunch:
     found = {name: action.metric_by_name(name) for name in action.metric_names() if wanted.fullmatch(name)}
     numbers = {
-        name: value * (1e-9 if metric.unit() in ("ns", "nsecond") else 1)
+        name: value * (1e-9 if name.startswith("gpu__time_") else 1)
         for name, metric in found.items()
         if isinstance(value := metric.value(), int | float) and math.isfinite(value)
     }

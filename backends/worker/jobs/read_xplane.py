@@ -1,7 +1,7 @@
 from pathlib import Path
 
 from backends.worker.context import Context
-from backends.worker.xplane.planes import read_trace
+from backends.worker.reports.xplane import read_trace
 from lanewise.errors import CannotRun
 from lanewise.jobs.profiling import ReadXplane, XlaTrace
 

@@ -1,11 +1,16 @@
-"""The operations that ran on each device of a trace."""
+"""The operations that ran on each device, from the JAX profiler's `.xplane.pb`.
+
+JAX's own reader leaves out the statistics of event metadata, which is where source lines, FLOPs and bytes are, and the
+generated classes come only with TensorFlow. The few fields that matter are read here by their numbers in
+`tsl/profiler/protobuf/xplane.proto`.
+"""
 
 import re
 import struct
 from collections import Counter
 from collections.abc import Iterator
 
-from backends.worker.xplane.wire import Message
+from backends.worker.reports.wire import Message
 from lanewise.jobs.profiling import XlaOperation, XlaTrace
 
 _DEVICE = re.compile(r"/device:(TPU|GPU):\d+")

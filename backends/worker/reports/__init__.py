@@ -1,0 +1,1 @@
+"""Profilers' binary reports."""

@@ -1,0 +1,121 @@
+import pytest
+from pytest import approx
+
+from tests.profiles.kit import said, values
+from workflows.profile import profile
+from workflows.requests import Options
+
+pytestmark = pytest.mark.slow
+
+PROGRAM = """
+__device__ float total;
+__global__ void sum(const float* in) {
+  float value = in[threadIdx.x * 16];
+  atomicAdd(&total, value);
+}
+__global__ void copy(const float* in, float* out) {
+  int at = blockIdx.x * blockDim.x + threadIdx.x;
+  out[at] = in[at];
+}
+int main() {
+  float *a, *b;
+  cudaMalloc(&a, 1 << 20), cudaMalloc(&b, 1 << 20), cudaMemset(a, 0, 1 << 20);
+  for (int i = 0; i < 30; i++) copy<<<256, 64>>>(a, b);
+  sum<<<2, 64>>>(a);
+}
+"""
+
+MATMUL = """
+import jax, jax.numpy as jnp
+from jax.experimental import pallas as pl
+from jax.experimental.pallas import tpu as pltpu
+
+def kernel(x_ref, y_ref, o_ref, acc_ref):
+    @pl.when(pl.program_id(2) == 0)
+    def _():
+        acc_ref[...] = jnp.zeros_like(acc_ref)
+    acc_ref[...] += jnp.dot(x_ref[...], y_ref[...], preferred_element_type=jnp.float32)
+    @pl.when(pl.program_id(2) == pl.num_programs(2) - 1)
+    def _():
+        o_ref[...] = acc_ref[...].astype(o_ref.dtype)
+
+# lanewise: inputs(x=bf16[2048, 2048], y=bf16[2048, 2048])
+def matmul(x, y, b=BLOCK):
+    specs = [pl.BlockSpec((b, b), index) for index in (lambda i, j, k: (i, k), lambda i, j, k: (k, j))]
+    out, scratch = pl.BlockSpec((b, b), lambda i, j, k: (i, j)), [pltpu.VMEM((b, b), "float32")]
+    return pl.pallas_call(kernel, x, grid=(2048 // b,) * 3, in_specs=specs, out_specs=out, scratch_shapes=scratch)(x, y)
+"""
+
+RAGGED = """
+import jax, jax.numpy as jnp
+from jax.experimental import pallas as pl
+from jax.experimental.pallas import tpu as pltpu
+
+def kernel(counts_ref, x_hbm, o_ref, rows_ref, semaphore):
+    @pl.loop(0, counts_ref[pl.program_id(0)])
+    def _(i):
+        copy = pltpu.make_async_copy(x_hbm.at[pl.ds(i * 256, 256)], rows_ref, semaphore)
+        copy.start()
+        copy.wait()
+        o_ref[...] = jnp.exp(rows_ref[...])
+
+# lanewise: inputs(x=f32[4096, 512])
+def ragged(x):
+    counts, out = jnp.array([1, 2, 3, 10]), pl.BlockSpec((256, 512), lambda i, _: (i, 0))
+    spec = pltpu.PrefetchScalarGridSpec(
+        1, grid=(4,), in_specs=[pl.BlockSpec(memory_space=pl.ANY)], out_specs=out,
+        scratch_shapes=[pltpu.VMEM((256, 512), jnp.float32), pltpu.SemaphoreType.DMA])
+    return pl.pallas_call(kernel, jax.ShapeDtypeStruct((1024, 512), x.dtype), grid_spec=spec)(counts, x)
+"""
+
+
+@pytest.mark.needs("c++")
+async def test_a_programs_launches_are_counted(workspace, lanewise):
+    found = await profile(lanewise.write("p.cu", PROGRAM), Options(), workspace)
+    copy, total = found.kernels
+    assert (copy.launches, copy.span.line, copy.get("sectors"), found.seconds) == (30, 6, 2 * 256 * 64 * 4 / 32, None)
+    assert values(total, "sectors", "ideal_sectors", "atomics", "atomic_turns") == [128, 16, 4, 128]
+    assert total.figures["sectors"].origin == "emulator"
+    assert said(found) == [
+        ("p.cu", 2, "small-grid"),
+        ("p.cu", 4, "atomic-contention"),
+        ("p.cu", 3, "uncoalesced-access"),
+    ]
+
+
+@pytest.mark.needs("c++")
+def test_a_bare_kernel_gets_a_harness_and_is_counted_for_the_chip(lanewise, cases):
+    text = "#include <hip/hip_runtime.h>\n" + (cases / "profiles/column.cu").read_text()
+    report = lanewise.json("profile", lanewise.write("column.hip", text), "--target", "mi355x", status=0)
+    assert (report["origin"], report["device"], report["kernels"][0]["block"]) == ("emulator", "mi355x", [32, 32, 1])
+    (finding,) = report["findings"]
+    assert (finding["line"], finding["code"], finding["origin"]) == (8, "bank-conflict", "emulator")
+    assert "16-way" in finding["message"]
+
+
+@pytest.mark.needs("libtpu")
+async def test_a_schedule_ranks_blocks_and_weighs_each_line_by_how_often_it_runs(workspace, lanewise):
+    small, large = [
+        await profile(lanewise.write(f"m{size}.py", MATMUL.replace("BLOCK", str(size))), Options(), workspace)
+        for size in (256, 512)
+    ]
+    assert small.seconds > 2 * large.seconds > 2 * 2 * 2048**3 / 920e12
+    assert said(small)[0] == ("m256.py", 5, "step-overhead")
+    kernel = large.kernels[0]
+    assert values(kernel, "flops", "dram_bytes", "least_bytes") == [2 * 2048**3, (4 + 4 + 1) * 2**23, 3 * 2**23]
+    lines = {line.span.line: line for line in kernel.lines}
+    # 256 registers are stored two a bundle, in 16 of the 64 steps. The product's stores are not this line's.
+    assert lines[8].get("bundles") == approx(128 * 16, rel=0.1)
+    assert kernel.share(lines[9]) > 0.6
+    assert lines[9].get("matrix_bundles") == approx(kernel.get("matrix_bundles"))
+    assert (kernel.figures["seconds"].origin, kernel.figures["bundles"].origin) == ("estimate", "compiler")
+
+
+@pytest.mark.needs("libtpu")
+async def test_loops_and_copies_follow_prefetched_scalars(workspace, lanewise):
+    found = await profile(lanewise.write("r.py", RAGGED), Options(), workspace)
+    kernel = next(each for each in found.kernels if each.span)
+    assert kernel.get("dram_bytes") == (16 + 4) * 256 * 512 * 4
+    # One `exp` starts in a bundle, for each of 128 registers, 16 times.
+    assert max(line.get("bundles") for line in kernel.lines if line.span.line == 11) == approx(128 * 16, rel=0.2)
+    assert len(found.notes) == 1
