@@ -65,10 +65,16 @@ class Source:
             return "hip"
         if suffix not in _CPP_SUFFIXES:
             return None
-        includes_cuda = _CUDA_INCLUDE.search(self.text)
-        if _HIP_INCLUDE.search(self.text) and not includes_cuda:
+        includes_cuda = _CUDA_INCLUDE.search(self.through_includes)
+        if _HIP_INCLUDE.search(self.through_includes) and not includes_cuda:
             return "hip"
         return "cuda" if suffix in (".cu", ".cuh") or includes_cuda or _CUDA_SYNTAX.search(self.text) else None
+
+    @cached_property
+    def through_includes(self) -> str:
+        """The text to the end of the last line that could be an `#include`. A long file has them all near its top."""
+        end = self.text.find("\n", max(self.text.rfind("include"), 0))
+        return self.text[: end if end >= 0 else None]
 
     @cached_property
     def _line_starts(self) -> list[int]:

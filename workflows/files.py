@@ -15,7 +15,7 @@ Stamp = tuple[int, int, int] | None
 
 def absolute(path: Path) -> Path:
     """Links are kept, since a compiler looks for headers beside the name that it was given."""
-    return Path(os.path.abspath(path))
+    return path if path.is_absolute() and ".." not in path.parts else Path(os.path.abspath(path))
 
 
 def stamp_of(path: Path) -> Stamp:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import groupby
 
 from analyzers.ignores import ignores
 from lanewise.findings import Finding
@@ -9,10 +10,11 @@ from workflows.workspace import Workspace
 
 
 def as_configured(findings: Iterable[Finding], workspace: Workspace) -> list[Finding]:
-    kept = []
-    for finding in findings:
-        severity = workspace.settings.values.severity.get(finding.code, finding.severity)
-        source = workspace.files.find(finding.span.path)
-        if severity != "off" and not (source and any(each.covers(finding) for each in ignores(source))):
-            kept.append(replace(finding, severity=severity))
+    severities, kept = workspace.settings.values.severity, []
+    for path, some in groupby(findings, key=lambda finding: finding.span.path):
+        comments = ignores(source) if (source := workspace.files.find(path)) else ()
+        for finding in some:
+            severity = severities.get(finding.code, finding.severity)
+            if severity != "off" and not (comments and any(each.covers(finding) for each in comments)):
+                kept.append(finding if severity == finding.severity else replace(finding, severity=severity))
     return kept

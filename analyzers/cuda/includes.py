@@ -12,7 +12,7 @@ from lanewise.sources import Source
 
 # Comments and strings are matched too, so that an include inside one is passed over. This is far quicker than lexing.
 _INCLUDE = re.compile(
-    r"""^[ \t]*\#[ \t]*include[ \t]*(<[^>\n]+>|"[^"\n]+")|/\*.*?\*/|//[^\n]*|"(?:[^"\\\n]|\\.)*" """,
+    r"""^[ \t]*\#[ \t]*include[ \t]*(<[^>\n]+>|"[^"\n]+")|/\*.*?(?:\*/|\Z)|//[^\n]*|"(?:[^"\\\n]|\\.)*" """,
     re.MULTILINE | re.DOTALL | re.VERBOSE,
 )
 
@@ -62,7 +62,7 @@ LIBRARIES = (
 @per_file
 def included_names(source: Source) -> tuple[str, ...]:
     """Each with its quotes or angle brackets, whichever branch of an `#if` it is in."""
-    return tuple(filter(None, _INCLUDE.findall(source.text)))
+    return tuple(filter(None, _INCLUDE.findall(source.through_includes)))
 
 
 def resolve(name: str, includer: Path, flags: Flags, exists: Callable[[Path], bool]) -> Path | None:

@@ -63,7 +63,7 @@ def launch_sites(outline: Outline, chip: Gpu) -> Iterator[tuple[Slice, Site]]:
         for _ in range(_MAX_CALLERS + 1):
             cut = outline.slice(root, outline.needs(wanted))
             sites, waiting = _sites(cut.text, chip)
-            if not waiting or not (callers := outline.having(*waiting) - wanted):
+            if not waiting or not (callers := outline.callers(waiting) - wanted):
                 break
             wanted = wanted | callers
         yield from ((cut, site) for site in sites)

@@ -45,6 +45,11 @@ class Piece:
     text: str
 
     @cached_property
+    def extent(self) -> tuple[int, int]:
+        """How many line ends it has, and how many characters after the last."""
+        return self.text.count("\n"), len(self.text) - self.text.rfind("\n") - 1
+
+    @cached_property
     def code(self) -> str:
         """Without comments and strings."""
         return _COMMENT_OR_QUOTED.sub(" ", self.text).strip()

@@ -1,6 +1,7 @@
 """The sizes of C's and CUDA's plain types, on a 64-bit host."""
 
 import re
+from functools import lru_cache
 
 _FLOAT_BYTES = {
     **dict.fromkeys(
@@ -13,6 +14,7 @@ _WORD_BITS = {"char": 8, "short": 16, "long": 64, "int": 32, "unsigned": 32, "si
 _ALIASES = {"size_t": "u64", "ptrdiff_t": "i64", "uint": "u32", "ulong": "u64", "ushort": "u16", "uchar": "u8"}
 
 
+@lru_cache(maxsize=1024)
 def integer_type(spelling: str) -> str | None:
     """`u32` for `unsigned int`, and so on. None for what is no integer."""
     words = [word for word in spelling.removeprefix("std::").split() if word not in ("const", "volatile")]

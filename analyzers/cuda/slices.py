@@ -5,18 +5,18 @@ Whatever is worked out from a slice can be kept by the slice's text, so an edit 
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
+from analyzers.cuda.caching import per_file
 from analyzers.cuda.pieces import Piece, pieces
 from analyzers.cuda.preprocessor import Preprocessor
 from analyzers.cuda.unit import Function, Unit, predefined_for
 from lanewise.chips import Gpu
-from lanewise.findings import Edit, Finding
+from lanewise.findings import Edit, Finding, Fix
 from lanewise.programs import Flags, NativeProgram
 from lanewise.sources import Source
 from lanewise.spans import Span
@@ -30,8 +30,10 @@ class Placed(NamedTuple):
     """A piece where the preprocessor comes to it."""
 
     piece: Piece
-    source: Source
-    offset: int
+    path: Path
+    line: int
+    indent: int
+    """How many characters of its first line stand before it."""
     namespaces: tuple[str, ...]
 
 
@@ -52,44 +54,45 @@ class Text(NamedTuple):
         return unit, [each for each in unit.functions if unit.syntax.span(each.name_node).line in lines]
 
     def first_lines(self) -> list[int]:
-        return list(accumulate((part.count("\n") + 1 for part in self.parts), initial=1))
+        return list(accumulate([part.count("\n") + 1 for part in self.parts], initial=1))
 
 
-@dataclass(frozen=True)
-class Slice:
+class Slice(NamedTuple):
     text: Text
-    places: tuple[Placed, ...]
+    places: list[Placed]
     """For each part of the text."""
 
     def span(self, span: Span) -> Span:
         """From the slice to the user's file."""
-        part = min(bisect_right(self._first_lines, span.line), len(self.places)) - 1
-        place, first = self.places[part], self._first_lines[part]
-        start = place.source.span(place.offset, place.offset)
+        return self._moved(span, self.text.first_lines())
 
-        def moved(line: int, column: int) -> tuple[int, int]:
-            return start.line + line - first, column + (start.column - 1 if line == first else 0)
+    def findings(self, findings: Sequence[Finding]) -> list[Finding]:
+        """From the slice to the user's file, with their fixes and any "on line 12" in their messages."""
+        first_lines = self.text.first_lines() if findings else []
+        return [self._finding(finding, first_lines) for finding in findings]
 
-        return Span(start.path, *moved(span.line, span.column), *moved(span.end_line, span.end_column))
-
-    def finding(self, finding: Finding) -> Finding:
-        """From the slice to the user's file, with its fixes and any "on line 12" in its message."""
-        span = self.span(finding.span)
-
-        def mentioned(number: re.Match[str]) -> str:
-            other = self.span(replace(finding.span, line=int(number[0])))
-            return f"{other.line} of {other.path.name}" if other.path != span.path else str(other.line)
-
-        fixes = tuple(
-            replace(fix, edits=tuple(Edit(self.span(edit.span), edit.text) for edit in fix.edits))
+    def _finding(self, finding: Finding, first_lines: list[int]) -> Finding:
+        span, message = self._moved(finding.span, first_lines), finding.message
+        if mention := "on line" in message and _MENTIONED_LINE.search(message):
+            other = self._moved(Span(span.path, int(mention[0])), first_lines)
+            where = "" if other.path == span.path else f" of {other.path.name}"
+            message = f"{message[: mention.start()]}{other.line}{where}{message[mention.end() :]}"
+        fixes = [
+            Fix(
+                fix.title,
+                tuple(Edit(self._moved(each.span, first_lines), each.text) for each in fix.edits),
+                fix.is_safe,
+            )
             for fix in finding.fixes
-        )
-        message = _MENTIONED_LINE.sub(mentioned, finding.message)
-        return Finding(span, finding.code, finding.severity, finding.origin, message, fixes)
+        ]
+        return Finding(span, finding.code, finding.severity, finding.origin, message, tuple(fixes))
 
-    @cached_property
-    def _first_lines(self) -> list[int]:
-        return self.text.first_lines()
+    def _moved(self, span: Span, first_lines: list[int]) -> Span:
+        part = min(bisect_right(first_lines, span.line), len(self.places)) - 1
+        (_, path, line, indent, _), first = self.places[part], first_lines[part]
+        column = span.column + indent * (span.line == first)
+        end_column = span.end_column + indent * (span.end_line == first)
+        return Span(path, span.line + line - first, column, span.end_line + line - first, end_column)
 
 
 class Outline:
@@ -99,12 +102,16 @@ class Outline:
         self._is_hip, self._defines = program.main.language == "hip", program.flags.defines
         self.placed = list(_compiled(program, chip))
         self._macros = [each.piece for each in self.placed if each.piece.kind == "directive"]
+        self._declarations = [(at, each.piece) for at, each in enumerate(self.placed) if each.piece.kind != "directive"]
         self.kernels = self.having("__global__")
         self.device_code = self.having("__device__", "constexpr")
         self._providers: dict[str, list[int]] = {}
-        for index, (piece, *_) in enumerate(self.placed):
-            is_host_code = piece.is_function and index not in self.device_code and len(piece.text) > _SMALL_FUNCTION
-            for name in piece.macros if is_host_code or index in self.kernels else piece.names:
+        for index, place in enumerate(self.placed):
+            piece = place.piece
+            is_long_host_code = (
+                len(piece.text) > _SMALL_FUNCTION and piece.is_function and index not in self.device_code
+            )
+            for name in piece.macros if is_long_host_code or index in self.kernels else piece.names:
                 self._providers.setdefault(name, []).append(index)
         self._provided = frozenset(self._providers)
 
@@ -118,22 +125,32 @@ class Outline:
             more := {name for each in self._macros if not signs.isdisjoint(each.words) for name in each.macros} - signs
         ):
             signs |= more
-        return {
-            index
-            for index, (piece, *_) in enumerate(self.placed)
-            if piece.kind == "declaration" and not signs.isdisjoint(piece.words)
-        }
+        return {index for index, piece in self._declarations if not signs.isdisjoint(piece.words)}
+
+    def callers(self, names: Iterable[str]) -> set[int]:
+        """The host code that mentions these host functions."""
+        return {index for name in names for index in self._callers.get(name, ())}
+
+    @cached_property
+    def _callers(self) -> dict[str, list[int]]:
+        host_code = [(index, piece) for index, piece in self._declarations if index not in self.kernels]
+        functions = frozenset().union(*(piece.names for _, piece in host_code if piece.is_function))
+        callers: dict[str, list[int]] = {}
+        for index, piece in host_code:
+            for name in piece.words & functions:
+                callers.setdefault(name, []).append(index)
+        return callers
 
     def needs(self, indices: Iterable[int]) -> set[int]:
         """These pieces, and all that they depend on."""
         pending = list(indices)
-        found, asked = set(pending), set[str]()
+        found = set(pending)
         for index in pending:
-            names = (self.placed[index].piece.words & self._provided) - asked
-            asked |= names
-            fresh = {provider for name in names for provider in self._providers[name]} - found
-            found |= fresh
-            pending += fresh
+            for name in self.placed[index].piece.words & self._provided:
+                for provider in self._providers[name]:
+                    if provider not in found:
+                        found.add(provider)
+                        pending.append(provider)
         return found
 
     def slice(self, root: int, indices: Iterable[int]) -> Slice:
@@ -150,7 +167,7 @@ class Outline:
             root_part = len(parts) if index == root else root_part
             parts.append(place.piece.text)
             places.append(place)
-        return Slice(Text((*parts, "}" * len(inside)), root_part, self._is_hip, self._defines), tuple(places))
+        return Slice(Text((*parts, "}" * len(inside)), root_part, self._is_hip, self._defines), places)
 
 
 def _between(old: tuple[str, ...], new: tuple[str, ...]) -> str:
@@ -160,31 +177,31 @@ def _between(old: tuple[str, ...], new: tuple[str, ...]) -> str:
 
 
 def _compiled(program: NativeProgram, chip: Gpu) -> Iterator[Placed]:
-    sources = {source.path: source for source in (program.main, *program.headers)}
-    zones = {path: _zones(pieces(source)) for path, source in sources.items()}
+    zones = {source.path: _zones(source) for source in (program.main, *program.headers)}
     directives = tuple((path, tuple(zone[-1][0].text for zone in some[:-1])) for path, some in zones.items())
     opened: list[str] = []
     namespaces: tuple[str, ...] = ()
     for path, number in _zones_in_order(directives, program.flags, predefined_for(program, chip)):
-        source = sources[path]
-        for piece, offset in zones[path][number]:
+        for piece, line, indent in zones[path][number]:
             if piece.kind in ("open", "close"):
                 opened = [*opened, " ".join(piece.code.split())] if piece.kind == "open" else opened[:-1]
                 namespaces = tuple(each for each in opened if "namespace" in each)
             elif piece.kind == "declaration" or (piece.kind == "directive" and piece.macros):
-                yield Placed(piece, source, offset, namespaces)
+                yield Placed(piece, path, line, indent, namespaces)
 
 
-def _zones(cut: tuple[Piece, ...]) -> list[list[tuple[Piece, int]]]:
-    """The runs of pieces up to and including each directive, and after the last, with their offsets."""
-    zones: list[list[tuple[Piece, int]]] = [[]]
-    offset = 0
-    for piece in cut:
+@per_file
+def _zones(source: Source) -> list[list[tuple[Piece, int, int]]]:
+    """The runs of pieces up to and including each directive, and after the last, each with its line and indent."""
+    zones: list[list[tuple[Piece, int, int]]] = [[]]
+    line, indent = 1, 0
+    for piece in pieces(source):
         if piece.kind != "space":
-            zones[-1].append((piece, offset))
+            zones[-1].append((piece, line, indent))
             if piece.kind == "directive":
                 zones.append([])
-        offset += len(piece.text)
+        line_ends, last_line = piece.extent
+        line, indent = line + line_ends, last_line if line_ends else indent + last_line
     return zones
 
 

@@ -52,10 +52,10 @@ _OPENERS = {")": "(", "]": "[", "}": "{"}
 
 def tokenize(text: str) -> list[Token]:
     """Every token, spaces and comments too: their texts join to `text`."""
-    return list(_scan(text))
+    return list(_scan(text, keep_spaces=True))
 
 
-def _scan(text: str) -> Iterator[Token]:
+def _scan(text: str, *, keep_spaces: bool) -> Iterator[Token]:
     position, at_line_start, in_directive = 0, True, False
     launch_depth: int | None = None  # How many parentheses deep in a launch's configuration.
     last = before_last = Token("space", "", 0)
@@ -63,7 +63,8 @@ def _scan(text: str) -> Iterator[Token]:
         kind, piece = cast(Kind, match.lastgroup), match.group()
         if kind == "space" or kind == "comment":
             at_line_start = at_line_start or (kind == "space" and "\n" in piece.replace("\\\n", ""))
-            yield Token(kind, piece, position, in_directive)
+            if keep_spaces:
+                yield Token(kind, piece, position, in_directive)
             position = match.end()
             continue
         if piece == "#" and at_line_start:
@@ -98,7 +99,7 @@ class Code:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        self.tokens = [token for token in _scan(text) if token.kind != "space" and token.kind != "comment"]
+        self.tokens = list(_scan(text, keep_spaces=False))
 
     def at(self, index: int) -> str:
         """A token's text, and nothing beyond either end."""

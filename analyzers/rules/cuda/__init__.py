@@ -28,7 +28,6 @@ from analyzers.rules.cuda import (
 from lanewise.chips import Gpu
 from lanewise.findings import Finding
 from lanewise.programs import NativeProgram
-from lanewise.spans import Span
 
 MAX_CONFIGURATIONS = 4
 """Of one kernel. A table of launches for every size says little that its first few do not."""
@@ -58,16 +57,18 @@ def analyze(program: NativeProgram, chip: Gpu) -> list[Finding]:
     asks_for_more = any(shared_memory_limit.OPT_IN in each.piece.words for each in outline.placed)
     for cut, site in launch_sites(outline, chip):
         configurations.setdefault(site.kernel, []).append(site.configuration)
-        findings += map(cut.finding, block_size.check_launch(site, chip))
-        findings += map(cut.finding, shared_memory_limit.check_launch(site, asks_for_more, chip))
+        faults = (*block_size.check_launch(site, chip), *shared_memory_limit.check_launch(site, asks_for_more, chip))
+        findings += cut.findings(faults)
+    launched_names = frozenset(configurations)
     for root, needed in _roots(outline):
         cut = outline.slice(root, needed)
-        names = sorted(configurations.keys() & outline.placed[root].piece.names)
-        launched = tuple((name, _most_telling(configurations[name])) for name in names)
-        findings += map(cut.finding, _findings(cut.text, launched, chip))
-    distinct: dict[tuple[Span, str], Finding] = {}
-    for finding in sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity)):
-        distinct.setdefault((finding.span, finding.code), finding)
+        names = sorted(launched_names & outline.placed[root].piece.words)
+        launched = tuple([(name, _most_telling(configurations[name])) for name in names])
+        findings += cut.findings(_findings(cut.text, launched, chip))
+    # A helper that several kernels call, or a kernel that is launched in several ways, keeps its gravest finding.
+    distinct: dict[tuple[str, int, int, str], Finding] = {}
+    for each in sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity)):
+        distinct.setdefault((str(each.span.path), each.span.line, each.span.column, each.code), each)
     return [distinct[key] for key in sorted(distinct)]
 
 
