@@ -11,6 +11,10 @@ class Unavailable(CannotRun):
     """A tool, a library or an emulator feature is missing. The check that needed it is skipped."""
 
 
+class LostWorker(CannotRun):
+    """The link dropped or the worker died, through no fault of the job's that anyone saw."""
+
+
 class Faulted(Exception):
     """The user's code raised, crashed, hung or was refused by a compiler. The findings say where."""
 

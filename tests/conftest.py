@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from backends.toolchains.offline import go_offline
 from backends.worker.client import Workers
+from tests import clusters
 from tests.command_line import CommandLine
 from tests.sshd import serving
 from tests.tools import missing
@@ -55,3 +56,15 @@ def lanewise(tmp_path):
 def sshd(tmp_path_factory):
     with serving(tmp_path_factory.mktemp("sshd")) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def slurm():
+    with clusters.slurm(cpus=2) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def ray():
+    with clusters.ray(cpus=2) as cluster:
+        yield cluster

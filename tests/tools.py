@@ -3,6 +3,7 @@
 import importlib
 import importlib.util
 import shutil
+import subprocess
 from functools import cache
 
 from backends.toolchains.places import find_tool
@@ -25,6 +26,11 @@ def missing(tool):
         except Unavailable as error:
             return str(error)
         return None
+    if tool == "namespaces":
+        works = (
+            shutil.which("unshare") and not subprocess.run(["unshare", "-nm", "true"], capture_output=True).returncode
+        )
+        return None if works else "Making a network namespace needs Linux and root."
     if tool == "sshd":
         return None if find_sshd() else "sshd is not installed. Run scripts/setup-tools --tests."
     is_module = tool.isidentifier() and importlib.util.find_spec(tool)

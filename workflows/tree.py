@@ -1,7 +1,7 @@
 """Walks a folder as its owner thinks of it, without what git ignores, hidden folders and installed packages."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -11,12 +11,18 @@ from lanewise.sources import SUFFIXES
 _NEVER_THE_USERS = frozenset({"node_modules", "__pycache__", "site-packages"})
 
 
+def _is_source(name: str) -> bool:
+    return os.path.splitext(name)[1].lower() in SUFFIXES
+
+
 class Tree:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._rules: dict[Path, GitIgnoreSpec] = {}
 
-    def entries(self, folder: Path) -> tuple[list[os.DirEntry[str]], list[os.DirEntry[str]]]:
+    def entries(
+        self, folder: Path, is_wanted: Callable[[str], bool] = _is_source
+    ) -> tuple[list[os.DirEntry[str]], list[os.DirEntry[str]]]:
         """A folder's sources and subfolders, and then its ignored subfolders. Links to folders are neither."""
         try:
             listing = sorted(os.scandir(folder), key=lambda entry: entry.name)
@@ -27,14 +33,17 @@ class Tree:
         for entry in listing:
             if entry.is_dir(follow_symlinks=False):
                 (ignored if self._excludes(Path(entry), is_folder=True) else kept).append(entry)
-            elif _is_source(entry.name) and not self._excludes(Path(entry), is_folder=False):
+            elif is_wanted(entry.name) and not self._excludes(Path(entry), is_folder=False):
                 kept.append(entry)
         return kept, ignored
 
     def sources(self) -> Iterator[Path]:
-        folders = [self.root]
+        return self.files(self.root, _is_source)
+
+    def files(self, under: Path, is_wanted: Callable[[str], bool] = lambda name: True) -> Iterator[Path]:
+        folders = [under]
         for folder in folders:
-            for entry in self.entries(folder)[0]:
+            for entry in self.entries(folder, is_wanted)[0]:
                 if entry.is_dir(follow_symlinks=False):
                     folders.append(Path(entry))
                 else:
@@ -69,10 +78,6 @@ class Tree:
             except (OSError, ValueError):
                 self._rules[folder] = GitIgnoreSpec.from_lines([])
         return self._rules[folder]
-
-
-def _is_source(name: str) -> bool:
-    return os.path.splitext(name)[1].lower() in SUFFIXES
 
 
 def _is_environment(folder: Path) -> bool:

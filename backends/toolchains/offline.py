@@ -11,14 +11,7 @@ OFFLINE_JAX = {
     "ALLOW_MULTIPLE_LIBTPU_LOAD": "1",
 }
 
-_ORIGINAL_ENVIRONMENT = dict(os.environ)
-
 
 def go_offline() -> None:
     """Must come before JAX is imported."""
     os.environ.update(OFFLINE_JAX)
-
-
-def device_environment() -> dict[str, str]:
-    """The environment for a program that is to use this machine's real device."""
-    return dict(_ORIGINAL_ENVIRONMENT)

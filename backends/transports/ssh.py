@@ -5,11 +5,18 @@ from collections.abc import Sequence
 
 from lanewise.targets import Place
 
-# ssh keeps the first value that it is given for an option, so the user's own come before these.
-_DEFAULTS = ("-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=20", "-o", "ClearAllForwardings=yes")
+_DEFAULTS = ("BatchMode=yes", "ConnectTimeout=20", "ClearAllForwardings=yes", "RemoteCommand=none")
 
 
-def command(place: Place, python_arguments: Sequence[str]) -> list[str]:
-    # The remote shell starts in the home folder, and would not expand a quoted tilde.
-    python = ("./" + place.python[2:] if place.python.startswith("~/") else place.python) or "python3"
-    return ["ssh", *place.ssh_options, *_DEFAULTS, "--", place.host, shlex.join([python, *python_arguments])]
+def options(place: Place) -> list[str]:
+    """ssh keeps the first value that it is given for an option, so the user's own come first."""
+    return [*place.ssh_options, "-T", *(f"-o{default}" for default in _DEFAULTS)]
+
+
+def command(place: Place, words: Sequence[str]) -> list[str]:
+    """With no host, the words run here."""
+    return ["ssh", *options(place), "--", place.host, remote_line(words)] if place.host else list(words)
+
+
+def remote_line(words: Sequence[str]) -> str:
+    return shlex.join(["exec", *words])

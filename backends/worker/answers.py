@@ -8,7 +8,7 @@ from typing import Any
 
 from backends.worker.codec import Decoder
 from backends.worker.frames import Frame
-from lanewise.errors import CannotRun, Faulted, Unavailable
+from lanewise.errors import CannotRun, Faulted, LostWorker, Unavailable
 from lanewise.findings import Finding
 from lanewise.jobs import Limits
 from lanewise.spans import Span
@@ -28,6 +28,8 @@ def read_answer(frame: Frame, limits: Limits, sources: Sequence[Path]) -> Any:
             raise Faulted(*body)
         case "unavailable":
             raise Unavailable(body)
+        case "lost":
+            raise LostWorker(body)
         case "stopped":
             message = _why_stopped(body, limits)
             if not sources:
@@ -50,6 +52,11 @@ def _why_stopped(stop: dict[str, Any], limits: Limits) -> str:
         return (
             f"Used more than {limits.memory_mb} MB, so it was stopped. Use smaller inputs, or raise "
             "`limits.memory_mb` in lanewise.toml."
+        )
+    if stop["reason"] == "disk-limit":
+        return (
+            f"Wrote more than {limits.disk_mb} MB, so it was stopped. Write less, or raise `limits.disk_mb` in "
+            "lanewise.toml."
         )
     status = stop["status"]
     how = f"was killed ({signal.strsignal(-status)})" if status < 0 else f"exited with status {status}"

@@ -37,11 +37,13 @@ def unpack(home: str) -> None:
     workers = os.path.dirname(home)
     os.makedirs(workers, exist_ok=True)
     draft = tempfile.mkdtemp(dir=workers)
-    zipfile.ZipFile(io.BytesIO(sys.stdin.buffer.read(size))).extractall(draft)
     try:
+        zipfile.ZipFile(io.BytesIO(sys.stdin.buffer.read(size))).extractall(draft)
         os.rename(draft, home)
     except OSError:
-        shutil.rmtree(draft)  # Another worker got there first.
+        shutil.rmtree(draft, ignore_errors=True)
+        if not os.path.isdir(home):  # Or else another worker got there first.
+            raise
     for name in os.listdir(workers):
         remove_if_unused(os.path.join(workers, name))
 
@@ -51,18 +53,20 @@ def remove_if_unused(folder: str) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def main(package: str, digest: str) -> None:
+def main(package: str, digest: str, silence_seconds: str) -> None:
     if sys.version_info < (3, 10):  # noqa: UP036
         sys.exit(sys.executable + " is Python " + sys.version.split()[0] + ", and the worker needs 3.10 or later.")
     cache = cache_folder()
     home = os.path.join(cache, "workers", digest)
     if not os.path.isdir(home):
-        unpack(home)
+        try:
+            unpack(home)
+        except OSError as error:
+            sys.exit("Could not unpack it into " + cache + ": " + str(error.strerror) + ".")
     os.utime(home)
     sys.path.insert(0, home)
     supervisor = importlib.import_module(package + ".backends.worker.supervisor")
-    say("ready")
-    supervisor.serve(home, os.path.join(cache, "builds"))
+    supervisor.serve(home, cache, float(silence_seconds), lambda: say("ready"))
 
 
 if __name__ == "__main__":

@@ -15,13 +15,14 @@ from backends.toolchains.offline import go_offline
 from backends.worker.codec import JobDecoder, ResultEncoder
 from backends.worker.context import Context
 from backends.worker.frames import Frame, read_frame
-from backends.worker.processes import kill_family
+from backends.worker.processes import JOB_VARIABLE, kill_family
+from backends.worker.scratch import is_full, trouble
 from lanewise.errors import CannotRun, Faulted, Unavailable
 
 
-def _die_with_supervisor(lifeline: int) -> None:
+def _die_with_supervisor(lifeline: int, folder: Path) -> None:
     os.read(lifeline, 1)
-    kill_family(os.getpid())
+    kill_family(os.getpid(), folder)
 
 
 def _run(job: object, context: Context) -> object:
@@ -44,7 +45,9 @@ def _answer(work: Callable[[], object], tree: Path) -> Frame:
         return Frame("faulted", body=encoder.encode(fault.findings))
     except CannotRun as error:
         return Frame("unavailable" if isinstance(error, Unavailable) else "cannot-run", body=encoder.text(str(error)))
-    except Exception:
+    except Exception as error:
+        if isinstance(error, OSError) and is_full(error):
+            return Frame("cannot-run", body=trouble(error))
         return Frame("bug", body=encoder.text(traceback.format_exc()))
 
 
@@ -56,7 +59,7 @@ def main(folder: Path, cache: Path, replies: int) -> None:
         lifeline = os.dup(0)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         order = read_frame(lambda size: os.read(lifeline, size))
-        threading.Thread(target=_die_with_supervisor, args=[lifeline], daemon=True).start()
+        threading.Thread(target=_die_with_supervisor, args=[lifeline, folder], daemon=True).start()
 
         def send(frame: Frame) -> None:
             out.writelines(frame.pieces())
@@ -69,7 +72,9 @@ def main(folder: Path, cache: Path, replies: int) -> None:
         os.chdir(context.scratch)
         # What a killed compiler leaves behind goes with the job's folder.
         os.environ["TMPDIR"] = str(context.scratch)
-        go_offline()
+        os.environ[JOB_VARIABLE] = str(folder)
+        if order.body["device"] == "none":
+            go_offline()
         send(_answer(lambda: _run(JobDecoder(order.attachments, tree).decode(order.body["job"]), context), tree))
         os._exit(0)
 

@@ -7,35 +7,38 @@ import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
-from lanewise.chips import TPUS
+from lanewise.chips import CHIPS, TPUS
+from lanewise.jobs.probe import Device
 
 _GOOGLE_PCI_VENDOR = "0x1ae0"
 
 
-def accelerators(sysfs: Path = Path("/sys")) -> tuple[str, ...]:
-    """The `arch` of each."""
+def accelerators(sysfs: Path = Path("/sys")) -> tuple[Device, ...]:
     return (*_nvidia(), *_amd(sysfs), *_tpus(sysfs))
 
 
-def _nvidia() -> Iterator[str]:
+def _nvidia() -> Iterator[Device]:
     if shutil.which("nvidia-smi"):
         with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-            query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
+            query = ["nvidia-smi", "--query-gpu=compute_cap,driver_version,name", "--format=csv,noheader"]
             listing = subprocess.run(query, capture_output=True, text=True, timeout=20).stdout
-            yield from (f"sm_{major}{minor}" for major, minor in re.findall(r"^(\d+)\.(\d+)$", listing, re.MULTILINE))
+            for major, minor, driver, name in re.findall(r"^(\d+)\.(\d+), (\S+), (.+)$", listing, re.MULTILINE):
+                yield Device(f"sm_{major}{minor}", name, driver)
 
 
-def _amd(sysfs: Path) -> Iterator[str]:
+def _amd(sysfs: Path) -> Iterator[Device]:
     for node in sorted(sysfs.glob("class/kfd/kfd/topology/nodes/*/properties")):
         # The driver writes gfx90a as 90010, and a CPU as 0.
         if found := re.search(r"^gfx_target_version ([1-9]\d*)(\d\d)(\d\d)$", _read(node), re.MULTILINE):
-            yield f"gfx{found[1]}{int(found[2]):x}{int(found[3]):x}"
+            arch = f"gfx{found[1]}{int(found[2]):x}{int(found[3]):x}"
+            name = next((chip.name for chip in CHIPS.values() if chip.arch == arch), "an AMD GPU")
+            yield Device(arch, name, _read(sysfs / "module/amdgpu/version"))
 
 
-def _tpus(sysfs: Path) -> Iterator[str]:
+def _tpus(sysfs: Path) -> Iterator[Device]:
     for device in sorted(sysfs.glob("bus/pci/devices/*")):
         if _read(device / "vendor") == _GOOGLE_PCI_VENDOR:
-            yield from (chip.arch for chip in TPUS if chip.pci_device == _read(device / "device"))
+            yield from (Device(chip.arch, chip.name) for chip in TPUS if chip.pci_device == _read(device / "device"))
 
 
 def _read(path: Path) -> str:

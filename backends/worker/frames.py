@@ -12,9 +12,8 @@ from typing import Any
 _LENGTH = struct.Struct(">I")
 _MAX_HEADER = 1 << 28
 
-HEARTBEAT_SECONDS = 5.0
-SILENCE_SECONDS = 60.0
-"""Either end gives the other up after this long without a byte."""
+BEATS_A_SILENCE = 6
+"""How many heartbeats each end sends in the time after which the other would give it up."""
 
 
 class BadFrame(ValueError):

@@ -5,7 +5,11 @@ import os
 import signal
 import subprocess
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
+
+JOB_VARIABLE = "LANEWISE_JOB"
+"""Names the job in all that it starts, and so gives away a daemon that has left both its group and its parent."""
 
 
 class _Process(NamedTuple):
@@ -20,11 +24,20 @@ def resident_mb(leader: int) -> int:
     return sum(process.resident_bytes for process in _family(leader)) >> 20
 
 
-def kill_family(leader: int) -> None:
+def kill_family(leader: int, job: Path) -> None:
     """The group goes last, since the caller may be in it."""
-    for pid in (*(process.pid for process in _family(leader) if process.group != leader), -leader):
+    strays = {process.pid for process in _family(leader) if process.group != leader}
+    for pid in (*strays.union(_marked(job)), -leader):
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.kill(pid, signal.SIGKILL)
+
+
+def _marked(job: Path) -> Iterator[int]:
+    mark = os.fsencode(f"{JOB_VARIABLE}={job}")
+    for name in filter(str.isdigit, os.listdir("/proc") if os.path.isdir("/proc") else ()):
+        with contextlib.suppress(OSError), open(f"/proc/{name}/environ", "rb") as environment:
+            if mark in environment.read().split(b"\0"):
+                yield int(name)
 
 
 def _family(leader: int) -> list[_Process]:

@@ -1,23 +1,26 @@
 """Lays a job's sources out as they lie on the user's machine, under a folder of the job's own."""
 
 import os
-from collections.abc import Mapping
+import shutil
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 
-def stage(tree: Path, files: Mapping[str, bytes], *, borrow_neighbours: bool) -> None:
-    """`files` are keyed by absolute path.
+def stage(tree: Path, files: Mapping[str, Path], executable: Collection[str], *, borrow_neighbours: bool) -> None:
+    """`files` says where the content of each absolute path is kept.
 
     On the user's own machine, `borrow_neighbours` links in everything else, so that a job finds data files and modules
     that no analysis could have known of, and still sees unsaved text in place of what is on disk.
     """
     tree.mkdir()
     folders: set[Path] = set()
-    for name, data in files.items():
+    for name, content in files.items():
         path = Path(os.path.normpath("/" + name.lstrip("/")))
         copy = Path(f"{tree}{path}")
         copy.parent.mkdir(parents=True, exist_ok=True)
-        copy.write_bytes(data)
+        shutil.copyfile(content, copy)
+        if name in executable:
+            copy.chmod(0o700)
         folders.update(path.parents)
     if borrow_neighbours:
         for folder in folders:

@@ -1,9 +1,10 @@
 """One job, from the supervisor's side: stage it, start its child, relay what it says, and hold it to its limits."""
 
 import contextlib
+import itertools
 import os
+import queue
 import re
-import shutil
 import signal
 import threading
 import time
@@ -12,12 +13,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
+from backends.worker.contents import Contents
+from backends.worker.device_lock import holding_device
 from backends.worker.frames import BadFrame, Frame, read_frame
 from backends.worker.processes import kill_family, resident_mb
+from backends.worker.scratch import remove_tree, trouble, used_mb
 from backends.worker.spawning import Child, Spawner
 from backends.worker.staging import stage
 
 _POLL_SECONDS = 0.2
+_POLLS_A_DISK_CHECK = 5
 _LAST_WORDS_BYTES = 2000
 _STACK_FRAME = re.compile(r'^  File "(.*)", line (\d+)', re.MULTILINE)
 
@@ -26,14 +31,15 @@ class Supervision(threading.Thread):
     def __init__(
         self,
         order: Frame,
-        files: dict[str, bytes],
+        contents: Contents,
         folder: Path,
         spawner: Spawner,
         send: Callable[[Frame], None],
     ) -> None:
         super().__init__(daemon=True)
         self._order = order
-        self._files = files
+        self._contents = contents
+        self._deliveries: queue.SimpleQueue[list[bytes]] = queue.SimpleQueue()
         self._folder = folder
         self._tree = folder / "tree"
         self._spawner = spawner
@@ -46,18 +52,35 @@ class Supervision(threading.Thread):
     def cancel(self) -> None:
         self._cancelled = True
         self._over.set()
+        self._deliveries.put([])
+
+    def deliver(self, files: list[bytes]) -> None:
+        self._deliveries.put(files)
 
     def run(self) -> None:
         try:
-            answer = self._supervise()
+            self._stage()
+            with holding_device(self._order.body["device"], self._wait_for_device):
+                answer = Frame("cancelled") if self._cancelled else self._supervise()
         except OSError as error:
-            answer = Frame("cannot-run", body=f"The worker could not start a job: {error}.")
+            answer = Frame("cannot-run", body=f"The worker could not start a job: {trouble(error)}")
         self._send(replace(answer, job=self._order.job))
-        shutil.rmtree(self._folder, ignore_errors=True)
+        remove_tree(self._folder)
+
+    def _stage(self) -> None:
+        order = self._order.body
+        if wanted := self._contents.lacking(order["files"].values()):
+            self._send(Frame("wanted", self._order.job, wanted))
+            self._contents.keep(self._deliveries.get())
+        (self._folder / "scratch").mkdir(parents=True)
+        files = {path: self._contents.path(digest) for path, digest in order["files"].items()}
+        stage(self._tree, files, order["executable"], borrow_neighbours=order["local"])
+
+    def _wait_for_device(self) -> bool:
+        self._send(Frame("progress", self._order.job, "Waiting for another job to leave the device"))
+        return not self._over.wait(_POLL_SECONDS)
 
     def _supervise(self) -> Frame:
-        (self._folder / "scratch").mkdir(parents=True)
-        stage(self._tree, self._files, borrow_neighbours=self._order.body["local"])
         order = self._order.body
         child = self._spawner.spawn(order["python"], self._folder, with_jax=order["with_jax"])
         with contextlib.closing(child):
@@ -69,7 +92,7 @@ class Supervision(threading.Thread):
             ]
             if exceeded := self._watch(child):
                 _ask_for_stack(child)
-            kill_family(child.process.pid)
+            kill_family(child.process.pid, self._folder)
             child.has_ended(within=5)
             for relay in relays:
                 relay.join(5)
@@ -78,11 +101,14 @@ class Supervision(threading.Thread):
     def _watch(self, child: Child) -> str | None:
         """Waits for the job to be over, and names the limit if that is what ended it."""
         deadline = time.monotonic() + self._order.body["seconds"]
+        polls = itertools.count(1)
         while not self._over.wait(_POLL_SECONDS) and not child.has_ended():
             if time.monotonic() > deadline:
                 return "timeout"
             if resident_mb(child.process.pid) > self._order.body["memory_mb"]:
                 return "memory-limit"
+            if next(polls) % _POLLS_A_DISK_CHECK == 0 and used_mb(self._folder) > self._order.body["disk_mb"]:
+                return "disk-limit"
         if self._answer is None and not self._cancelled:
             child.has_ended(within=1)  # It is dying, and its own exit status says how.
         return None

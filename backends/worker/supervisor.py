@@ -2,27 +2,28 @@
 
 import os
 import select
-import shutil
 import signal
 import sys
-import tempfile
 import threading
+import time
+from collections.abc import Callable
 from pathlib import Path
 
-from backends.worker.frames import SILENCE_SECONDS, BadFrame, Frame, read_frame
+from backends.worker.contents import Contents
+from backends.worker.frames import BEATS_A_SILENCE, BadFrame, Frame, read_frame
+from backends.worker.scratch import claim_scratch, remove_tree
 from backends.worker.spawning import Spawner
 from backends.worker.supervision import Supervision
 
 
 class Supervisor:
     def __init__(self, home: Path, cache: Path, scratch: Path) -> None:
-        self._spawner = Spawner(home, cache)
-        self._scratch = scratch
-        self._contents: dict[str, bytes] = {}
+        (cache / "builds").mkdir(exist_ok=True)
+        self._spawner = Spawner(home, cache / "builds")
+        self._cache, self._scratch = cache, scratch
         self._running: dict[int, Supervision] = {}
         self._sending = threading.Lock()
         self._out = os.fdopen(os.dup(1), "wb")
-        os.dup2(2, 1)
 
     def send(self, frame: Frame) -> None:
         with self._sending:
@@ -32,21 +33,24 @@ class Supervisor:
             except OSError:
                 pass  # The client is gone, which the main loop is about to see.
 
+    def beat(self, seconds: float) -> None:
+        """It has a thread of its own, because one large file may take the main loop minutes to read."""
+        while True:
+            time.sleep(seconds)
+            self.send(Frame("heartbeat"))
+            self._spawner.retire_nurseries()
+
     def handle(self, frame: Frame) -> None:
         match frame.kind:
-            case "heartbeat":
-                self.send(frame)
-                self._spawner.retire_nurseries()
-            case "contents":
-                self._contents.update(zip(frame.body, frame.attachments, strict=True))
-            case "forget":
-                self._contents.clear()
             case "start":
-                files = {path: self._contents[digest] for path, digest in frame.body["files"].items()}
                 self._running = {number: job for number, job in self._running.items() if job.is_alive()}
-                folder = self._scratch / str(frame.job)
-                self._running[frame.job] = Supervision(frame, files, folder, self._spawner, self.send)
-                self._running[frame.job].start()
+                # What was never sent anywhere is not worth keeping.
+                contents = Contents((self._scratch if frame.body["local"] else self._cache) / "contents")
+                job = Supervision(frame, contents, self._scratch / str(frame.job), self._spawner, self.send)
+                self._running[frame.job] = job
+                job.start()
+            case "contents" if frame.job in self._running:
+                self._running[frame.job].deliver(frame.attachments)
             case "cancel" if frame.job in self._running:
                 self._running[frame.job].cancel()
 
@@ -58,24 +62,30 @@ class Supervisor:
             job.join(5)
 
 
-def _read_unless_silent(size: int) -> bytes:
-    readable, _, _ = select.select([0], [], [], SILENCE_SECONDS)
-    return os.read(0, size) if readable else b""
+def serve(home: str, cache: str, silence_seconds: float, greet: Callable[[], None]) -> None:
+    def read_unless_silent(size: int) -> bytes:
+        readable, _, _ = select.select([0], [], [], silence_seconds)
+        return os.read(0, size) if readable else b""
 
-
-def serve(home: str, cache: str) -> None:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(ending, lambda *_: sys.exit(1))
-    os.makedirs(cache, exist_ok=True)
-    scratch = Path(tempfile.mkdtemp(prefix="lanewise-")).resolve()
-    supervisor = Supervisor(Path(home), Path(cache), scratch)
     try:
+        scratch = claim_scratch()
+        supervisor = Supervisor(Path(home), Path(cache), scratch)
+    except OSError as error:
+        sys.exit(f"Could not make its folders: {error}.")
+    try:
+        greet()
+        os.dup2(2, 1)
+        threading.Thread(target=supervisor.beat, args=[silence_seconds / BEATS_A_SILENCE], daemon=True).start()
         while True:
-            supervisor.handle(read_frame(_read_unless_silent))
+            supervisor.handle(read_frame(read_unless_silent))
     except (EOFError, BadFrame):
         pass
     finally:
+        for ending in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(ending, signal.SIG_IGN)
         supervisor.end_jobs()
-        shutil.rmtree(scratch, ignore_errors=True)
+        remove_tree(scratch)
         # A thread that is stuck writing to a dead link must not hold up the exit.
         os._exit(0)

@@ -8,9 +8,12 @@ job sees the staged copies, and paths in its result, findings and output are map
 """
 
 from dataclasses import dataclass
-from typing import ClassVar, Generic, TypeVar
+from pathlib import Path
+from typing import ClassVar, Generic, Literal, TypeVar
 
 R = TypeVar("R")
+
+DeviceUse = Literal["none", "shared", "alone"]
 
 
 class Job(Generic[R]):
@@ -22,6 +25,10 @@ class Job(Generic[R]):
         """Whether JAX may be imported, for the CPU, before the job starts."""
         return self.in_users_python
 
+    @property
+    def device_use(self) -> DeviceUse:
+        return "none"
+
 
 @dataclass(frozen=True)
 class Limits:
@@ -29,3 +36,13 @@ class Limits:
 
     seconds: float
     memory_mb: int
+    disk_mb: int = 4096
+
+
+@dataclass(frozen=True)
+class DataFile:
+    """Staged beside a job's sources, byte for byte."""
+
+    path: Path
+    data: bytes
+    is_executable: bool = False

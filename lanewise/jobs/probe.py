@@ -14,8 +14,19 @@ class Tool:
 
 
 @dataclass(frozen=True)
-class FindDevices(Job[tuple[str, ...]]):
-    """The `arch` of each accelerator."""
+class Device:
+    arch: str
+    name: str
+    driver: str = ""
+    """Its version, where it tells."""
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.arch}{f', driver {self.driver}' if self.driver else ''})"
+
+
+@dataclass(frozen=True)
+class FindDevices(Job[tuple[Device, ...]]):
+    pass
 
 
 @dataclass(frozen=True)

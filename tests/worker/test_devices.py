@@ -12,11 +12,18 @@ def test_each_vendors_driver_is_read(tmp_path, monkeypatch):
         "bus/pci/devices/0/device": "0x006f\n",
         "bus/pci/devices/1/vendor": "0x1ae0\n",
         "bus/pci/devices/1/device": "0x0042\n",
-        "nvidia-smi": "#!/bin/sh\necho 9.0; echo 10.3\n",
+        "nvidia-smi": "#!/bin/sh\necho '9.0, 580.65, NVIDIA H100 PCIe'; echo '10.3, 580.65, NVIDIA B300'\n",
+        "module/amdgpu/version": "6.12.12\n",
     }
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     (tmp_path / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
-    assert accelerators(tmp_path) == ("sm_90", "sm_103", "gfx90a", "gfx1100", "v6e")
+    assert list(map(str, accelerators(tmp_path))) == [
+        "NVIDIA H100 PCIe (sm_90, driver 580.65)",
+        "NVIDIA B300 (sm_103, driver 580.65)",
+        "mi250 (gfx90a, driver 6.12.12)",
+        "rx7900 (gfx1100, driver 6.12.12)",
+        "tpu-v6e (v6e)",
+    ]

@@ -1,7 +1,7 @@
 """The settings in force for a file: the nearest `lanewise.toml` over the user's own, over the defaults."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,8 @@ class Settings:
     """The workspace's own `lanewise.toml`."""
     withheld: tuple[str, ...] = ()
     """Its keys that were left out because the workspace is not trusted."""
+    slot: int = 0
+    """Which of its allocations a scheduler's target means."""
 
     @property
     def folder(self) -> Path:
@@ -32,7 +34,7 @@ class Settings:
 
     @property
     def limits(self) -> Limits:
-        return Limits(self.values.limits.seconds, self.values.limits.memory_mb)
+        return Limits(**self.values.limits.model_dump())
 
     @property
     def targets(self) -> dict[str, Target]:
@@ -41,8 +43,20 @@ class Settings:
 
     def _target(self, name: str, table: TargetSettings) -> Target:
         is_local = table.transport == "local"
-        python = table.python or (self.values.python if is_local else "")
-        place = Place(table.transport, table.host, tuple(table.ssh_options), python)
+        place = Place(
+            table.transport,
+            table.host,
+            tuple(table.ssh_options),
+            table.python or (self.values.python if is_local and not table.container else ""),
+            table.setup,
+            tuple(table.container),
+            table.transport_options(),
+            () if is_local else tuple(self.values.ship.never),
+            table.silence_seconds,
+            table.queue_seconds,
+            table.idle_seconds,
+        )
+        place = replace(place, slot=self.slot) if place.is_scheduled else place
         return Target(name, CHIPS[table.chip], place, is_local if table.emulate is None else table.emulate)
 
     def named(self, name: str) -> Target:
@@ -88,13 +102,17 @@ def load_settings(near: Path, files: Files, *, trusted: bool, python: str = "") 
     for layer in [*layers, {"python": _program(python, Path.cwd())}]:
         for key, value in layer.items():
             merged[key] = {**merged.get(key, {}), **value} if isinstance(value, dict) else value or merged.get(key, "")
+    # A workspace can add to the user's secrets, and never take from them.
+    never = [pattern for layer in layers for pattern in layer.get("ship", {}).get("never", ())]
+    merged["ship"] = {**merged.get("ship", {}), "never": never}
     return Settings(SettingsFile.model_validate(merged), path, withheld)
 
 
 def _layer(path: Path, file: SettingsFile) -> dict[str, Any]:
     """What a file sets, with its local programs named from its own folder."""
     layer = file.model_dump(exclude_unset=True)
-    local_targets = [table for table in layer.get("targets", {}).values() if table.get("transport", "local") == "local"]
+    here = (name for name, target in file.targets.items() if target.transport == "local" and not target.container)
+    local_targets = [layer["targets"][name] for name in here]
     for table in (layer, *local_targets):
         table["python"] = _program(table.get("python", ""), path.parent)
     return layer

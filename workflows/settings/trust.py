@@ -16,7 +16,7 @@ FORMAT_VERSION = 1
 
 
 def _is_guarded(target: TargetSettings) -> bool:
-    return target.transport != "local" or bool(target.python)
+    return target.transport != "local" or bool(target.python or target.setup or target.container)
 
 
 def _guarded_defaults(file: SettingsFile) -> dict[str, str]:
@@ -44,7 +44,7 @@ def guarded_settings(file: SettingsFile) -> dict[str, object]:
 def without_guarded(file: SettingsFile) -> SettingsFile:
     harmless = {name: target for name, target in file.targets.items() if not _is_guarded(target)}
     defaults = Defaults(**file.defaults.model_dump(exclude_unset=True, exclude=set(_guarded_defaults(file))))
-    return SettingsFile(defaults=defaults, limits=file.limits, targets=harmless, severity=file.severity)
+    return SettingsFile(defaults=defaults, limits=file.limits, ship=file.ship, targets=harmless, severity=file.severity)
 
 
 def approval_path(settings_path: Path) -> Path:

@@ -1,0 +1,34 @@
+"""What to do about a place that could not be reached, from what its transport said."""
+
+import re
+
+from lanewise.targets import Place
+
+_REMEDIES = {
+    r"Permission denied \(|Too many authentication": (
+        "Lanewise never asks for a password. Install a key with `ssh-copy-id {host}` and load it with `ssh-add`, or "
+        "set ControlMaster and ControlPersist for the host and log in once."
+    ),
+    r"Host key verification failed": "Run `ssh {host}` once, and check its key.",
+    r"Could not resolve hostname|Connection (refused|timed out)|No route to host": (
+        "Check the target's `host`, and that `ssh {host}` logs in."
+    ),
+    r"No space left|quota exceeded": "Free some space in its home folder and in its TMPDIR.",
+    r"srun: (not found|command not found)": "Name the cluster's login node in the target's `host`.",
+    r"srun: (error|unrecognized)": "Check the target's `srun_options`.",
+    r"\(gcloud\.": "Check `gcloud auth list`, and the target's `host`, `zone` and `project`.",
+    r"authentication token": "Give this user the cluster's token: see `ray get-auth-token`.",
+    r"running Ray instance|connect to GCS|Version mismatch": (
+        "Check the target's `ray_address`. Ray wants the same Python and Ray at both ends, so name the head node in "
+        "`host` if they differ here."
+    ),
+}
+
+
+def remedy(place: Place, complaint: str) -> str:
+    for pattern, advice in _REMEDIES.items():
+        if re.search(pattern, complaint):
+            return advice.format(host=place.host)
+    parts = {"`setup`": place.setup, "`container`": place.container, "`python` (3.10 or later)": not place.is_local}
+    named = [name for name, is_used in parts.items() if is_used]
+    return f"Check the target's {' and '.join(named)}." if named else ""
