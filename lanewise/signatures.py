@@ -15,6 +15,8 @@ DTYPES = {
     **{f"u{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
 }
 
+DEFAULT_INTEGER_BOUND = 100
+
 # C's parameters may have names that Python reserves.
 _RESERVED = re.compile(r"\b(in|is|as|from|lambda|with|pass|global|del)(?=\s*=)")
 _ESCAPE = "_reserved_"

@@ -1,11 +1,12 @@
 """The evidence for a port or a candidate, and the verdict that follows from it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from lanewise.findings import Finding
 from lanewise.sources import Source
+from lanewise.timings import Timing
 
 CheckName = Literal["translate", "compile", "emulate", "device", "coverage"]
 Result = Literal["passed", "failed", "skipped"]
@@ -26,13 +27,18 @@ class Evidence:
     checks: tuple[Check, ...] = ()
     findings: tuple[Finding, ...] = ()
     notes: tuple[str, ...] = ()
+    timings: tuple[Timing, ...] = ()
 
     def __add__(self, other: "Evidence") -> "Evidence":
         return Evidence(
             tuple(sorted(self.checks + other.checks, key=lambda check: get_args(CheckName).index(check.name))),
             tuple(dict.fromkeys(self.findings + other.findings)),
             self.notes + other.notes,
+            self.timings + other.timings,
         )
+
+    def without(self, name: CheckName) -> "Evidence":
+        return replace(self, checks=tuple(check for check in self.checks if check.name != name))
 
     @classmethod
     def passed(cls, name: CheckName, detail: str, findings: Iterable[Finding] = ()) -> "Evidence":

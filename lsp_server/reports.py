@@ -5,7 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from lanewise.findings import Finding
+from lanewise.sources import Source
 from lanewise.targets import Target
+from lanewise.timings import Timing
 from lanewise.verdicts import Evidence, Outcome
 from workflows.run import Run
 from workflows.settings import Settings
@@ -39,6 +41,20 @@ def _evidence_json(evidence: Evidence) -> Json:
     return {"findings": findings_json(evidence.findings), "checks": checks, "notes": list(evidence.notes)}
 
 
+def _timing_json(timing: Timing) -> Json:
+    return {
+        "subject": timing.subject,
+        "chip": timing.chip,
+        "device": timing.device,
+        "timer": timing.timer,
+        "median_seconds": timing.median,
+        "spread_seconds": timing.spread,
+        "samples": len(timing.samples),
+        "compile_seconds": timing.compile_seconds,
+        "versions": dict(timing.versions),
+    }
+
+
 def outcome_json(outcome: Outcome) -> Json:
     return document(
         status=outcome.evidence.status,
@@ -46,7 +62,12 @@ def outcome_json(outcome: Outcome) -> Json:
         chip=outcome.chip,
         files=[str(file.path) for file in outcome.files],
         **_evidence_json(outcome.evidence),
+        timings=list(map(_timing_json, outcome.evidence.timings)),
     )
+
+
+def files_json(files: Iterable[Source]) -> Json:
+    return document(files=[str(file.path) for file in files])
 
 
 def run_json(run: Run) -> Json:
@@ -71,6 +92,11 @@ def _target_json(target: Target) -> Json:
     }
 
 
+def added_line(target: Target, path: Path) -> str:
+    how = "emulates" if target.emulate else "has"
+    return f"Added the target {target.name} to {path}. {target.place} {how} {target.chip.name}."
+
+
 def short(path: Path) -> str:
     here = Path.cwd()
     return str(path.relative_to(here) if path.is_relative_to(here) else path)
@@ -83,12 +109,20 @@ def finding_line(finding: Finding) -> str:
 
 def evidence_lines(evidence: Evidence) -> list[str]:
     checks = (f"  {check.name:<9} {check.result:<7}  {check.detail}" for check in evidence.checks)
-    return [*map(finding_line, evidence.findings), *checks, *(f"  {note}" for note in evidence.notes)]
+    return [
+        *map(finding_line, evidence.findings),
+        *checks,
+        *(f"  {note}" for note in (*evidence.notes, *evidence.timings)),
+    ]
 
 
 def outcome_headline(outcome: Outcome) -> str:
     subject = short(outcome.files[0].path) if outcome.files else "The port"
     return f"{subject}: {outcome.verdict}, for {outcome.chip}"
+
+
+def tests_headline(run: Run) -> str:
+    return f"The tests {'passed' if run.is_clean else 'failed'} {run.where}."
 
 
 def run_headline(run: Run) -> str:

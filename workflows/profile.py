@@ -11,12 +11,15 @@ from analyzers.profiles.definitions import Definition, native_definitions, pytho
 from analyzers.profiles.diagnosing import diagnosed, on_chip
 from analyzers.profiles.placing import placed
 from lanewise.chips import GPUS, Chip, Gpu
-from lanewise.errors import CannotRun
+from lanewise.errors import CannotRun, Unavailable
 from lanewise.profiles import Profile
 from lanewise.sources import Source
+from lanewise.targets import Target
+from workflows.devices import find_device
 from workflows.files import absolute, dialect_of
 from workflows.native.loading import load_program
 from workflows.profiling.counting import counted_profile
+from workflows.profiling.on_device import fetch_reports
 from workflows.profiling.reports import find_reports, read_reports, reports_among
 from workflows.profiling.scheduling import scheduled_profile
 from workflows.python import loading as python_loading
@@ -28,11 +31,23 @@ from workflows.workspace import Workspace
 
 
 async def profile(path: Path, options: Options, workspace: Workspace) -> Profile:
-    """With no device: the emulator's counts for CUDA and HIP, and the compiler's schedule for Pallas."""
     if any(reports_among([absolute(path)])):
         raise CannotRun(f"{path} is a profiler's report. Give the source that it is of, and name it with --from.")
     source = workspace.files.read(path)
     target = workspace.settings.target(dialect_of(source), options.target)
+    if await find_device(target, workspace) is None:
+        return await _without_device(source, target, options, workspace)
+    try:
+        folder, notes = await fetch_reports(source, target, options, workspace)
+    except Unavailable as missing:
+        found, notes = await _without_device(source, target, options, workspace), (f"Not on the device: {missing}",)
+    else:
+        found = await read_profile([folder], [source], workspace, target.chip)
+    return replace(found, notes=notes + found.notes)
+
+
+async def _without_device(source: Source, target: Target, options: Options, workspace: Workspace) -> Profile:
+    """The emulator's counts for CUDA and HIP, and the compiler's schedule for Pallas."""
     if source.language == "python":
         found = await scheduled_profile(python_loading.load_program(source, options, workspace), target, workspace)
     else:

@@ -1,5 +1,6 @@
 """What a user asks for, whichever way they came in."""
 
+import secrets
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -21,6 +22,11 @@ class Options:
     """Repeats an earlier check. Without it the seeds are fresh."""
     rtol: float | None = None
     atol: float | None = None
+    original_target: str | None = None
+    """Where an original in CUDA or HIP runs, in place of the default for its language."""
+
+    def fresh_seed(self) -> int:
+        return secrets.randbelow(10**6) if self.seed is None else self.seed
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from lanewise.jobs.scripts import RunExample, RunScript
 from lanewise.sources import Source
 from lanewise.targets import Target
 from lanewise.verdicts import Evidence
-from workflows.devices import has_device
+from workflows.devices import find_device
 from workflows.files import dialect_of
 from workflows.native import compiling as native_compiling
 from workflows.native import loading as native_loading
@@ -20,6 +20,7 @@ from workflows.python import compiling as python_compiling
 from workflows.python import loading as python_loading
 from workflows.python.modules import import_closure, module_of
 from workflows.requests import Options
+from workflows.shipping import named_files
 from workflows.workspace import Workspace
 
 
@@ -44,8 +45,8 @@ class Run:
 async def run(path: Path, options: Options, workspace: Workspace) -> Run:
     """The program's output goes to `workspace.output` as it comes."""
     source = workspace.files.read(path)
-    target = _target(source, options.target, workspace)
-    on_device = await has_device(target, workspace)
+    target = target_for(source, options.target, workspace)
+    on_device = await find_device(target, workspace) is not None
     runner = _run_python if source.language == "python" else _run_native
     try:
         status, evidence = await runner(source, target, on_device, options, workspace)
@@ -54,7 +55,7 @@ async def run(path: Path, options: Options, workspace: Workspace) -> Run:
     return Run(target, on_device, status, evidence)
 
 
-def _target(source: Source, name: str | None, workspace: Workspace) -> Target:
+def target_for(source: Source, name: str | None, workspace: Workspace) -> Target:
     dialect, named = dialect_of(source), workspace.settings.named(name) if name else None
     if named and dialect == "pallas":
         return named  # JAX runs on GPUs too.
@@ -90,11 +91,13 @@ async def _run_python(
         module = module_of(source.path, workspace.files)
         sources = import_closure([source], [module.root, source.path.parent], workspace.files)
         script = RunScript(module, sources, options.args, on_device, emulated)
-        status, findings = await workspace.run(script, target, show_output=True)
+        data = named_files(sources, options.args, target, workspace)
+        status, findings = await workspace.run(script, target, show_output=True, data=data)
         return status, Evidence(findings=findings)
     program = python_loading.load_program(source, options, workspace)
     compiled = await python_compiling.compile_check(program, target, workspace) if emulated else Evidence()
     if compiled.status == "failed":
         return None, compiled
-    await workspace.run(RunExample(program, on_device, emulated), target, show_output=True)
+    data = named_files(program.sources, (), target, workspace)
+    await workspace.run(RunExample(program, on_device, emulated), target, show_output=True, data=data)
     return 0, compiled

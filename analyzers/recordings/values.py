@@ -128,4 +128,4 @@ def _could_be_rounding(expected: bytes, actual: bytes) -> bool:
 
 
 def _shown(value: Any, is_poison: bool) -> str:
-    return f"{value}" + (" (as unwritten memory is)" if is_poison else "")
+    return str(value) + (" (as unwritten memory is)" if is_poison else "")

@@ -73,10 +73,10 @@ class Compiler:
             raise Unavailable(f"{self.disassembler} cannot read what {result.compiler} made: {listed.log.strip()}")
         return replace(result, assembly=_without_links(text, links))
 
-    def build(self, program: NativeProgram, libraries: Sequence[str], executable: Path) -> Compilation:
+    def build(self, program: NativeProgram, libraries: Sequence[str], executable: Path, *extra: str) -> Compilation:
         scratch = executable.parent
         relocatable = [self.relocatable] if len(program.units) > 1 else []
-        compiled = self.compile(program, scratch, *relocatable)
+        compiled = self.compile(program, scratch, *relocatable, *extra)
         if not compiled.succeeded:
             return compiled
         objects = [str(scratch / f"{number}.o") for number in range(len(program.units))]

@@ -4,6 +4,7 @@ import type { Report, Server } from "./server";
 interface Targets extends Report {
   targets: { name: string; chip: string; arch: string; host: string }[];
   defaults: Record<string, string>;
+  ssh_hosts: string[];
 }
 
 const MEMORY_KEY = "target";
@@ -38,10 +39,13 @@ export class TargetChoice implements vscode.Disposable {
           description: host ? `${chip} on ${host}` : arch,
           name,
         })),
+        ...known.ssh_hosts
+          .filter((host) => !known.targets.some((target) => target.host === host))
+          .map((host) => ({ label: `$(add) ${host}`, description: "Add this SSH host", name: host.replace(/.*@/, ""), host })),
       ],
       { placeHolder: "The target that kernels are checked for and run on" },
     );
-    if (choice) {
+    if (choice && (!("host" in choice) || (await server.execute("lanewise.addTarget", { uri, host: choice.host })))) {
       await this.remember(choice.name);
       await server.sendSettings();
     }

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from lanewise.chips import Gpu
-from lanewise.jobs import Job
+from lanewise.jobs import DeviceUse, Job
 from lanewise.programs import NativeProgram
 from lanewise.resources import Form
 
@@ -43,3 +43,7 @@ class RunNative(Job[Compilation | int]):
     chip: Gpu
     libraries: tuple[str, ...]
     args: tuple[str, ...]
+
+    @property
+    def device_use(self) -> DeviceUse:
+        return "shared"

@@ -1,10 +1,11 @@
 """Running the user's Python for its output."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from lanewise.chips import Tpu
 from lanewise.findings import Finding
-from lanewise.jobs import Job
+from lanewise.jobs import DeviceUse, Job
 from lanewise.programs import Module, PythonProgram
 from lanewise.sources import Source
 
@@ -26,6 +27,49 @@ class RunScript(Job[tuple[int, tuple[Finding, ...]]]):
     def starts_with_jax(self) -> bool:
         return self.emulated is not None
 
+    @property
+    def device_use(self) -> DeviceUse:
+        return "shared" if self.on_device else "none"
+
+
+@dataclass(frozen=True)
+class RunPytest(RunScript):
+    """`args` are pytest's options. `module` is imported from its own root, as its tests should find it."""
+
+    tests: tuple[Path, ...]
+    folder: Path
+
+
+@dataclass(frozen=True)
+class RunCommand(Job[int]):
+    """Runs the user's shell text, and gives its exit status."""
+
+    in_users_python = True
+
+    command: str
+    marker: Source
+    """An empty file in the folder where it starts."""
+    on_device: bool
+    prefers_python: bool
+    """Whether the job's own Python comes first on PATH."""
+
+    @property
+    def starts_with_jax(self) -> bool:
+        return False
+
+    @property
+    def device_use(self) -> DeviceUse:
+        return "shared" if self.on_device else "none"
+
+
+@dataclass(frozen=True)
+class DescribeInputs(Job[str]):
+    """An entry point's example inputs, as it is called with them, in the syntax of the `inputs(...)` comment."""
+
+    in_users_python = True
+
+    program: PythonProgram
+
 
 @dataclass(frozen=True)
 class RunExample(Job[None]):
@@ -40,3 +84,7 @@ class RunExample(Job[None]):
     @property
     def starts_with_jax(self) -> bool:
         return not self.on_device
+
+    @property
+    def device_use(self) -> DeviceUse:
+        return "shared" if self.on_device else "none"

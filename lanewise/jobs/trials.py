@@ -1,4 +1,4 @@
-"""The three jobs that compare Python: choose sizes for the candidate, run the original, run the candidate."""
+"""The jobs that compare Python: choose sizes for the candidate, run the original, run the candidate."""
 
 from dataclasses import dataclass
 
@@ -52,6 +52,8 @@ class Trial:
     """Whether to use the slow interpreter, which also finds overruns and races."""
     is_main: bool
     """Whether its sizes are the main variant's."""
+    is_extreme: bool = False
+    """Whether its values are so far apart that a few roundings may decide a result."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,18 @@ class RunOriginal(Job[Baseline]):
     plan: Plan
     seed: int
     gradients: bool
+
+
+@dataclass(frozen=True)
+class ShakeOriginal(Job[Expected]):
+    """Measures the original's own error in one trial again, from many more runs."""
+
+    in_users_python = True
+
+    original: PythonProgram
+    chip: Tpu
+    expected: Expected
+    seed: int
 
 
 @dataclass(frozen=True)

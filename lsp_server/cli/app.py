@@ -6,7 +6,21 @@ import typer
 from typer import Option
 
 from lanewise import __version__
-from lsp_server.cli.commands import check, doctor, explain, port, profile, run, serve, targets, trust, verify
+from lsp_server.cli.commands import (
+    batch,
+    check,
+    doctor,
+    explain,
+    generate_test,
+    port,
+    profile,
+    run,
+    serve,
+    targets,
+    test,
+    trust,
+    verify,
+)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -31,9 +45,12 @@ app.command()(serve.serve)
 app.command()(check.check)
 app.command()(port.port)
 app.command()(verify.verify)
+app.command()(batch.batch)
 app.command()(run.run)
+app.command()(test.test)
+app.command()(generate_test.generate_test)
 app.command()(profile.profile)
 app.command()(explain.explain)
 app.command()(doctor.doctor)
-app.command()(targets.targets)
+app.add_typer(targets.app, name="targets")
 app.command()(trust.trust)

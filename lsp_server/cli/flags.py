@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 Target = Annotated[str | None, Option(metavar="NAME", help="A chip, or a target from lanewise.toml.")]
+OriginalTarget = Annotated[str | None, Option(metavar="NAME", help="Where a CUDA or HIP original runs.")]
 Trust = Annotated[bool, Option("--trust", help="Let lanewise.toml name programs, flags and hosts, this once.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Python = Annotated[str, Option(metavar="PATH", help="The Python that runs your code.", show_default=False)]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from lsprotocol import types
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from lanewise.errors import CannotRun
 from lanewise.findings import Finding
@@ -34,9 +34,12 @@ class Arguments(BaseModel):
     seed: int | None = None
     rtol: float | None = None
     atol: float | None = None
+    original_target: str | None = Field(None, alias="originalTarget")
 
     def options(self, target: str | None) -> Options:
-        return Options(target, self.entry, self.inputs, self.case, self.args, self.seed, self.rtol, self.atol)
+        return Options(
+            target, self.entry, self.inputs, self.case, self.args, self.seed, self.rtol, self.atol, self.original_target
+        )
 
 
 A = TypeVar("A", bound=Arguments)

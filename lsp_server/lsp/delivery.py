@@ -1,29 +1,30 @@
-"""Hands a port to the client as a workspace edit, so that any client can take it and the user can undo it."""
+"""Hands new files to the client as a workspace edit, so that any client can take them and the user can undo it."""
+
+from collections.abc import Sequence
 
 from lsprotocol import types
 
 from lanewise.errors import CannotRun
 from lanewise.sources import Source
-from lanewise.verdicts import Outcome
 from lsp_server.lsp.editor import Editor
 from workflows.files import Files
-from workflows.port import in_the_way, is_current
+from workflows.writing import in_the_way, is_current
 
 
-async def deliver(outcome: Outcome, editor: Editor, *, force: bool) -> bool:
+async def deliver(new: Sequence[Source], editor: Editor, *, force: bool) -> bool:
     """False if the user kept what was there."""
-    if (taken := in_the_way(outcome, editor.files())) and not force:
+    if (taken := in_the_way(new, editor.files())) and not force:
         names = ", ".join(path.name for path in taken)
-        if not await editor.agrees(f"The port would overwrite {names}.", "Overwrite"):
+        if not await editor.agrees(f"This would overwrite {names}.", "Overwrite"):
             return False
     files = editor.files()
-    if fresh := [file for file in outcome.files if not is_current(file, files)]:
-        params = types.ApplyWorkspaceEditParams(_edit(fresh, files, editor), f"Port to {outcome.files[0].path.name}")
+    if fresh := [file for file in new if not is_current(file, files)]:
+        params = types.ApplyWorkspaceEditParams(_edit(fresh, files, editor), f"Write {new[0].path.name}")
         answer = await editor.client.workspace_apply_edit_async(params)
         if not answer.applied:
-            raise CannotRun(f"The editor did not take the port: {answer.failure_reason or 'it gave no reason'}.")
-    if outcome.files and editor.supports("window.show_document.support"):
-        editor.client.window_show_document(types.ShowDocumentParams(editor.uri(outcome.files[0].path), take_focus=True))
+            raise CannotRun(f"The editor did not take the files: {answer.failure_reason or 'it gave no reason'}.")
+    if new and editor.supports("window.show_document.support"):
+        editor.client.window_show_document(types.ShowDocumentParams(editor.uri(new[0].path), take_focus=True))
     return True
 
 

@@ -17,7 +17,7 @@ from porting.harness.comments import Comment, add_comment, commented_call, comme
 from porting.harness.sites import Daring, Site
 from porting.harness.torch import uses_torch, without_torch
 
-_HEADER, _TORCH_HEADER = "lanewise_harness.h", "lanewise_torch.h"
+HEADER, _TORCH_HEADER = "lanewise_harness.h", "lanewise_torch.h"
 _OWN_MAIN = "lanewise_replaced_main"
 
 # Boldest first.
@@ -48,7 +48,7 @@ class Side:
     def with_main(self, calls: list[Call]) -> NativeProgram:
         """The user's lines keep their numbers, so findings land on them."""
         program, folder = self.program, self.program.main.path.parent
-        own = [_HEADER]
+        own = [HEADER]
         if uses_torch(program):
             own.append(_TORCH_HEADER)
             stripped = [
@@ -62,7 +62,7 @@ class Side:
                 span = self.unit.syntax.span(function.name_node)
                 start = program.main.offset(span.line, span.column)
                 text = text[:start] + _OWN_MAIN + text[start + len("main") :]
-        text += f'\n#include "{_HEADER}"\n\nint main() {{\n{"".join(call.statement() for call in calls)}}}\n'
+        text += f'\n#include "{HEADER}"\n\nint main() {{\n{"".join(call.statement() for call in calls)}}}\n'
         headers = [Source(folder / name, (resources.files(__package__) / "include" / name).read_text()) for name in own]
         return NativeProgram(
             (replace(program.main, text=text), *program.units[1:]), (*program.headers, *headers), program.flags

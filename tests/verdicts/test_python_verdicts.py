@@ -170,3 +170,11 @@ async def test_the_two_never_share_a_process(judge, tmp_path):
     assert (await judge(ROWS, *(noting.format(str(log)) for log in logs)))[0] == "verified"
     first, second = ({int(pid) for pid in log.read_text().split()} for log in logs)
     assert first and second and first.isdisjoint(second | {os.getpid()})
+
+
+async def test_a_sum_in_another_order_is_not_blamed_where_a_softmax_amplifies_its_rounding(judge):
+    halves = "jax.nn.softmax(x[:, 256:] @ w[256:] + x[:, :256] @ w[:256])"
+    status, words = await judge("x=f32[2048, 512], w=f32[512, 128]", "jax.nn.softmax(x @ w)", halves)
+    assert status == "verified", words
+    status, _ = await judge("x=f32[2048, 512], w=f32[512, 128]", "jax.nn.softmax(x @ w)", f"1.0001 * {halves}")
+    assert status == "failed"

@@ -5,7 +5,6 @@ runs, and nothing that it prints counts.
 """
 
 import asyncio
-import secrets
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -33,17 +32,22 @@ class _OriginalFaulted(Faulted):
     pass
 
 
+def home_of(original: NativeProgram, target: Target, chosen: str | None, workspace: Workspace) -> Target:
+    """Where an original runs: as what it is, and beside its candidate if it can."""
+    dialect: Dialect = "hip" if original.main.language == "hip" else "cuda"
+    return target if dialect == target.gpu.dialect and not chosen else workspace.settings.target(dialect, chosen)
+
+
 async def compare_programs(
     original: NativeProgram, candidate: NativeProgram, target: Target, options: Options, workspace: Workspace
 ) -> Evidence:
     """The `emulate` and `coverage` checks. Raises `CannotRun` if `options.entry` is no kernel of the original."""
-    dialect: Dialect = "hip" if original.main.language == "hip" else "cuda"
-    home = target if dialect == target.gpu.dialect else workspace.settings.target(dialect)
+    home = home_of(original, target, options.original_target, workspace)
     runners = (
         Recorder(original, home, options.args, workspace),
         Recorder(candidate, target, options.args, workspace, original.main.path.parent),
     )
-    seed = secrets.randbelow(10**6) if options.seed is None else options.seed
+    seed = options.fresh_seed()
     # A run knows a kernel by its plain name, whatever its namespace and its template's arguments.
     entry = options.entry and options.entry.partition("<")[0].rpartition("::")[2]
     setting = Setting(Span(candidate.main.path), seed, entry, Tolerance(options.rtol, options.atol))

@@ -9,6 +9,7 @@ from lanewise.programs import NativeProgram
 from lanewise.spans import Span
 from lanewise.targets import Target
 from lanewise.verdicts import Evidence
+from workflows.shipping import named_files
 from workflows.workspace import Workspace
 
 
@@ -43,7 +44,8 @@ async def run_on_device(program: NativeProgram, target: Target, args: tuple[str,
     """The program's exit status. Raises as `compile_program` does."""
     workspace.progress(f"Building {program.main.path.name} for {target.gpu.arch}")
     job = RunNative(program, target.gpu, libraries_to_link(program), tuple(args))
-    result = await workspace.run(job, target, show_output=True)
+    data = named_files(program.sources, args, target, workspace)
+    result = await workspace.run(job, target, show_output=True, data=data)
     if isinstance(result, Compilation):
         raise refusal(result, program, target)
     return result

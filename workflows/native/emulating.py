@@ -10,10 +10,11 @@ from lanewise.programs import NativeProgram
 from lanewise.sources import Source
 from lanewise.targets import Target
 from porting.host import for_host
+from workflows.shipping import named_files
 from workflows.workspace import Workspace
 
 # The time limit is the program's. This is on top of it, for the host compiler.
-_BUILD_SECONDS = 300
+BUILD_SECONDS = 300
 _WATCH_SECONDS_WHEN_COMPARING = 4
 
 
@@ -77,4 +78,5 @@ async def _job(
 
 
 async def _run(job: Emulate, target: Target, workspace: Workspace, *, show_output: bool = False) -> Emulation:
-    return await workspace.run(job, target, show_output=show_output, seconds=job.seconds + _BUILD_SECONDS)
+    data = named_files(job.program.sources, job.args, target, workspace, job.marker.path.parent if job.marker else None)
+    return await workspace.run(job, target, show_output=show_output, seconds=job.seconds + BUILD_SECONDS, data=data)

@@ -73,7 +73,8 @@ def _merged(parts: list[Evidence], names: list[str]) -> Evidence:
             Check(kind, worst.result, f"{worst.result.title()} for {count} of {len(alike)}. {name}: {worst.detail}")
         )
     notes = tuple(f"{name}: {note}" for name, part in zip(names, parts, strict=True) for note in part.notes)
-    return Evidence(tuple(checks), tuple(finding for part in parts for finding in part.findings), notes)
+    timings = tuple(timing for part in parts for timing in part.timings)
+    return Evidence(tuple(checks), tuple(finding for part in parts for finding in part.findings), notes, timings)
 
 
 def _notes(translation: Translation, chip: Gpu) -> Iterator[str]:

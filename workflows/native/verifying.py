@@ -10,30 +10,44 @@ from lanewise.targets import Target
 from lanewise.verdicts import Evidence
 from porting.harness.pairing import Harness, Harnessed, Side
 from porting.harness.torch import uses_torch
-from workflows.devices import device_check
-from workflows.native.comparing import compare_programs
+from workflows.devices import NOT_WORTH_A_DEVICE, find_device, without_device
+from workflows.native.comparing import compare_programs, home_of
 from workflows.native.compiling import compile_check
 from workflows.native.emulating import Recorder
+from workflows.native.on_device import DeviceCheck, Site
 from workflows.requests import Options
-from workflows.together import together
 from workflows.workspace import Workspace
 
 
 async def verify_native(
     original: NativeProgram, candidate: NativeProgram, target: Target, options: Options, workspace: Workspace
 ) -> Evidence:
-    device = await device_check(target, workspace)
-    is_alike = original.main.language == target.gpu.dialect
-    home = target if is_alike else workspace.settings.target("hip" if original.main.language == "hip" else "cuda")
+    device = await find_device(target, workspace)
+    options = replace(options, seed=options.fresh_seed())
+    home = home_of(original, target, options.original_target, workspace)
     harness = await asyncio.to_thread(
         lambda: Harness(Side(original, home.gpu), Side(candidate, target.gpu), options.entry, options.inputs)
     )
     if harness.is_needed:
-        attempts = await asyncio.to_thread(list, harness.attempts())
-        comparison = _compare_harnessed(harness, attempts, home, target, options, workspace)
+        attempts, options = await asyncio.to_thread(list, harness.attempts()), replace(options, args=())
     else:
-        attempts, comparison = [], compare_programs(original, candidate, target, options, workspace)
-    return sum(await together(_compile(candidate, attempts, target, workspace), comparison), device)
+        attempts = [Harnessed(original, candidate, ())]
+    compiling = asyncio.ensure_future(_compile(candidate, attempts, target, workspace))
+    try:
+        evidence, compared = await _compare(harness, attempts, home, target, options, workspace)
+        evidence += await compiling
+    finally:
+        compiling.cancel()
+    if device is None:
+        return evidence + without_device(target)
+    if evidence.status == "failed" or compared is None:
+        return evidence + NOT_WORTH_A_DEVICE
+    sites = Site(compared.original, home, await find_device(home, workspace)), Site(compared.candidate, target, device)
+    on_device = await DeviceCheck(*sites, options, options.fresh_seed(), workspace).evidence()
+    # The emulator's trials are the harder test, so the device's coverage counts only where they could not be made.
+    if evidence.has_passed("emulate") or not on_device.has_passed("device"):
+        return evidence + on_device.without("coverage")
+    return evidence.without("coverage") + on_device
 
 
 async def _compile(
@@ -41,7 +55,7 @@ async def _compile(
 ) -> Evidence:
     """Where PyTorch's headers are missing, an extension's kernels can still face the compiler, for every type."""
     whole = await compile_check(candidate, target, workspace)
-    if whole.checks[0].result != "skipped" or not attempts or not uses_torch(candidate):
+    if whole.checks[0].result != "skipped" or not attempts or not attempts[0].calls or not uses_torch(candidate):
         return whole
     kernels = await compile_check(attempts[0].candidate, target, workspace)
     (check,) = kernels.checks
@@ -50,23 +64,23 @@ async def _compile(
     return Evidence.passed("compile", detail) if check.result == "passed" else Evidence.skipped("compile", detail)
 
 
-async def _compare_harnessed(
+async def _compare(
     harness: Harness, attempts: list[Harnessed], home: Target, target: Target, options: Options, workspace: Workspace
-) -> Evidence:
+) -> tuple[Evidence, Harnessed | None]:
+    """The emulator's checks, and the attempt that they are about."""
     problems = tuple(harness.problems.values())
     if not attempts:
         why = problems[0].message if problems else "There is no kernel and no `main` to run."
-        return Evidence.skipped("emulate", why, problems) + Evidence.skipped("coverage", "Nothing was compared.")
-    options = replace(options, args=())
+        return Evidence.skipped("emulate", why, problems) + Evidence.skipped("coverage", "Nothing was compared."), None
     for attempt in attempts:
         evidence = await compare_programs(attempt.original, attempt.candidate, target, options, workspace)
         is_settled = evidence.has_passed("coverage") or attempt is attempts[-1]
         if is_settled or await _is_sound(attempt.original, home, workspace):
             break
-    notes = [f"The harness calls {'; '.join(attempt.calls)}."]
-    if harness.uses_torch:
+    notes = [f"The harness calls {'; '.join(attempt.calls)}."] if attempt.calls else []
+    if attempt.calls and harness.uses_torch:
         notes.append("The host code that uses PyTorch was not run. Its launches were made as it would make them.")
-    return evidence + Evidence(findings=problems, notes=tuple(notes))
+    return evidence + Evidence(findings=problems, notes=tuple(notes)), attempt
 
 
 async def _is_sound(program: NativeProgram, target: Target, workspace: Workspace) -> bool:

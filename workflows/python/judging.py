@@ -1,15 +1,17 @@
 """The third party: it compares what the two processes gave, and shows that the comparison could have failed."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from backends.worker.python.arrays import Values, unpack
+from backends.worker.python.arrays import Values, dtype_named, is_narrow, unpack
 from lanewise.jobs.trials import Array, Baseline, Expected, Results
 from workflows.python.tolerance import Tolerance, wrong_places
 
 _ZEROS = "Zeros"
+_NEAR = 10
+"""How many times the tolerance a difference may be and still be looked at again."""
 
 
 @dataclass(frozen=True)
@@ -45,15 +47,26 @@ class Judge:
     def first_difference(self, all_results: Sequence[Results]) -> str | None:
         if len(all_results) != len(self._trials):
             return f"The candidate answered {len(all_results)} of {len(self._trials)} trials."
-        for expected, answers, results in zip(self._trials, self._answers, all_results, strict=True):
-            arrays = results.outputs + results.gradients
-            if results.structure != expected.results.structure or len(arrays) != len(answers):
-                return f"The candidate returns {results.structure}, and the original {expected.results.structure}."
-            for answer, array in zip(answers, arrays, strict=True):
-                if difference := _difference(answer, array):
-                    shapes = ", ".join(_type(x.dtype, x.shape) for x in expected.trial.inputs)
-                    return f"On {expected.trial.label} ({shapes}), {difference}."
-        return None
+        return next((words for _, words in self._differences(all_results)), None)
+
+    def _differences(self, all_results: Sequence[Results], times: float = 1) -> Iterator[tuple[Expected, str]]:
+        for expected, answers, results in zip(self._trials, self._answers, all_results, strict=False):
+            arrays, structure = results.outputs + results.gradients, expected.results.structure
+            answers = [replace(answer, allowed=answer.allowed * times) for answer in answers] if times > 1 else answers
+            if results.structure != structure or len(arrays) != len(answers):
+                yield expected, f"The candidate returns {results.structure}, and the original {structure}."
+            elif difference := next(filter(None, map(_difference, answers, arrays)), None):
+                shapes = ", ".join(_type(x.dtype, x.shape) for x in expected.trial.inputs)
+                yield expected, f"On {expected.trial.label}{f' ({shapes})' if shapes else ''}, {difference}."
+
+    def near_misses(self, all_results: Sequence[Results]) -> list[Expected]:
+        """The trials that differ, if in every one the original's own error may just have been measured too low."""
+        if self._tolerance.is_the_users or len(all_results) != len(self._trials):
+            return []
+        wrong = [expected for expected, _ in self._differences(all_results)]
+        is_wide = all(not is_narrow(dtype_named(x.dtype)) for expected in wrong for x in expected.trial.inputs)
+        is_far = any(self._differences(all_results, _NEAR))
+        return wrong if not is_far and (is_wide or all(expected.trial.is_extreme for expected in wrong)) else []
 
     def blind_spot(self) -> str | None:
         """A wrong candidate that these trials would not have caught."""

@@ -1,20 +1,31 @@
 """All the checks of a Python candidate against its original."""
 
 import asyncio
-import secrets
+import contextlib
 from collections.abc import Awaitable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from analyzers.python.outline import outline
 from lanewise.errors import Faulted, Unavailable
 from lanewise.findings import Finding
-from lanewise.jobs.trials import Baseline, Plan, PlanSizes, Results, RunCandidate, RunOriginal, Shape, Trial
+from lanewise.jobs.trials import (
+    Baseline,
+    Expected,
+    Plan,
+    PlanSizes,
+    Results,
+    RunCandidate,
+    RunOriginal,
+    ShakeOriginal,
+    Shape,
+    Trial,
+)
 from lanewise.programs import PythonProgram
 from lanewise.spans import Span
 from lanewise.targets import Target
 from lanewise.verdicts import Evidence
-from workflows.devices import device_check
+from workflows.devices import NOT_WORTH_A_DEVICE, find_device, without_device
 from workflows.python.compiling import compile_check
 from workflows.requests import Options
 from workflows.together import together
@@ -42,14 +53,22 @@ async def verify_python(
     `small_blocks` gives other values to the candidate's block-size constants while it is tried at sizes that do not
     divide, so that three blocks an axis stay cheap.
     """
-    device = await device_check(target, workspace)
-    seed = secrets.randbelow(10**6) if options.seed is None else options.seed
+    device = await find_device(target, workspace)
+    seed = options.fresh_seed()
     comparison = _Comparison(original, candidate, options, seed, gradients, small_blocks or {})
     steps = compiled or compile_check(candidate, target, workspace), comparison.run(target, workspace)
-    return sum(await together(*steps), device)
+    evidence = sum(await together(*steps), Evidence())
+    if device is None:
+        return evidence + without_device(target)
+    if evidence.status == "failed" or comparison.baseline is None:
+        return evidence + NOT_WORTH_A_DEVICE
+    from workflows.python.on_device import DeviceCheck  # It brings NumPy.
+
+    check = DeviceCheck(original, candidate, target, device, "tpu", replace(options, seed=seed), workspace)
+    return evidence + await check.evidence(comparison.baseline)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Comparison:
     original: PythonProgram
     candidate: PythonProgram
@@ -57,6 +76,8 @@ class _Comparison:
     seed: int
     gradients: bool
     small_blocks: dict[str, int]
+    baseline: Baseline | None = None
+    """What the original gave, once it has run."""
 
     async def run(self, target: Target, workspace: Workspace) -> Evidence:
         chip = target.tpu
@@ -67,9 +88,8 @@ class _Comparison:
             )
             workspace.progress("Running the original")
             try:
-                baseline = await workspace.run(
-                    RunOriginal(self.original, chip, plan, self.seed, self.gradients), target
-                )
+                job = RunOriginal(self.original, chip, plan, self.seed, self.gradients)
+                baseline = self.baseline = await workspace.run(job, target)
             except Faulted as fault:
                 why = f"The original did not run: {fault}"
                 return Evidence.skipped("emulate", why, fault.findings) + _NOTHING_COMPARED
@@ -83,8 +103,24 @@ class _Comparison:
             return Evidence.skipped("emulate", str(missing)) + _NOTHING_COMPARED
         except Faulted as fault:
             return Evidence.failed("emulate", f"The candidate faulted: {fault}", fault.findings) + _NOTHING_COMPARED
-        verdict = await asyncio.to_thread(self._verdict, await judging, plan, trials, results)
+        judge = await judging
+        verdict = await asyncio.to_thread(self._verdict, judge, plan, trials, results)
+        if verdict.status == "failed" and (near := await asyncio.to_thread(judge.near_misses, results)):
+            baseline = self.baseline = await self._shaken(baseline, near, target, workspace)
+            verdict = await asyncio.to_thread(lambda: self._verdict(self._judge_of(baseline), plan, trials, results))
         return verdict + Evidence(notes=(*self._notes(plan, trials), *baseline.notes))
+
+    async def _shaken(self, baseline: Baseline, near: list[Expected], target: Target, workspace: Workspace) -> Baseline:
+        """Where one element holds a row's whole error, two runs of the original may both round it well by luck."""
+        workspace.progress("Measuring the original's own error")
+        trials = list(baseline.trials)
+        for at, expected in enumerate(trials):
+            with contextlib.suppress(Faulted):
+                if any(expected is each for each in near):
+                    trials[at] = await workspace.run(
+                        ShakeOriginal(self.original, target.tpu, expected, self.seed), target
+                    )
+        return replace(baseline, trials=tuple(trials))
 
     def _written_sizes(self) -> tuple[int, ...]:
         if self.small_blocks:

@@ -31,6 +31,21 @@ RULES = (
         "The limit is on the resident memory of the job and all that it starts. Use smaller inputs, or raise it.",
     ),
     Rule(
+        "disk-limit",
+        "error",
+        "The job outran `limits.disk_mb`",
+        "The limit is on what its private folder holds, with the files that were sent. Write less, or raise it.",
+    ),
+    Rule(
+        "test-failed",
+        "error",
+        "One of your tests failed",
+        """
+        With pytest it is placed on the test's failing line, and also on the innermost line of your code if that is
+        elsewhere. With another command it is placed wherever the output names a file and a line.
+        """,
+    ),
+    Rule(
         "wrong-result",
         "error",
         "The candidate's results differ from the original's",

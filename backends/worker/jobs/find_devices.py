@@ -1,7 +1,7 @@
 from backends.worker.context import Context
 from backends.worker.devices import accelerators
-from lanewise.jobs.probe import FindDevices
+from lanewise.jobs.probe import Device, FindDevices
 
 
-def run(job: FindDevices, context: Context) -> tuple[str, ...]:
+def run(job: FindDevices, context: Context) -> tuple[Device, ...]:
     return accelerators()

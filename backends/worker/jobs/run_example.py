@@ -7,7 +7,7 @@ from lanewise.jobs.scripts import RunExample
 def run(job: RunExample, context: Context) -> None:
     entry = job.program.entry
     folder = context.working_folder(entry.module.path)
-    with users_code(entry.module, context), device_or_interpreter(job.on_device, job.emulated, folder):
+    with users_code(entry.module, context), device_or_interpreter(job.emulated, folder):
         # JAX reads the environment when it is imported, and that is only settled now.
         import jax
         import numpy as np

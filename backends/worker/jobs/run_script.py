@@ -16,7 +16,7 @@ def run(job: RunScript, context: Context) -> tuple[int, tuple[Finding, ...]]:
     sys.argv = [str(module.path), *job.args]
     sys.path.insert(0, str(module.root))
     try:
-        with device_or_interpreter(job.on_device, job.emulated, context.working_folder(module.path)):
+        with device_or_interpreter(job.emulated, context.working_folder(module.path)):
             if "." in module.name:
                 runpy.run_module(module.name, run_name="__main__", alter_sys=True)
             else:

@@ -19,6 +19,10 @@ def is_floating(dtype: Any) -> bool:
     return "float" in dtype.name or "complex" in dtype.name
 
 
+def is_narrow(dtype: Any) -> bool:
+    return is_floating(dtype) and dtype.itemsize < 4
+
+
 def epsilon(dtype: Any) -> float:
     return float(ml_dtypes.finfo(dtype).eps)
 
@@ -40,3 +44,12 @@ def by_row(reduce: Any, values: Values) -> Values:
     """Reduces each row, since rows often differ in scale. Rows too short to have a scale are taken together."""
     is_long = values.ndim > 0 and values.shape[-1] >= 16
     return np.asarray(reduce(values, axis=-1 if is_long else None, keepdims=True)) if values.size else values
+
+
+def distance(result: Values, others: list[Values]) -> Values:
+    """For floats it is the worst of each row. Integers differ only where a comparison was too close to call."""
+    worst = np.zeros(result.shape)
+    for other in others:
+        with np.errstate(invalid="ignore"):
+            worst = np.maximum(worst, np.nan_to_num(np.abs(widened(result) - widened(other)), posinf=0))
+    return by_row(np.max, worst) if is_floating(result.dtype) else worst.astype(np.float32)

@@ -6,19 +6,13 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from backends.toolchains.offline import device_environment
 from backends.toolchains.tpu import as_chip
 from lanewise.chips import Tpu
 
 
 @contextlib.contextmanager
-def device_or_interpreter(on_device: bool, emulated: Tpu | None, folder: Path) -> Iterator[None]:
-    """Must be entered before JAX is imported."""
+def device_or_interpreter(emulated: Tpu | None, folder: Path) -> Iterator[None]:
     os.chdir(folder)
-    if on_device:
-        original = device_environment()
-        os.environ.clear()
-        os.environ.update(original)
     with contextlib.ExitStack() as stack:
         if emulated and importlib.util.find_spec("jax"):
             from backends.worker.python.interpreting import strict_interpreter

@@ -15,11 +15,9 @@ from backends.worker.python.capturing import capture_call
 from backends.worker.python.loading import attribute, import_module
 from lanewise.errors import CannotRun
 from lanewise.programs import CaseConvention, CaseFunction, CaseSignature, CaseTest, Entry
-from lanewise.signatures import ArrayExample, parse_signature
+from lanewise.signatures import DEFAULT_INTEGER_BOUND, ArrayExample, parse_signature
 
 Arguments = tuple[tuple[Any, ...], dict[str, Any]]
-
-_DEFAULT_INTEGER_BOUND = 100
 
 
 def is_array(leaf: object) -> bool:
@@ -146,7 +144,7 @@ def _from_signature(text: str) -> Arguments:
         if dtype == jnp.bool_:
             return jax.random.bernoulli(key, shape=value.shape)
         if jnp.issubdtype(dtype, jnp.integer):
-            return jax.random.randint(key, value.shape, 0, int(value.below or _DEFAULT_INTEGER_BOUND)).astype(dtype)
+            return jax.random.randint(key, value.shape, 0, int(value.below or DEFAULT_INTEGER_BOUND)).astype(dtype)
         if value.below is not None:
             return jax.random.uniform(key, value.shape, dtype, maxval=value.below)
         return jax.random.normal(key, value.shape, dtype)

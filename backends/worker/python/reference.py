@@ -8,7 +8,7 @@ import jax
 import numpy as np
 from numpy.random import Generator
 
-from backends.worker.python.arrays import Values, by_row, epsilon, is_floating, pack, widened
+from backends.worker.python.arrays import Values, distance, epsilon, is_floating, is_narrow, pack
 from backends.worker.python.examples import Example
 from backends.worker.python.interpreting import fast_interpreter, gradients_of, strict_interpreter
 from lanewise.jobs.trials import Array
@@ -61,12 +61,12 @@ class Reference:
 
         others = []
         wide = [x.astype(_WIDER.get(x.dtype.name, np.float32)) if is_floating(x.dtype) else x for x in inputs]
-        needs_doubles = all(x.itemsize >= 4 for x in inputs if is_floating(x.dtype))
+        needs_doubles = not any(is_narrow(x.dtype) for x in inputs)
         with contextlib.suppress(Exception), jax.enable_x64(True) if needs_doubles else contextlib.nullcontext():
             others.append(results_on(wide))
         if needs_doubles:
-            others.append(results_on([_nudged(x, random) for x in inputs]))
-        return tuple(pack(_distance(result, [other[n] for other in others])) for n, result in enumerate(results))
+            others.append(results_on([nudged(x, random) for x in inputs]))
+        return tuple(pack(distance(result, [other[n] for other in others])) for n, result in enumerate(results))
 
 
 def _under(interpreter: Callable[[], contextlib.AbstractContextManager[None]], function: Any) -> Callable[..., Any]:
@@ -77,17 +77,8 @@ def _under(interpreter: Callable[[], contextlib.AbstractContextManager[None]], f
     return interpreted
 
 
-def _nudged(values: Values, random: Generator) -> Values:
+def nudged(values: Values, random: Generator) -> Values:
     if not is_floating(values.dtype):
         return values
     factors = 1 + epsilon(values.dtype) * random.integers(-1, 2, values.shape, np.int8).astype(values.dtype)
     return np.asarray(values * factors, values.dtype)
-
-
-def _distance(result: Values, others: list[Values]) -> Values:
-    """For floats it is the worst of each row. Integers differ only where a comparison was too close to call."""
-    distance = np.zeros(result.shape)
-    for other in others:
-        with np.errstate(invalid="ignore"):
-            distance = np.maximum(distance, np.nan_to_num(np.abs(widened(result) - widened(other)), posinf=0))
-    return by_row(np.max, distance) if is_floating(result.dtype) else distance.astype(np.float32)

@@ -25,12 +25,13 @@ class _Kind:
     gradients: bool = False
     is_strict: bool = False
     is_main: bool = True
+    is_extreme: bool = False
 
 
 _SIGNED = _Kind("signed values")
 _OTHER_KINDS = (
     _Kind("values like the example's", drawing.alike),
-    _Kind("zeros, ties and large values", finish=drawing.with_edges),
+    _Kind("zeros, ties and large values", finish=drawing.with_edges, is_extreme=True),
     _Kind("small values", finish=drawing.made_small),
 )
 
@@ -112,7 +113,7 @@ class Trials:
         cotangents, slopes = self._differentiate(inputs, outputs) if kind.gradients else (None, [])
         packed = None if cotangents is None else tuple(map(pack, cotangents))
         return Expected(
-            Trial(kind.label, tuple(map(pack, inputs)), packed, kind.is_strict, kind.is_main),
+            Trial(kind.label, tuple(map(pack, inputs)), packed, kind.is_strict, kind.is_main, kind.is_extreme),
             Results(structure, tuple(map(pack, outputs)), tuple(map(pack, slopes))),
             self._reference.own_errors(inputs, cotangents, outputs + slopes, self._random),
         )

@@ -6,11 +6,25 @@ import typer
 from typer import Argument, Option
 
 from lsp_server import reports
-from lsp_server.cli.flags import Args, Atol, Case, Entry, Inputs, Json, Python, Rtol, Seed, Target, Trust
+from lsp_server.cli.flags import (
+    Args,
+    Atol,
+    Case,
+    Entry,
+    Inputs,
+    Json,
+    OriginalTarget,
+    Python,
+    Rtol,
+    Seed,
+    Target,
+    Trust,
+)
 from lsp_server.cli.invocation import Invocation
 from workflows import port as porting
 from workflows.files import absolute
 from workflows.requests import Options, PortRequest
+from workflows.writing import write
 
 
 def port(
@@ -22,6 +36,7 @@ def port(
     lines: Annotated[str | None, Option(metavar="FIRST-LAST", help="For Pallas: port only these lines.")] = None,
     tuning: Annotated[str | None, Option(metavar="NAME", help="For a HIP file: one change for CDNA.")] = None,
     target: Target = None,
+    original_target: OriginalTarget = None,
     entry: Entry = None,
     inputs: Inputs = None,
     case: Case = None,
@@ -33,7 +48,7 @@ def port(
     json: Json = False,
 ) -> None:
     """Port to a new file, compile it, and run it beside the original."""
-    options = Options(target, entry, inputs, case, tuple(args or ()), seed, rtol, atol)
+    options = Options(target, entry, inputs, case, tuple(args or ()), seed, rtol, atol, original_target)
     request = PortRequest(absolute(path), to, absolute(output) if output else None, options, tuning, _line_range(lines))
     Invocation(trust, json, python).carry_out(lambda call: _port(call, request, force))
 
@@ -49,5 +64,5 @@ def _line_range(text: str | None) -> tuple[int, int] | None:
 
 async def _port(call: Invocation, request: PortRequest, force: bool) -> int:
     outcome = await porting.port(request, call.workspace(request.path))
-    porting.write(outcome, force=force)
+    write(outcome.files, force=force)
     return call.report_outcome(outcome, [f"  Also wrote {reports.short(file.path)}" for file in outcome.files[1:]])

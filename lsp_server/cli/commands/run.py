@@ -1,3 +1,4 @@
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from lsp_server import reports
@@ -5,7 +6,9 @@ from lsp_server.cli.flags import Args, Case, Entry, Inputs, Json, Python, Target
 from lsp_server.cli.invocation import FINE, NOT_FINE, Invocation
 from lsp_server.cli.terminal import pass_on, show, show_json
 from workflows.requests import Options
+from workflows.run import Run
 from workflows.run import run as run_program
+from workflows.workspace import Workspace
 
 
 def run(
@@ -25,14 +28,21 @@ def run(
 
 
 async def _run(call: Invocation, path: Path, options: Options) -> int:
+    result = await show_run(call, path, lambda workspace: run_program(path, options, workspace), reports.run_headline)
+    if result.exit_status:
+        return result.exit_status if result.exit_status > 0 else 128 - result.exit_status
+    return FINE if result.is_clean else NOT_FINE
+
+
+async def show_run(
+    call: Invocation, path: Path, work: Callable[[Workspace], Awaitable[Run]], headline: Callable[[Run], str]
+) -> Run:
     kept = {"stdout": bytearray(), "stderr": bytearray()}
     workspace = call.workspace(path, (lambda stream, data: kept[stream].extend(data)) if call.json else pass_on)
-    result = await run_program(path, options, workspace)
+    result = await work(workspace)
     call.settle()
     if call.json:
         show_json(reports.run_json(result) | {stream: data.decode(errors="replace") for stream, data in kept.items()})
     else:
-        show([*reports.evidence_lines(result.evidence), reports.run_headline(result)], aside=True)
-    if result.exit_status:
-        return result.exit_status if result.exit_status > 0 else 128 - result.exit_status
-    return FINE if result.is_clean else NOT_FINE
+        show([*reports.evidence_lines(result.evidence), headline(result)], aside=True)
+    return result

@@ -1,6 +1,19 @@
 from pathlib import Path
 
-from lsp_server.cli.flags import Args, Atol, Case, Entry, Inputs, Json, Python, Rtol, Seed, Target, Trust
+from lsp_server.cli.flags import (
+    Args,
+    Atol,
+    Case,
+    Entry,
+    Inputs,
+    Json,
+    OriginalTarget,
+    Python,
+    Rtol,
+    Seed,
+    Target,
+    Trust,
+)
 from lsp_server.cli.invocation import Invocation
 from workflows.requests import Options
 from workflows.verify import verify as verify_candidate
@@ -11,6 +24,7 @@ def verify(
     candidate: Path,
     args: Args = None,
     target: Target = None,
+    original_target: OriginalTarget = None,
     entry: Entry = None,
     inputs: Inputs = None,
     case: Case = None,
@@ -22,7 +36,7 @@ def verify(
     json: Json = False,
 ) -> None:
     """Compile a candidate, and run it beside the original."""
-    options = Options(target, entry, inputs, case, tuple(args or ()), seed, rtol, atol)
+    options = Options(target, entry, inputs, case, tuple(args or ()), seed, rtol, atol, original_target)
     Invocation(trust, json, python).carry_out(lambda call: _verify(call, original, candidate, options))
 
 

@@ -28,6 +28,6 @@ async def execute(call: Call) -> Json:
         outcome = await port(PortRequest(path, to, None, given.options(target), given.tuning, given.lines), workspace)
     if call.has_changed(path, workspace):
         editor.say(f"{path.name} changed while it was being ported. The port is of the earlier text.")
-    if not await deliver(outcome, editor, force=given.force):
+    if not await deliver(outcome.files, editor, force=given.force):
         outcome = replace(outcome, files=())
     return call.report(path, outcome, workspace)

@@ -1,7 +1,9 @@
 from lsp_server import reports
 from lsp_server.lsp.call import Arguments, Call
+from workflows.adding_targets import ssh_hosts
 
 
 async def execute(call: Call) -> reports.Json:
-    settings = call.workspace(call.near(call.arguments(Arguments).uri)).settings
-    return reports.targets_json(settings, settings.targets.values()) | {"chosen": call.editor.target}
+    workspace = call.workspace(call.near(call.arguments(Arguments).uri))
+    report = reports.targets_json(workspace.settings, workspace.settings.targets.values())
+    return report | {"chosen": call.editor.target, "ssh_hosts": ssh_hosts(workspace.files)}

@@ -7,6 +7,11 @@
 #include <cuda_runtime.h>
 #define LANEWISE_API(name) cuda##name
 #endif
+#ifdef PROBE_H
+#define LANEWISE_MEMORY(name) probed::name
+#else
+#define LANEWISE_MEMORY(name) LANEWISE_API(name)
+#endif
 #include <cstdlib>
 #include <cstring>
 #include <type_traits>
@@ -41,9 +46,9 @@ class Buffers {
       std::memcpy(&values[at], &value, sizeof value);
     }
     void* buffer = nullptr;
-    (void)LANEWISE_API(MallocManaged)(&buffer, bytes);
-    (void)LANEWISE_API(Memcpy)(buffer, values.data(), bytes, LANEWISE_API(MemcpyHostToDevice));
-    made_.push_back({buffer, bytes});
+    (void)LANEWISE_MEMORY(MallocManaged)(&buffer, bytes);
+    (void)LANEWISE_MEMORY(Memcpy)(buffer, values.data(), bytes, LANEWISE_API(MemcpyHostToDevice));
+    made_.push_back({buffer, bytes, copy_back<std::conditional_t<sizeof(Filling) == sizeof(T), Filling, T>>});
     return static_cast<T*>(buffer);
   }
 
@@ -51,10 +56,9 @@ class Buffers {
   ~Buffers() {
     if (LANEWISE_API(GetLastError)() != LANEWISE_API(Success)) std::exit(3);
     if (LANEWISE_API(DeviceSynchronize)() != LANEWISE_API(Success)) std::exit(3);
-    for (auto [buffer, bytes] : made_) {
-      std::vector<char> values(bytes);
-      (void)LANEWISE_API(Memcpy)(values.data(), buffer, bytes, LANEWISE_API(MemcpyDeviceToHost));
-      (void)LANEWISE_API(Free)(buffer);
+    for (Made& made : made_) {
+      made.copy_back(made.buffer, made.bytes);
+      (void)LANEWISE_MEMORY(Free)(made.buffer);
     }
   }
 
@@ -62,7 +66,14 @@ class Buffers {
   struct Made {
     void* buffer;
     size_t bytes;
+    void (*copy_back)(void*, size_t);
   };
+
+  // With its type, by which a probe knows how to compare it.
+  template <class T> static void copy_back(void* buffer, size_t bytes) {
+    std::vector<char> values(bytes);
+    (void)LANEWISE_MEMORY(Memcpy)((T*)values.data(), buffer, bytes, LANEWISE_API(MemcpyDeviceToHost));
+  }
 
   template <class T> T draw(Range range) {
     state_ = state_ * 6364136223846793005u + 1442695040888963407u;

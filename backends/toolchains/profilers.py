@@ -1,0 +1,70 @@
+"""Nsight Compute and rocprofv3: where they are, and the runs of a program that make a report."""
+
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+from backends.toolchains.compiler import answer
+from lanewise.errors import Unavailable
+from lanewise.jobs.probe import Tool
+
+LINE_TABLES = {"cuda": "-lineinfo", "hip": "-gline-tables-only"}
+
+# rocprofv3 refuses counters that do not fit one pass, so each of these is a run of its own.
+_AMD_COUNTERS = (
+    ("SQ_WAVES", "SQ_LDS_BANK_CONFLICT", "SQ_LDS_IDX_ACTIVE"),
+    ("VALUBusy", "VALUUtilization"),
+    ("MfmaUtil",),
+    ("OccupancyPercent",),
+    ("FETCH_SIZE",),
+    ("WRITE_SIZE",),
+)
+# AMD warns that sampling can freeze the machine, so it takes the consent that AMD's own tools ask for.
+_SAMPLING_CONSENT = "ROCPROFILER_PC_SAMPLING_BETA_ENABLED"
+
+
+@dataclass(frozen=True)
+class Pass:
+    what: str
+    command: tuple[str, ...]
+    """The program and its arguments follow."""
+
+
+def find_ncu() -> Tool:
+    homes = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"]
+    return _find("ncu", homes, "Install Nsight Compute, from NVIDIA or as conda-forge's nsight-compute.")
+
+
+def find_rocprof() -> Tool:
+    return _find("rocprofv3", [os.environ.get("ROCM_PATH"), "/opt/rocm"], "Install ROCm's rocprofiler-sdk.")
+
+
+def _find(name: str, homes: list[str | None], remedy: str) -> Tool:
+    folders = [os.environ.get("PATH", os.defpath), *(f"{home}/bin" for home in homes if home)]
+    if not (path := shutil.which(name, path=os.pathsep.join(folders))):
+        raise Unavailable(f"{name} is not installed. {remedy}")
+    version = re.search(r"(?i)version:? (\d[\d.]*)", answer(path, "--version") or "")
+    return Tool(path, version[1] if version else "of unknown version")
+
+
+def ncu_passes(folder: Path, kernel: str) -> list[Pass]:
+    """It replays each launch dozens of times, so only the first of each shape is taken."""
+    options = ["--set", "full", "--import-source", "yes", "--filter-mode", "per-launch-config", "--launch-count", "1"]
+    options += ["--kernel-name", kernel] if kernel else []
+    return [Pass("every section", (find_ncu().path, *options, "--export", str(folder / "report")))]
+
+
+def rocprof_passes(folder: Path, kernel: str) -> list[Pass]:
+    """The first has the times, which counting would distort."""
+    program, only = find_rocprof().path, ["--kernel-include-regex", re.escape(kernel)] if kernel else []
+    wanted = {"times": ["--kernel-trace"], **{", ".join(names): ["--pmc", *names, *only] for names in _AMD_COUNTERS}}
+    if os.environ.get(_SAMPLING_CONSENT):
+        how = ["--pc-sampling-method", "host_trap", "--pc-sampling-unit", "time", "--pc-sampling-interval", "100"]
+        wanted["samples"] = ["--pc-sampling-beta-enabled", *how, "--kernel-trace"]
+    output = ["--output-format", "csv", "--output-directory", str(folder)]
+    return [
+        Pass(what, (program, *options, *output, "--output-file", f"pass{number}", "--"))
+        for number, (what, options) in enumerate(wanted.items())
+    ]

@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from lsp_server import reports
+from lsp_server.cli.flags import Args, Case, Entry, Inputs, Json, OriginalTarget, Python, Target, Trust
+from lsp_server.cli.invocation import FINE, Invocation
+from workflows import generating_tests
+from workflows.requests import Options
+from workflows.writing import write
+
+
+def generate_test(
+    reference: Path,
+    kernel: Path,
+    args: Args = None,
+    output: Annotated[Path | None, Option("-o", "--output", metavar="DIR", help="Not beside the kernel.")] = None,
+    force: Annotated[bool, Option("--force", help="Overwrite an earlier test.")] = False,
+    target: Target = None,
+    original_target: OriginalTarget = None,
+    entry: Entry = None,
+    inputs: Inputs = None,
+    case: Case = None,
+    python: Python = "",
+    trust: Trust = False,
+    json: Json = False,
+) -> None:
+    """Write a pytest file that compiles a kernel and holds it against its reference, without Lanewise."""
+    options = Options(target, entry, inputs, case, tuple(args or ()), original_target=original_target)
+
+    async def work(call: Invocation) -> int:
+        files = await generating_tests.generate_test(reference, kernel, output, options, call.workspace(reference))
+        write(files, force=force)
+        call.report(reports.files_json(files), [f"Wrote {reports.short(file.path)}" for file in files])
+        return FINE
+
+    Invocation(trust, json, python).carry_out(work)

@@ -1,0 +1,85 @@
+"""The `device` check of a Python candidate, and its time beside the original's."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from backends.worker.python.arrays import distance, pack, unpack
+from lanewise.errors import Faulted, Unavailable
+from lanewise.findings import Finding
+from lanewise.jobs.devices import Race, RunTrials, TimePython, Times
+from lanewise.jobs.probe import Device
+from lanewise.jobs.trials import Baseline, Expected, Results
+from lanewise.programs import PythonProgram
+from lanewise.spans import Span
+from lanewise.targets import Target
+from lanewise.timings import Subject, Timing
+from lanewise.verdicts import Evidence
+from workflows.python.judging import Judge
+from workflows.requests import Options
+from workflows.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class DeviceCheck:
+    original: PythonProgram
+    candidate: PythonProgram
+    target: Target
+    device: Device
+    platform: str
+    options: Options
+    workspace: Workspace
+
+    async def evidence(self, baseline: Baseline) -> Evidence:
+        """`baseline` is from the CPU. How far the device moves the original's results counts as its own error."""
+        trials, notes = tuple(expected.trial for expected in baseline.trials), []
+        try:
+            self.workspace.progress(f"Running the original on {self.device.name}")
+            try:
+                own = await self.workspace.run(RunTrials(self.original, self.platform, trials), self.target)
+                baseline = await asyncio.to_thread(_allowing_for, baseline, own)
+            except Faulted as fault:
+                notes.append(f"The original does not run on the device, so neither was timed: {fault}")
+            self.workspace.progress(f"Running the candidate on {self.device.name}")
+            results = await self.workspace.run(RunTrials(self.candidate, self.platform, trials), self.target)
+            judge = await asyncio.to_thread(Judge, baseline, self.options.rtol, self.options.atol)
+            if difference := await asyncio.to_thread(judge.first_difference, results):
+                return self._wrong(f"{difference} Repeat it with --seed {self.options.seed}.")
+            if blind_spot := await asyncio.to_thread(judge.blind_spot):
+                return Evidence.skipped("device", blind_spot)
+            timing = TimePython(self.original, self.candidate, self.platform, baseline.precision)
+            race = None if notes else await self.workspace.run(timing, self.target)
+        except Unavailable as missing:
+            return Evidence.skipped("device", str(missing))
+        except Faulted as fault:
+            return Evidence.failed("device", f"The candidate faulted on {self.device.name}: {fault}", fault.findings)
+        detail = f"It matched the original on {self.device.name} in {len(trials)} trials, with {judge.tolerances}"
+        if race is None:
+            return Evidence.passed("device", f"{detail}.") + Evidence(notes=tuple(notes))
+        timed = Judge(race.expected, self.options.rtol, self.options.atol)
+        if difference := await asyncio.to_thread(timed.first_difference, [race.results]):
+            return self._wrong(difference)
+        timings = self._timing("original", race.original, race), self._timing("candidate", race.candidate, race)
+        return Evidence.passed("device", f"{detail}, and at full size.") + Evidence(timings=timings)
+
+    def _wrong(self, message: str) -> Evidence:
+        finding = Finding(Span(self.candidate.main.path), "wrong-result", "error", "device", message)
+        return Evidence.failed("device", message, [finding])
+
+    def _timing(self, subject: Subject, times: Times, race: Race) -> Timing:
+        chip, name = self.target.chip.name, self.device.name
+        return Timing(subject, chip, name, race.timer, times.samples, times.compile_seconds, race.versions)
+
+
+def _allowing_for(baseline: Baseline, on_device: Sequence[Results]) -> Baseline:
+    def widened(expected: Expected, own: Results) -> Expected:
+        cpus, devices = expected.results.outputs + expected.results.gradients, own.outputs + own.gradients
+        errors = (
+            np.maximum(unpack(error), distance(unpack(cpu), [unpack(device)]))
+            for error, cpu, device in zip(expected.own_errors, cpus, devices, strict=True)
+        )
+        return replace(expected, own_errors=tuple(map(pack, errors)))
+
+    return replace(baseline, trials=tuple(map(widened, baseline.trials, on_device)))
