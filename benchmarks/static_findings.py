@@ -8,6 +8,7 @@ the banks, than their bytes need. A line that no program ran in the emulator cou
 
 import argparse
 import asyncio
+import os
 import tempfile
 from collections import Counter
 from collections.abc import Iterable
@@ -20,7 +21,7 @@ from lanewise.findings import Finding
 from lanewise.jobs.emulation import LineCount
 from workflows.check import quick_check
 from workflows.files import Files
-from workflows.native.emulating import count_lines
+from workflows.native.emulating import count_launches
 from workflows.native.loading import UNIT_SUFFIXES, load_program
 from workflows.settings import load_settings
 from workflows.tree import Tree
@@ -28,10 +29,11 @@ from workflows.workspace import Workspace
 
 SPACES = {"uncoalesced-access": "global", "bank-conflict": "shared"}
 CONFIRMING = 1.25
+SECONDS_A_LAUNCH = 0.3
 
 
 def excess(finding: Finding, counts: Iterable[LineCount]) -> float | None:
-    """Transactions over the fewest possible, for the kernel and the direction that fare worst on the finding's lines."""
+    """Transactions over the fewest possible, for the kernel and direction that fare worst on the finding's lines."""
     span = finding.span
     on_its_lines = (
         each for each in counts if each.span.path == span.path and span.line <= each.span.line <= span.end_line
@@ -50,7 +52,7 @@ async def counted(paths: list[Path], wanted: set[Path], target: str | None, work
         if source.path.suffix in UNIT_SUFFIXES and any(each.path in wanted for each in program.sources):
             place = workspace.settings.fitting("hip" if source.language == "hip" else "cuda", target)
             try:
-                counts += await count_lines(program, place, (), workspace)
+                counts += (await count_launches(program, place, (), workspace, SECONDS_A_LAUNCH)).counts
             except (CannotRun, Faulted) as error:
                 print(f"  {source.path.name} did not run: {str(error)[:120]}", flush=True)
     return counts
@@ -79,16 +81,13 @@ async def main() -> None:
     ratios = {each: excess(each, counts) for each in findings if each.code in SPACES}
     for each in findings:
         seen = f"  emulator: {ratio:.2f} times the fewest" if (ratio := ratios.get(each)) else ""
-        print(
-            f"{each.span.path.relative_to(folder) if each.span.path.is_relative_to(folder) else each.span.path}:{each.span.line} {each.severity} {each.code}{seen}"
-        )
+        print(f"{os.path.relpath(each.span.path, folder)}:{each.span.line} {each.severity} {each.code}{seen}")
     print(f"{len(sources)} files")
     for (code, severity), number in sorted(Counter((each.code, each.severity) for each in findings).items()):
         print(f"{number:5} {code} ({severity})")
     ran = [ratio for ratio in ratios.values() if ratio]
-    print(
-        f"Of {len(ratios)} lines with findings on memory, {len(ran)} ran, and {sum(each >= CONFIRMING for each in ran)} were confirmed."
-    )
+    confirmed = sum(ratio >= CONFIRMING for ratio in ran)
+    print(f"Of {len(ratios)} lines with findings on memory, {len(ran)} ran, and {confirmed} were confirmed.")
 
 
 if __name__ == "__main__":

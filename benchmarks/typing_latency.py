@@ -19,6 +19,7 @@ from itertools import count
 from pathlib import Path
 from typing import IO, Any
 
+import psutil
 from responsiveness import LANEWISE, send
 
 KERNELS = Path(__file__).with_name("typing_kernels.cu")
@@ -78,7 +79,8 @@ def measure(command: list[str], path: Path, edits: list[tuple[int, int, str]]) -
         document = {"uri": uri, "languageId": "cuda-cpp", "version": 0, "text": path.read_text()}
         send(server.stdin, method="textDocument/didOpen", params={"textDocument": document})
         first = diagnostics(server.stdout, uri, 0)
-        opening = time.perf_counter() - started
+        opening, process = time.perf_counter() - started, psutil.Process(server.pid)
+        cpu = -sum(process.cpu_times()[:2])
         for version, (line, column, character) in enumerate(edits, 1):
             position = {"line": line, "character": column}
             change = {"range": {"start": position, "end": position}, "text": character}
@@ -92,10 +94,12 @@ def measure(command: list[str], path: Path, edits: list[tuple[int, int, str]]) -
             send(server.stdin, method="textDocument/didChange", params=params)
             diagnostics(server.stdout, uri, version)
             seconds.append(time.perf_counter() - started)
+        cpu += sum(process.cpu_times()[:2])
         server.kill()
     median, tail = statistics.median(seconds), statistics.quantiles(seconds, n=20)[-1]
     return (
-        f"median {median * 1e3:6.1f} ms, p95 {tail * 1e3:6.1f} ms, opening {opening:4.1f} s, {len(first)} diagnostics"
+        f"median {median * 1e3:6.1f} ms, p95 {tail * 1e3:6.1f} ms, CPU {cpu / len(edits) * 1e3:6.1f} ms an edit, "
+        f"opening {opening:4.1f} s, {len(first)} diagnostics"
     )
 
 

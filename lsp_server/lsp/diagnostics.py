@@ -1,6 +1,6 @@
 """Findings kept by where they came from, so that a slow source never wipes a fast one."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -22,8 +22,14 @@ class Diagnostics:
 
     def of(self, path: Path) -> list[Finding]:
         """A compile on save and one on request say the same, and it is shown once."""
-        found = (finding for findings in self._kept.values() for finding in findings if finding.span.path == path)
-        return list({(finding.span, finding.code, finding.message): finding for finding in found}.values())
+        distinct: dict[object, Finding] = {}
+        for finding in self._in(path):
+            span = finding.span
+            distinct[span.line, span.column, span.end_line, span.end_column, finding.code, finding.message] = finding
+        return list(distinct.values())
+
+    def _in(self, path: Path) -> Iterator[Finding]:
+        return (finding for findings in self._kept.values() for finding in findings if finding.span.path == path)
 
     def put(self, checked: Path, speed: Speed, findings: Iterable[Finding]) -> set[Path]:
         old, new = self._kept.pop((checked, speed), ()), tuple(findings)
@@ -36,7 +42,7 @@ class Diagnostics:
 
     def follow_edit(self, path: Path, old_text: str, new_text: str) -> None:
         """Findings move with their lines. Those on a line that changed are no longer known to hold."""
-        if not self.of(path):
+        if not any(self._in(path)):
             return
         old, new = old_text.split("\n"), new_text.split("\n")
         head = _lines_in_common(old, new)
@@ -47,10 +53,11 @@ class Diagnostics:
             span = finding.span
             if span.path != path:
                 return finding
-            if max(span.line, span.end_line) <= head:
-                return replace(finding, fixes=())
-            if span.line <= len(old) - tail:
+            is_above = max(span.line, span.end_line) <= head
+            if not is_above and span.line <= len(old) - tail:
                 return None
+            if is_above or not shift:
+                return replace(finding, fixes=()) if finding.fixes else finding
             moved = replace(span, line=span.line + shift, end_line=span.end_line and span.end_line + shift)
             return replace(finding, span=moved, fixes=())
 

@@ -102,7 +102,8 @@ class Editor:
         for path in paths:
             view = self.profiles.view(path, files.find)
             findings = [*self.diagnostics.of(path), *(view.findings() if view else ())]
-            diagnostics = [self.diagnostic(finding, files.find(path)) for finding in findings]
+            source = files.find(path)
+            diagnostics = [self.diagnostic(finding, source) for finding in findings]
             version = self.documents[path].version if path in self.documents else None
             self.client.text_document_publish_diagnostics(
                 types.PublishDiagnosticsParams(self.uri(path), diagnostics, version)
