@@ -14,7 +14,7 @@ from workflows.writing import is_current
 
 async def port(request: PortRequest, workspace: Workspace) -> Outcome:
     """Nothing is written: an editor applies the files as an edit, and the command line calls `write`."""
-    workspace.settings.target(request.to, request.options.target)
+    workspace.settings.target(request.dialect, request.options.target)
     language = "cuda" if os.path.isdir(request.path) else language_of(workspace.files.read(request.path))
     # Each porter is large, and is imported when it is first wanted.
     match language, request.to:
@@ -26,14 +26,14 @@ async def port(request: PortRequest, workspace: Workspace) -> Outcome:
             from workflows.native.port_to_hip import port_to_hip
 
             outcome = await port_to_hip(request, workspace)
-        case "python", "pallas":
+        case "python", "pallas" | "sparsecore":
             from workflows.python.port_to_pallas import port_to_pallas
 
             outcome = await port_to_pallas(request, workspace)
         case _:
             raise CannotRun(
                 f"{request.path} cannot be ported to {DIALECT_NAMES[request.to]}. "
-                "CUDA goes to HIP, and a JAX function goes to Pallas."
+                "CUDA goes to HIP, and a JAX function goes to Pallas or SparseCore."
             )
     for file in outcome.files:
         if file.path.resolve() == request.path.resolve() and not is_current(file, workspace.files):

@@ -32,10 +32,14 @@ class Options:
 @dataclass(frozen=True)
 class PortRequest:
     path: Path
-    to: Literal["hip", "pallas"]
+    to: Literal["hip", "pallas", "sparsecore"]
     output_dir: Path | None = None
     options: Options = Options()
     tuning: str | None = None
     """Makes one change to a HIP file for CDNA, in place of a translation."""
     lines: tuple[int, int] | None = None
-    """The first and last line of a selection. A port to Pallas makes kernels of only the work on those lines."""
+    """The first and last line of a selection. A port of Python makes kernels of only the work on those lines."""
+
+    @property
+    def dialect(self) -> Literal["hip", "pallas"]:
+        return "hip" if self.to == "hip" else "pallas"

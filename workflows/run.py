@@ -99,5 +99,5 @@ async def _run_python(
     if compiled.status == "failed":
         return None, compiled
     data = named_files(program.sources, (), target, workspace)
-    await workspace.run(RunExample(program, on_device, emulated), target, show_output=True, data=data)
-    return 0, compiled
+    warnings = await workspace.run(RunExample(program, on_device, emulated), target, show_output=True, data=data)
+    return 0, compiled + Evidence(findings=warnings)

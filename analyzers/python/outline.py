@@ -12,6 +12,7 @@ from lanewise.sources import Source
 from lanewise.spans import Span
 
 _DIRECTIVE = re.compile(r"#\s*lanewise:\s*inputs\((.*)")
+_LAUNCHER = re.compile(r"\b(pallas_call|pl\.kernel|pallas\.kernel)$")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Definition:
     numbers: frozenset[int]
     """Every whole number that it spells out."""
     kernels: frozenset[str]
-    """The names that it gives `pallas_call` as the kernel, directly or through `partial`."""
+    """The names that it gives `pallas_call` or `pl.kernel` as the kernel, directly or through `partial`."""
 
 
 @dataclass(frozen=True)
@@ -137,11 +138,17 @@ def _numbers(*nodes: ast.AST) -> frozenset[int]:
 
 def _kernel_of(node: ast.AST) -> str | None:
     match node:
-        case ast.Call(func=ast.Attribute(attr="pallas_call") | ast.Name(id="pallas_call"), args=[kernel, *_]):
+        case ast.FunctionDef(decorator_list=[*_, ast.Call() as last]) if "pl.kernel" in ast.unparse(last):
+            return node.name
+        case ast.Call(func=launcher, args=[kernel, *_]) if _LAUNCHER.search(_dotted(launcher)):
             while isinstance(kernel, ast.Call) and ast.unparse(kernel.func).endswith("partial") and kernel.args:
                 kernel = kernel.args[0]
             return ast.unparse(kernel)
     return None
+
+
+def _dotted(node: ast.expr) -> str:
+    return f"{_dotted(node.value)}.{node.attr}" if isinstance(node, ast.Attribute) else getattr(node, "id", "")
 
 
 def _required_parameters(args: ast.arguments) -> tuple[str, ...]:

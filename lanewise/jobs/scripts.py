@@ -72,8 +72,8 @@ class DescribeInputs(Job[str]):
 
 
 @dataclass(frozen=True)
-class RunExample(Job[None]):
-    """Calls an entry point with its example inputs, and prints what it returns."""
+class RunExample(Job[tuple[Finding, ...]]):
+    """Calls an entry point with its example inputs, and prints what it returns. Its result is the warnings."""
 
     in_users_python = True
 

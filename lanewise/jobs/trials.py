@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from lanewise.chips import Tpu
+from lanewise.findings import Finding
 from lanewise.jobs import Job
 from lanewise.programs import PythonProgram
 
@@ -63,6 +64,7 @@ class Results:
     outputs: tuple[Array, ...]
     gradients: tuple[Array, ...]
     """One for each floating-point input."""
+    warnings: tuple[Finding, ...] = ()
 
 
 @dataclass(frozen=True)

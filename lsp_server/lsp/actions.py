@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from lsprotocol import types
 
+from analyzers.python.gathers import may_gather
 from analyzers.python.outline import outline
 from lanewise.chips import Dialect
 from lanewise.errors import CannotRun
@@ -98,11 +99,19 @@ class _Offers:
             entries = entries or [here[0].name]
         for entry in (entry for entry in entries if not shape.kernels_behind(entry)):
             yield self._port("pallas", entry, entry=entry)
+            yield from self._port_to_sparsecore(entry)
             if self.is_selection and len(here) == 1 and self.lines.start > here[0].first_line:
                 first, last = self.lines[0], self.lines[-1]
                 yield self._port("pallas", f"lines {first}-{last}", entry=entry, lines=[first, last])
         if ready or shape.is_script:
             yield self._run(None if shape.is_script else entries[0])
+
+    def _port_to_sparsecore(self, entry: str) -> Iterator[types.CodeAction]:
+        target = self.workspace.settings.fitting("pallas", self.editor.target)
+        is_hinted = any(finding.code == "large-gather" for finding in self.editor.diagnostics.of(self.source.path))
+        if target.tpu.sparse_core and (is_hinted or may_gather(self.source, entry)):
+            title = f"Port to SparseCore ({entry}, for {target.name})"
+            yield self._command(title, _PORT, "port", to="sparsecore", entry=entry)
 
     def _port(
         self, to: Dialect, part: str = "", kind: types.CodeActionKind = _PORT, **more: object

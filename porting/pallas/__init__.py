@@ -26,6 +26,7 @@ def port(
     lines: tuple[int, int] | None = None,
     vmem_share: float = VMEM_SHARES[0],
     is_beside: bool = True,
+    only_sparse: bool = False,
 ) -> Port:
     """With `lines`, only the work of those lines of the source goes into kernels."""
 
@@ -34,7 +35,7 @@ def port(
         return lines is None or any(span.line <= lines[1] and lines[0] <= max(span.line, span.end_line) for span in own)
 
     try:
-        plan = make_plan(traced.body, Budget(chip, int(chip.vmem * vmem_share)), is_selected)
+        plan = make_plan(traced.body, Budget(chip, int(chip.vmem * vmem_share)), is_selected, only_sparse=only_sparse)
         return print_port(program, traced, plan, chip, is_beside=is_beside)
     except RecursionError:
         raise CannotRun(

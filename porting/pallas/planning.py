@@ -10,8 +10,9 @@ from porting.pallas.recurrences import Recurrence, length_of, recurrence
 from porting.pallas.regions import kernels
 from porting.pallas.scheduling import Budget, Schedule
 from porting.pallas.simplifying import has_effect, simplified
+from porting.sparsecore.regions import SparseRegion, sparse_regions
 
-Kernel = Schedule | Recurrence | GroupedMatmul
+Kernel = Schedule | Recurrence | GroupedMatmul | SparseRegion
 Step = Operation | Kernel
 
 # Operations that become a kernel by themselves, where they can.
@@ -55,20 +56,29 @@ class Plan:
 
 
 def make_plan(
-    block: Block, budget: Budget, is_selected: Callable[[Operation], bool], *, is_outermost: bool = True
+    block: Block,
+    budget: Budget,
+    is_selected: Callable[[Operation], bool],
+    *,
+    only_sparse: bool = False,
+    is_outermost: bool = True,
 ) -> Plan:
+    """With `only_sparse`, all that the SparseCore does not take stays as JAX."""
     block = simplified(block)
     selected = list(filter(is_selected, block.operations))
+    sparse = [each for each in sparse_regions(block, selected, budget.chip) if only_sparse or each.is_worthwhile]
+    taken = {operation for region in sparse for operation in region.operations}
+    selected = [] if only_sparse else [operation for operation in selected if operation not in taken]
     alone = {op: made for op in selected if op.primitive in _ALONE and (made := _ALONE[op.primitive](op, budget))}
     inner = {
-        body: make_plan(body, budget, is_selected, is_outermost=False)
+        body: make_plan(body, budget, is_selected, only_sparse=only_sparse, is_outermost=False)
         for operation in block.operations
         if operation.primitive in ("scan", "while", "cond") and operation not in alone
         for body in operation.blocks
     }
     graph = Graph(block, selected)
-    has_kernel = bool(alone) or any(plan.all_kernels for plan in inner.values())
-    found = [*alone.values(), *kernels(graph, budget, may_be_none=has_kernel or not is_outermost)]
+    has_kernel = bool(alone or sparse) or any(plan.all_kernels for plan in inner.values())
+    found = [*sparse, *alone.values(), *kernels(graph, budget, may_be_none=has_kernel or not is_outermost)]
     return Plan(block, _in_order(graph, found), inner)
 
 

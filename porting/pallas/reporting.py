@@ -15,9 +15,10 @@ from lanewise.verdicts import Evidence
 from porting.pallas import Port
 from porting.pallas.dtypes import bits
 from porting.pallas.expanding import flops
-from porting.pallas.operators import MATMULS
+from porting.pallas.operators import MATMULS, OPERATORS
 from porting.pallas.planning import Plan
 from porting.pallas.scheduling import Schedule
+from porting.sparsecore.regions import SparseRegion
 
 # Two estimates that come from different models cannot be told apart more finely than this.
 _CLEAR_LEAD = 1.15
@@ -49,7 +50,7 @@ def _share(plan: Plan) -> float:
     return inside / (inside + outside) if outside else 1
 
 
-def translation(port: Port, original: PythonProgram) -> Evidence:
+def translation(port: Port, original: PythonProgram, *, only_sparse: bool = False) -> Evidence:
     """The `translate` check."""
     if port.findings:
         first = port.findings[0]
@@ -58,10 +59,26 @@ def translation(port: Port, original: PythonProgram) -> Evidence:
     if not count:
         work = ", ".join(f"`{operation.primitive}`" for operation in left[:3]) or "only moving arrays"
         message = f"Nothing in `{original.entry.name}` has a kernel schedule: its work is {work}. Leave it to XLA."
+        if only_sparse:
+            message = (
+                f"`{original.entry.name}` has no gather of whole rows, embedding bag, scatter-add or segment sum along "
+                "the first axis of a table, so nothing in it suits the SparseCore. Try Port to Pallas."
+            )
         span = left[0].span if left else Span(original.main.path)
         return Evidence.failed("translate", message, [Finding(span, "no-kernel", "error", "port", message)])
+    if only_sparse:
+        return Evidence.passed("translate", f"On the SparseCore: {_sparse_work(port.plan)}.")
     percent = math.floor(1000 * _share(port.plan)) / 10
     return Evidence.passed("translate", f"{count} kernel{'s' * (count > 1)}, with {percent:g}% of the FLOPs inside.")
+
+
+def _sparse_work(plan: Plan) -> str:
+    regions = (kernel for kernel in plan.all_kernels if isinstance(kernel, SparseRegion))
+    return ", ".join(f"a {each.kind.replace('_', '-')} (line {each.operations[0].stack[-1].line})" for each in regions)
+
+
+def _is_on_indices(operation: Operation) -> bool:
+    return operation.primitive in OPERATORS and not any("float" in x.dtype for x in operation.operands)
 
 
 def _left_to_xla(plan: Plan) -> list[Operation]:
@@ -111,7 +128,12 @@ def _roofline(plan: Plan, chip: Tpu) -> float:
 
 def report(port: Port, traced: Traced, figures: Estimates, compilation: Compilation, chip: Tpu) -> tuple[str, ...]:
     notes = [_timing(figures, compilation, chip)]
-    if left := _left_to_xla(port.plan):
+    if sparse := _sparse_work(port.plan):
+        notes = [
+            f"The SparseCore runs {sparse}. Its rates are not published, so there is no estimate of the port's time: "
+            f"HBM traffic and any other kernels come to at least {_time(figures.kernels)}. Time both on a device."
+        ]
+    if (left := _left_to_xla(port.plan)) and not all(map(_is_on_indices, left)):
         listed = ", ".join(f"`{operation.primitive}` (line {operation.stack[-1].line})" for operation in left[:4])
         share = 100 * (1 - figures.share_in_kernels)
         notes.append(f"Left as JAX, with {f'{share:.2g}' if share >= 0.01 else 'under 0.01'}% of the FLOPs: {listed}.")

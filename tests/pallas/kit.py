@@ -12,12 +12,12 @@ from pathlib import Path
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.experimental.pallas import tpu as pltpu
 
 from backends.toolchains.tpu import absent_device, as_chip
 from backends.worker.context import Context
 from backends.worker.jobs import trace_program
 from backends.worker.python.examples import load_example
+from backends.worker.python.interpreting import fast_interpreter
 from lanewise.chips import CHIPS
 from lanewise.jobs.tpu import TraceProgram
 from lanewise.programs import CaseSignature, Entry, Module, PythonProgram
@@ -143,7 +143,7 @@ class Ported:
     def assert_matches(self, arrays, block=8, floor=0):
         """Small blocks give several steps and a ragged tail at sizes that take no time."""
         self.namespace.update(dict.fromkeys(self.port.blocks, block))
-        with pltpu.force_tpu_interpret_mode(True):
+        with as_chip(CHIPS[self.chip]), fast_interpreter():
             actual = jax.block_until_ready(jax.jit(self._call)(*arrays))
         expected = jax.jit(self.example.call)(*arrays)
         assert jax.tree.structure(actual) == jax.tree.structure(expected)

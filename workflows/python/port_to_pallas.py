@@ -1,8 +1,9 @@
-"""Port to Pallas: traces a JAX function, writes its kernels, and has them compiled and compared with the original."""
+"""Ports to Pallas and to SparseCore: traces a JAX function, writes its kernels, and has them compiled and compared."""
 
 import asyncio
 from dataclasses import dataclass
 
+from analyzers.rules.sparsecore import no_sparsecore
 from lanewise.chips.tpus import LANES
 from lanewise.errors import CannotRun, Faulted
 from lanewise.jobs.tpu import Compilation, TraceProgram
@@ -33,6 +34,8 @@ async def port_to_pallas(request: PortRequest, workspace: Workspace) -> PallasOu
     if source.language != "python":
         raise CannotRun(f"{source.path} is not Python. Port to Pallas takes a JAX function.")
     target = workspace.settings.target("pallas", request.options.target)
+    if request.to == "sparsecore" and not target.tpu.sparse_core:
+        raise CannotRun(no_sparsecore.message(target.tpu))
     original = load_program(source, request.options, workspace)
     workspace.progress(f"Tracing `{original.entry.name}`")
     try:
@@ -51,7 +54,7 @@ async def port_to_pallas(request: PortRequest, workspace: Workspace) -> PallasOu
 async def _attempt(
     request: PortRequest, original: PythonProgram, traced: Traced, target: Target, workspace: Workspace, share: float
 ) -> PallasOutcome:
-    source, chip = original.main, target.tpu
+    source, chip, only_sparse = original.main, target.tpu, request.to == "sparsecore"
     folder = absolute(request.output_dir) if request.output_dir else source.path.parent
     workspace.progress("Choosing kernels and blocks")
     port = await asyncio.to_thread(
@@ -62,11 +65,12 @@ async def _attempt(
         lines=request.lines,
         vmem_share=share,
         is_beside=folder == source.path.parent,
+        only_sparse=only_sparse,
     )
-    translated = translation(port, original)
+    translated = translation(port, original, only_sparse=only_sparse)
     if not port.plan.all_kernels:
         return PallasOutcome(chip.name, (), translated)
-    files = (Source(folder / f"{source.path.stem}_pallas.py", port.text, source.newline),)
+    files = (Source(folder / f"{source.path.stem}_{request.to}.py", port.text, source.newline),)
     if port.findings:
         return PallasOutcome(chip.name, files, translated)
     candidate = load_candidate(original, files, workspace)

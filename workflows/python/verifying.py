@@ -108,7 +108,10 @@ class _Comparison:
         if verdict.status == "failed" and (near := await asyncio.to_thread(judge.near_misses, results)):
             baseline = self.baseline = await self._shaken(baseline, near, target, workspace)
             verdict = await asyncio.to_thread(lambda: self._verdict(self._judge_of(baseline), plan, trials, results))
-        return verdict + Evidence(notes=(*self._notes(plan, trials), *baseline.notes))
+        warnings = {warning.span: warning for result in results for warning in result.warnings}
+        return verdict + Evidence(
+            findings=tuple(warnings.values()), notes=(*self._notes(plan, trials), *baseline.notes)
+        )
 
     async def _shaken(self, baseline: Baseline, near: list[Expected], target: Target, workspace: Workspace) -> Baseline:
         """Where one element holds a row's whole error, two runs of the original may both round it well by luck."""

@@ -30,6 +30,12 @@ def variables(jaxpr: Any) -> list[Any]:
     return [*opened(jaxpr).constvars, *opened(jaxpr).invars]
 
 
+def last_names(jaxpr: Any, count: int) -> list[str]:
+    """The names of its last `count` variables."""
+    names = [*[""] * count, *(jaxpr.debug_info.arg_names or ())]
+    return [name or "" for name in names[len(names) - count :]]
+
+
 def with_constants(jaxpr: Any, arguments: Sequence[Any]) -> list[Any]:
     """A value for each of `variables`. Some primitives pass a jaxpr its constants, and others close it over them."""
     return [*arguments] if len(arguments) == len(variables(jaxpr)) else [*jaxpr.consts, *arguments]

@@ -13,7 +13,6 @@ def run(job: PlanSizes, context: Context) -> Plan:
         planner = Planner(example)
         main, is_heavy = planner.main_variant()
         with with_constants(entry.module, job.small_blocks):
-            others, refusals = (Planner(example) if job.small_blocks else planner).awkward_variants(
-                main, job.written_sizes
-            )
+            awkward = Planner(example, takes_any_size=True) if job.small_blocks else planner
+            others, refusals = awkward.awkward_variants(main, job.written_sizes)
         return Plan(tuple(x.shape for x in example.shapes), (main, *others), planner.kernels, tuple(refusals), is_heavy)

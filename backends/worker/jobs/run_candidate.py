@@ -10,6 +10,7 @@ from backends.worker.python.arrays import pack, unpack
 from backends.worker.python.examples import load_example
 from backends.worker.python.interpreting import fast_interpreter, gradients_of, refusing_races, strict_interpreter
 from backends.worker.python.loading import users_code, with_constants
+from backends.worker.sparsecore.hook import take_warnings
 from lanewise.jobs.trials import Results, RunCandidate, Trial
 
 
@@ -35,6 +36,6 @@ def run(job: RunCandidate, context: Context) -> tuple[Results, ...]:
             with with_constants(entry.module, {} if trial.is_main else job.small_blocks):
                 outputs, structure = jax.tree.flatten(interpret(forward, inputs, strictly=trial.is_strict))
             slopes = interpret(backward, inputs, list(map(unpack, trial.cotangents))) if trial.cotangents else ()
-            return Results(str(structure), tuple(map(pack, outputs)), tuple(map(pack, slopes)))
+            return Results(str(structure), tuple(map(pack, outputs)), tuple(map(pack, slopes)), take_warnings())
 
         return tuple(map(results, job.trials))

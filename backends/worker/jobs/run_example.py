@@ -1,10 +1,11 @@
 from backends.worker.context import Context
-from backends.worker.python.devices import device_or_interpreter
+from backends.worker.python.devices import device_or_interpreter, interpreter_warnings
 from backends.worker.python.loading import users_code
+from lanewise.findings import Finding
 from lanewise.jobs.scripts import RunExample
 
 
-def run(job: RunExample, context: Context) -> None:
+def run(job: RunExample, context: Context) -> tuple[Finding, ...]:
     entry = job.program.entry
     folder = context.working_folder(entry.module.path)
     with users_code(entry.module, context), device_or_interpreter(job.emulated, folder):
@@ -19,3 +20,4 @@ def run(job: RunExample, context: Context) -> None:
             values = np.asarray(output)
             print(f"{entry.name}(...){jax.tree_util.keystr(place)}: {values.dtype}{list(values.shape)}")
             print(np.array2string(values, threshold=64, edgeitems=2))
+    return interpreter_warnings()

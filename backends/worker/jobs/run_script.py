@@ -3,8 +3,9 @@ import sys
 import traceback
 
 from backends.worker.context import Context
-from backends.worker.python.devices import device_or_interpreter
+from backends.worker.python.devices import device_or_interpreter, interpreter_warnings
 from backends.worker.python.loading import summary, users_line
+from lanewise.errors import Faulted, Unavailable
 from lanewise.findings import Finding
 from lanewise.jobs.scripts import RunScript
 from lanewise.spans import Span
@@ -23,14 +24,16 @@ def run(job: RunScript, context: Context) -> tuple[int, tuple[Finding, ...]]:
                 runpy.run_path(str(module.path), run_name="__main__")
     except SystemExit as exit:
         if isinstance(exit.code, int | None):
-            return exit.code or 0, ()
+            return exit.code or 0, interpreter_warnings()
         print(exit.code, file=sys.stderr)
         return 1, ()
+    except (Faulted, Unavailable):
+        raise
     except Exception as error:
         users_frames = [
             f for f in traceback.extract_tb(error.__traceback__) if f.filename.startswith(str(context.tree))
         ]
         print(*traceback.format_list(users_frames), sep="", end="", file=sys.stderr)
         span = users_line(error, context) or Span(module.path)
-        return 1, (Finding(span, "exception", "error", "run", summary(error)),)
-    return 0, ()
+        return 1, (Finding(span, "exception", "error", "run", summary(error)), *interpreter_warnings())
+    return 0, interpreter_warnings()

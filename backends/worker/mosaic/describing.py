@@ -149,7 +149,7 @@ class _Describer:
         for equation in structure.equations(self._body):
             if equation.primitive.name == "run_scoped":
                 allocated = structure.variables(equation.params["jaxpr"])[len(equation.invars) :]
-                names = _names(equation.params["jaxpr"], len(allocated))
+                names = structure.last_names(equation.params["jaxpr"], len(allocated))
                 scoped.update(zip(allocated, (name if name.isidentifier() else "" for name in names), strict=True))
         return scoped
 
@@ -175,7 +175,7 @@ class _Describer:
         variable, output = self._variables[place], place - len(self._operands)
         if not structure.is_ref(variable):
             return Buffer("", "input", "smem", (), str(variable.aval.dtype), 32)
-        buffer = self._whole(variable, _names(self._body, len(self._variables))[place])
+        buffer = self._whole(variable, structure.last_names(self._body, len(self._variables))[place])
         if output >= len(self._site.equation.outvars):
             return buffer
         buffer = replace(buffer, role="input" if output < 0 else "output", is_aliased=output in self._aliased)
@@ -280,12 +280,6 @@ class _Describer:
         line = lines[self._marks.index(mark)]
         writes = (touch for touch in self._survey.touches if touch.ref.variable is ref.variable)
         return lines.count(line) == 1 and all(self._span(write) == line for write in writes)
-
-
-def _names(jaxpr: Any, count: int) -> list[str]:
-    """Those of its last `count` variables."""
-    names = [*[""] * count, *(jaxpr.debug_info.arg_names or ())]
-    return [name or "" for name in names[len(names) - count :]]
 
 
 def _is_parallel(semantics: Any) -> bool:

@@ -3,11 +3,13 @@
 import contextlib
 import importlib.util
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from backends.toolchains.tpu import as_chip
 from lanewise.chips import Tpu
+from lanewise.findings import Finding
 
 
 @contextlib.contextmanager
@@ -20,3 +22,11 @@ def device_or_interpreter(emulated: Tpu | None, folder: Path) -> Iterator[None]:
             stack.enter_context(as_chip(emulated))
             stack.enter_context(strict_interpreter())
         yield
+
+
+def interpreter_warnings() -> tuple[Finding, ...]:
+    if "jax" not in sys.modules:
+        return ()
+    from backends.worker.sparsecore.hook import take_warnings
+
+    return take_warnings()

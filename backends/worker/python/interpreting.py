@@ -1,4 +1,7 @@
-"""Runs the user's function on the CPU, with its Pallas kernels in one of JAX's two interpreters."""
+"""Runs the user's function on the CPU, with its Pallas kernels in one of JAX's two interpreters.
+
+Under either, SparseCore kernels run in ours.
+"""
 
 import contextlib
 import io
@@ -12,21 +15,27 @@ from jax.experimental.pallas import tpu as pltpu
 
 from backends.worker.python.arrays import is_floating
 from backends.worker.python.examples import Example
+from backends.worker.sparsecore.hook import sparsecore_interpreter
 from lanewise.errors import Faulted
 from lanewise.findings import Finding
 from lanewise.programs import Module
 from lanewise.spans import Span
 
 
-def fast_interpreter() -> contextlib.AbstractContextManager[None]:
+@contextlib.contextmanager
+def fast_interpreter() -> Iterator[None]:
     """Compiles kernels to plain loops. Fresh memory holds NaN, but overruns and races go unseen."""
     plain: Any = True
-    return pltpu.force_tpu_interpret_mode(plain)
+    with sparsecore_interpreter(), pltpu.force_tpu_interpret_mode(plain):
+        yield
 
 
-def strict_interpreter(seed: int | None = None) -> contextlib.AbstractContextManager[None]:
+@contextlib.contextmanager
+def strict_interpreter(seed: int | None = None) -> Iterator[None]:
     """Simulates the TPU's memories and DMAs, and visits the blocks of parallel axes in an order that `seed` picks."""
-    return pltpu.force_tpu_interpret_mode(pltpu.InterpretParams(detect_races=True, random_seed=seed))
+    options = pltpu.InterpretParams(detect_races=True, random_seed=seed)
+    with sparsecore_interpreter(), pltpu.force_tpu_interpret_mode(options):
+        yield
 
 
 @contextlib.contextmanager

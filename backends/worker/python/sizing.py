@@ -31,8 +31,9 @@ def resized(shapes: Sequence[Any], sizes: Sizes) -> list[jax.ShapeDtypeStruct]:
 
 
 class Planner:
-    def __init__(self, example: Example) -> None:
-        self._example = example
+    def __init__(self, example: Example, *, takes_any_size: bool = False) -> None:
+        """A SparseCore kernel has no grid to learn from, so it is given other sizes only if it `takes_any_size`."""
+        self._example, self._takes_any_size = example, takes_any_size
         self._full = survey(example, example.shapes)
         self._sizes = sorted({n for x in example.shapes for n in x.shape if n > 1}, reverse=True)
         self._surveys: dict[tuple[int, ...], Survey | str] = {self._key({}): self._full}
@@ -131,7 +132,7 @@ class Planner:
             return [now + 3] if size == leading else []
         block = self._block(size, main)
         if block is None:
-            return []
+            return [(now + 3) | 1] if self._full.has_sparsecore and self._takes_any_size else []
         if block == 1:
             return [max(now, 3)]
         if now > 2 * block and now % block:

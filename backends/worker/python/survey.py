@@ -1,5 +1,6 @@
 """What a trace tells of a function without running it: its kernels, its precision, and what it would cost here."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from typing import Any
 
 import jax
 
+from backends.worker.jaxprs.references import core_of
 from backends.worker.python.arrays import epsilon, is_floating
 from backends.worker.python.examples import Example
 
@@ -15,6 +17,7 @@ _FLOPS = 3e10
 _COMPUTED_ELEMENTS = 6e8
 _MOVED_ELEMENTS = 1.2e7
 _GRID_STEPS = 400
+_SPARSE_INDICES = 2e4
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Survey:
     load: float
     """Above 1, it is too large to run many times on the CPU."""
     precision: str
+    has_sparsecore: bool = False
 
     @property
     def kernel_names(self) -> tuple[str, ...]:
@@ -34,6 +38,7 @@ def survey(example: Example, shapes: Sequence[Any]) -> Survey:
     traced = jax.make_jaxpr(lambda *arrays: example.call(*arrays))(*shapes)
     kernels, floats = [], set()
     flops = computed = steps = 0.0
+    has_sparsecore = False
     for equation, times in _equations(traced.jaxpr, 1):
         results = [var.aval for var in equation.outvars if hasattr(var.aval, "dtype")]
         size = sum(math.prod(getattr(result, "shape", ())) for result in results)
@@ -44,9 +49,28 @@ def survey(example: Example, shapes: Sequence[Any]) -> Survey:
         if equation.primitive.name == "pallas_call":
             kernels.append((equation.params["jaxpr"].debug_info.func_name, _grid(equation)))
             steps += times * math.prod(_grid(equation))
+        elif equation.primitive.name in ("mpmd_map", "core_map"):
+            bodies = equation.params.get("jaxprs") or [equation.params["jaxpr"]]
+            kernels += [(_function_of(body, equation), ()) for body in bodies]
+            meshes = equation.params.get("meshes") or [equation.params["mesh"]]
+            has_sparsecore |= any(core_of(mesh) != "tensor" for mesh in meshes)
+    # A SparseCore kernel's time here goes with its indices, which are taken to be the least array of integers.
+    indices = has_sparsecore * min((math.prod(x.shape) for x in shapes if x.dtype.kind in "iu"), default=0)
     moved = sum(math.prod(array.shape) for array in (*shapes, *traced.out_avals))
-    load = max(flops / _FLOPS, computed / _COMPUTED_ELEMENTS, moved / _MOVED_ELEMENTS, steps / _GRID_STEPS)
-    return Survey(tuple(kernels), load, max(floats, key=epsilon).name if floats else "")
+    loads = flops / _FLOPS, computed / _COMPUTED_ELEMENTS, moved / _MOVED_ELEMENTS, steps / _GRID_STEPS
+    precision = max(floats, key=epsilon).name if floats else ""
+    return Survey(tuple(kernels), max(*loads, indices / _SPARSE_INDICES), precision, has_sparsecore)
+
+
+def _function_of(body: Any, call: Any) -> str:
+    """JAX renames a kernel that has a `name` or closes over something, but its equations know where they came from."""
+    name: str = body.debug_info.func_name
+    if (name.isidentifier() and name not in ("_rewritten_body", call.params.get("name"))) or not body.eqns:
+        return name
+    traceback = body.eqns[0].source_info.traceback
+    inside = itertools.takewhile(lambda frame: not frame.file_name.endswith("pallas/mpmd.py"), traceback.frames)
+    own = [frame.function_name for frame in inside if not frame.file_name.startswith(tuple(jax.__path__))]
+    return own[-1].rpartition(".")[2] if own else name
 
 
 def _equations(jaxpr: Any, times: int) -> Iterator[tuple[Any, int]]:

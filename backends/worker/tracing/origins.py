@@ -6,26 +6,32 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import jax
+
 from lanewise.sources import Source
 from lanewise.spans import Span
 from lanewise.traced import Operation
 
+_NOT_USERS = (*jax.__path__, str(Path(__file__).parents[2]), str(Path(ast.__file__).with_name("contextlib.py")), "<")
 
-def users_stack(equation: Any, tree: Path) -> tuple[Span, ...]:
-    """The user's lines that were running when `equation` was traced, innermost first."""
+
+def users_stack(equation: Any, tree: Path | None) -> tuple[Span, ...]:
+    """The user's lines that were running when `equation` was traced, innermost first.
+
+    With no `tree`, all that is not JAX's or ours is the user's.
+    """
     traceback = equation.source_info.traceback
     if traceback is None:
         return ()
-    prefix = f"{tree}/"
     places = (
         (code.co_filename, traceback.code_addr2location(code, offset))
         for code, offset in zip(*traceback.raw_frames(), strict=True)
-        if code.co_filename.startswith(prefix)
+        if (code.co_filename.startswith(f"{tree}/") if tree else not code.co_filename.startswith(_NOT_USERS))
     )
     return tuple(Span(Path(file), line, start + 1, last, end + 1) for file, (line, start, last, end) in places)
 
 
-def users_line(equations: Iterable[Any], tree: Path) -> Span | None:
+def users_line(equations: Iterable[Any], tree: Path | None) -> Span | None:
     """From an equation and those that it is nested in, innermost first. Its own stack stops at the jaxpr around it."""
     return next((stack[0] for equation in equations if (stack := users_stack(equation, tree))), None)
 

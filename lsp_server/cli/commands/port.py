@@ -29,11 +29,11 @@ from workflows.writing import write
 
 def port(
     path: Annotated[Path, Argument(help="A CUDA file or folder, or a Python file.")],
-    to: Annotated[Literal["hip", "pallas"], Option(help="The language of the port.")],
+    to: Annotated[Literal["hip", "pallas", "sparsecore"], Option(help="The language of the port.")],
     args: Args = None,
     output: Annotated[Path | None, Option("-o", "--output", metavar="DIR", help="Not beside the source.")] = None,
     force: Annotated[bool, Option("--force", help="Overwrite what an earlier port left.")] = False,
-    lines: Annotated[str | None, Option(metavar="FIRST-LAST", help="For Pallas: port only these lines.")] = None,
+    lines: Annotated[str | None, Option(metavar="FIRST-LAST", help="For Python: port only these lines.")] = None,
     tuning: Annotated[str | None, Option(metavar="NAME", help="For a HIP file: one change for CDNA.")] = None,
     target: Target = None,
     original_target: OriginalTarget = None,

@@ -11,7 +11,7 @@ from workflows.settings import DIALECT_NAMES
 
 
 class PortArguments(Arguments):
-    to: Literal["hip", "pallas"] | None = None
+    to: Literal["hip", "pallas", "sparsecore"] | None = None
     tuning: str | None = None
     lines: tuple[int, int] | None = None
     force: bool = False
@@ -24,7 +24,7 @@ async def execute(call: Call) -> Json:
     to = given.to or ("pallas" if path.suffix == ".py" else "hip")
     async with showing_progress(editor, f"Port to {DIALECT_NAMES[to]}", call.token) as progress:
         workspace = call.workspace(path, progress)
-        target = given.target or workspace.settings.fitting(to, editor.target).name
+        target = given.target or workspace.settings.fitting("hip" if to == "hip" else "pallas", editor.target).name
         outcome = await port(PortRequest(path, to, None, given.options(target), given.tuning, given.lines), workspace)
     if call.has_changed(path, workspace):
         editor.say(f"{path.name} changed while it was being ported. The port is of the earlier text.")

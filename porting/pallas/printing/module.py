@@ -27,6 +27,8 @@ from porting.pallas.printing.sizes import Sizes
 from porting.pallas.printing.wrapper import VMEM_LIMIT, Callee, Module, print_wrapper
 from porting.pallas.recurrences import Recurrence
 from porting.pallas.scheduling import Schedule
+from porting.sparsecore.printing import print_sparse
+from porting.sparsecore.regions import SparseRegion
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ def _constant_sources(traced: Traced) -> set[str]:
 def _print_kernels(kernels: list[Kernel], module: Module, path: Path) -> dict[Kernel, Callee]:
     """Kernels that would come out the same are printed once."""
     firsts: dict[Hashable, Kernel] = {}
-    same = {k: firsts.setdefault(likeness(k.region) if isinstance(k, Schedule) else k, k) for k in kernels}
+    same = {k: firsts.setdefault(_likeness(k), k) for k in kernels}
     counts = Counter(map(_kind, firsts.values()))
     callees: dict[Kernel, Callee] = {}
     for kernel in firsts.values():
@@ -89,17 +91,29 @@ def _print_kernels(kernels: list[Kernel], module: Module, path: Path) -> dict[Ke
         how = module, name, f"{name[1:]}_" * (len(firsts) > 1), _lines(kernel.operations, path)
         if isinstance(kernel, Schedule | Recurrence):
             callees[kernel] = print_wrapper(kernel if isinstance(kernel, Schedule) else kernel.schedule, *how)
+        elif isinstance(kernel, SparseRegion):
+            callees[kernel] = print_sparse(kernel, *how)
         else:
             callees[kernel] = print_grouped_matmul(kernel, *how)
     for kernel, first in same.items():
         if isinstance(kernel, Schedule) and isinstance(first, Schedule):
             callees[kernel] = replace(callees[first], inputs=counterparts(kernel.region, first.region))
+        elif isinstance(kernel, SparseRegion):
+            callees[kernel] = replace(callees[first], inputs=kernel.inputs)
     return callees
+
+
+def _likeness(kernel: Kernel) -> Hashable:
+    if isinstance(kernel, Schedule):
+        return likeness(kernel.region)
+    return kernel.likeness if isinstance(kernel, SparseRegion) else kernel
 
 
 def _kind(kernel: Kernel) -> str:
     if isinstance(kernel, Schedule):
         return kind(kernel)
+    if isinstance(kernel, SparseRegion):
+        return kernel.kind
     return "scan" if isinstance(kernel, Recurrence) else "grouped_matmul"
 
 
@@ -140,8 +154,11 @@ def _helpers() -> dict[str, str]:
 
 
 def _helpers_called_by(functions: list[str]) -> list[str]:
-    called = words("\n".join(functions)) & _helpers().keys()
-    while more := words("\n".join(map(_helpers().__getitem__, called))) & _helpers().keys() - called:
+    def mentioned(texts: Iterable[str]) -> set[str]:
+        return {node.id for text in texts for node in ast.walk(ast.parse(text)) if isinstance(node, ast.Name)}
+
+    called = mentioned(functions) & _helpers().keys()
+    while more := mentioned(map(_helpers().__getitem__, called)) & _helpers().keys() - called:
         called |= more
     return [text for name, text in _helpers().items() if name in called]
 

@@ -19,6 +19,7 @@ MODULES = {
     "lax": "from jax import lax",
     "pl": "from jax.experimental import pallas as pl",
     "pltpu": "from jax.experimental.pallas import tpu as pltpu",
+    "plsc": "from jax.experimental.pallas import tpu_sc as plsc",
 }
 _RESERVED = frozenset({*MODULES, *keyword.kwlist, *vars(builtins)})
 _VARIABLE = re.compile(r"__v(\d+)__")
