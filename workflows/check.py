@@ -1,8 +1,10 @@
 """`check`: what is said of a file while it is typed, and what a save adds."""
 
 import asyncio
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from analyzers.logs.diagnostics import missing_header
 from analyzers.python.outline import outline
 from analyzers.rules.cuda import analyze
 from analyzers.rules.unknown_code import unknown_codes
@@ -62,8 +64,28 @@ async def deep_review(source: Source, chosen: str | None, workspace: Workspace) 
     program = await asyncio.to_thread(native_loading.load_program, source, workspace)
     target = workspace.settings.fitting(source.language, chosen)
     evidence, compilation = await native_compiling.try_compiling(program, target, workspace)
+    if header := _absent_library(evidence, workspace):
+        why = f"<{header}> was not found, so nothing was compiled. Install it, or name its folder in `build.flags`."
+        evidence = Evidence.skipped("compile", why)
     kernels, more = await compiled_kernels(program, compilation, target, workspace) if compilation else ((), [])
     return Review(as_configured(_findings(evidence, source) + more, workspace), kernels)
+
+
+def trouble_once(findings: Iterable[Finding]) -> list[Finding]:
+    """For a check of many files, each of which meets the same missing tool."""
+    first: dict[object, Finding] = {}
+    for finding in findings:
+        first.setdefault(finding.message if finding.code == SKIPPED else finding, finding)
+    return list(first.values())
+
+
+def _absent_library(evidence: Evidence, workspace: Workspace) -> str | None:
+    """A header in angle brackets that the compiler did not find. That is the machine's fault, and not the file's."""
+    for finding in evidence.findings:
+        header, source = missing_header(f"error: {finding.message}"), workspace.files.find(finding.span.path)
+        if header and source and f'"{header}"' not in source.line(finding.span.line):
+            return header
+    return None
 
 
 def _findings(evidence: Evidence, source: Source) -> list[Finding]:

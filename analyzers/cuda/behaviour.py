@@ -78,6 +78,8 @@ class Promotion:
     literals: tuple[Node, ...]
     operations: int
     """How many of its operations have an operand that is not constant."""
+    is_folded: bool = False
+    """Whether a constant is worked out from the literals, as in `1.0 / 3.0`."""
 
 
 Recurrences: TypeAlias = dict[Symbol, tuple[Expression, Expression]]

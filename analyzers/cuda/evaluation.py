@@ -14,6 +14,7 @@ from analyzers.cuda.unit import Function, Launch, Unit
 
 Frame: TypeAlias = Mapping[Declaration, Expression]
 """What the parameters of the function in hand were given."""
+Dim3: TypeAlias = tuple[Expression, Expression, Expression]
 
 MAX_DEPTH = 100
 MAX_SIZE = 300
@@ -47,20 +48,37 @@ class Evaluator:
         value = self.expression(node, frame)
         return value if isinstance(value, int) else None
 
-    def dim3(self, node: Node, frame: Frame | None = None) -> tuple[Expression, Expression, Expression]:
+    def dim3(self, node: Node, frame: Frame | None = None) -> Dim3:
         """A launch's grid or block."""
         node = unwrapped(node)
         declaration = self._unit.names.resolve(node) if node.type == "identifier" else None
         is_deduced = declaration and declaration.base == "auto" and self._text(declaration.value).startswith("dim3")
         if declaration and (declaration.base == "dim3" or is_deduced):
-            if declaration.kind != "variable" or not declaration.value or self._unit.names.changes(declaration):
-                name = declaration.name
-                return Symbol(f"{name}.x"), Symbol(f"{name}.y"), Symbol(f"{name}.z")
-            node = unwrapped(declaration.value)
+            return self._dim3_variable(declaration, node, frame)
         if self._text(field(node, "function")) == "dim3" or node.type == "compound_literal_expression":
             node = field(node, "arguments") or field(node, "value") or node
         x, y, z, *_ = [*(self.expression(size, frame) for size in (parts(node) if _is_list(node) else [node])), 1, 1, 1]
         return x, y, z
+
+    def _dim3_variable(self, variable: Declaration, use: Node, frame: Frame | None) -> Dim3:
+        """It may be assigned to, as a whole or by axis, in statements of its own block."""
+        unknown = Symbol(f"{variable.name}.x"), Symbol(f"{variable.name}.y"), Symbol(f"{variable.name}.z")
+        changes = self._unit.names.changes(variable)
+        block = next((each for each in ancestors(variable.node) if each.type == "compound_statement"), None)
+        if variable.kind != "variable" or (not variable.value and not changes) or self._depth > MAX_DEPTH:
+            return unknown
+        if any(
+            self._text(field(each, "operator")) != "=" or not each.parent or each.parent.parent != block
+            for each in changes
+        ):
+            return unknown
+        self._depth += 1
+        sizes = dict(zip("xyz", self.dim3(variable.value, frame) if variable.value else (1, 1, 1), strict=True))
+        for change in (each for each in changes if each.end_byte <= use.start_byte):
+            axis, value = self._text(field(change, "left", "field")), field(change, "right") or change
+            sizes |= {axis: self.expression(value, frame)} if axis else zip("xyz", self.dim3(value, frame), strict=True)
+        self._depth -= 1
+        return sizes["x"], sizes["y"], sizes["z"]
 
     def block_shape(self, launch: Launch) -> tuple[int, int, int] | None:
         match self.dim3(launch.configuration[1]):

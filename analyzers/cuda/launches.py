@@ -2,16 +2,17 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import TypeAlias
 
 from tree_sitter import Node
 
 from analyzers.cuda.evaluation import Evaluator, Frame
 from analyzers.cuda.expressions import symbols
-from analyzers.cuda.slices import Outline, Slice, Text
+from analyzers.cuda.slices import Outline, Placed, Slice, Text
 from analyzers.cuda.syntax import ancestors, field, parts, template_arguments, unwrapped
 from analyzers.cuda.unit import Function, Launch, Unit
 from lanewise.chips import Gpu
@@ -46,9 +47,15 @@ class Configuration:
         return math.prod(self.block) if self.block else None
 
 
+Launched: TypeAlias = tuple[tuple[str, tuple[Configuration, ...]], ...]
+"""Kernels by name, each with the distinct ways that it is launched."""
+
+
 @dataclass(frozen=True)
 class Site:
     kernel: str
+    namespace: str
+    """The last one that the launch names before the kernel, if any."""
     configuration: Configuration
     block_span: Span
     shared_span: Span
@@ -56,8 +63,51 @@ class Site:
     """Whether it stands in a branch, which may be there to rule it out."""
 
 
-def launch_sites(outline: Outline, chip: Gpu) -> Iterator[tuple[Slice, Site]]:
-    """A site's spans are the slice's."""
+class Launches:
+    """All that a translation unit makes."""
+
+    def __init__(self, outline: Outline, chip: Gpu) -> None:
+        self._outline = outline
+        self.sites = list(_launch_sites(outline, chip))
+        """A site's spans are its slice's."""
+        self._by_kernel: dict[str, list[tuple[Slice, Site]]] = {}
+        for cut, site in self.sites:
+            self._by_kernel.setdefault(site.kernel, []).append((cut, site))
+        self._names = frozenset(self._by_kernel)
+
+    def of(self, root: int) -> Launched:
+        """Of the kernels that one piece defines."""
+        place = self._outline.placed[root]
+        return tuple((name, self._configurations(name, place)) for name in sorted(self._names & place.piece.words))
+
+    def _configurations(self, name: str, kernel: Placed) -> tuple[Configuration, ...]:
+        sites = (site for cut, site in self._by_kernel[name] if self._reaches(cut, site, kernel))
+        return tuple(dict.fromkeys(site.configuration for site in sites))
+
+    def _reaches(self, cut: Slice, site: Site, kernel: Placed) -> bool:
+        """Versions of a kernel often share a name, each in a namespace of its own."""
+        if self._definitions[site.kernel] < 2:
+            return True
+        if site.namespace:
+            return any(site.namespace in re.findall(r"\w+", each) for each in kernel.namespaces[-1:])
+        return cut.places[cut.text.root].namespaces == kernel.namespaces
+
+    @cached_property
+    def _definitions(self) -> Counter[str]:
+        pieces = (self._outline.placed[root].piece for root in self._outline.kernels)
+        return Counter(name for piece in pieces if piece.is_function for name in piece.names)
+
+
+def configurations_of(kernel: Function, launched: Launched, text: Text, chip: Gpu) -> list[Configuration]:
+    """From its comments and its launches. A launch with another number of arguments is an overload's."""
+    counts = range(sum(each.value is None for each in kernel.parameters), len(kernel.parameters) + 1)
+    return [
+        *_commented(text, chip),
+        *(each for each in dict(launched).get(kernel.name, ()) if len(each.arguments) in counts),
+    ]
+
+
+def _launch_sites(outline: Outline, chip: Gpu) -> Iterator[tuple[Slice, Site]]:
     for root in sorted(outline.having("<<<", "hipLaunchKernelGGL")):
         wanted = callers = {root}
         for _ in range(_MAX_CALLERS + 1):
@@ -79,7 +129,7 @@ def _sites(text: Text, chip: Gpu) -> tuple[tuple[Site, ...], frozenset[str]]:
 
 
 @lru_cache(maxsize=1024)
-def commented(text: Text, chip: Gpu) -> tuple[Configuration, ...]:
+def _commented(text: Text, chip: Gpu) -> tuple[Configuration, ...]:
     """From the root's `lanewise: launch` comments, each read as the launch that it stands for."""
     found = []
     for _, templates, written, arguments in _COMMENT.findall(text.parts[text.root]):
@@ -103,6 +153,9 @@ class _Reader:
             return
         span, (grid, block, *rest) = self._unit.syntax.span, launch.configuration
         is_conditional = any(each.type in _BRANCHES for each in ancestors(launch.node))
+        namespace = "".join(
+            re.findall(r"(\w+)\s*::\s*\w+\s*$", self._unit.syntax.text(launch.callee).partition("<")[0])
+        )
         frames = self._frames(launch.enclosing, _MAX_CALLERS) if self._takes_parameters(launch) else [{}]
         for frame in frames:
             configuration = Configuration(
@@ -113,7 +166,12 @@ class _Reader:
                 tuple(self._argument(each, frame) for each in launch.arguments),
             )
             yield Site(
-                launch.kernel, configuration, span(block), span((rest or [block])[0]), is_conditional or bool(frame)
+                launch.kernel,
+                namespace,
+                configuration,
+                span(block),
+                span((rest or [block])[0]),
+                is_conditional or bool(frame),
             )
 
     def _takes_parameters(self, launch: Launch) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from tree_sitter import Node
@@ -73,7 +74,13 @@ class Names:
             for declaration in reversed(self._table(scope).get(wanted, [])):
                 if in_any_order or declaration.node.start_byte <= name.start_byte:
                     return declaration
-        return None
+        # `using namespace`, or another block of the same namespace, brings it here.
+        found = [each for scope in self._namespaces for each in self._table(scope).get(wanted, [])]
+        return found[0] if len(found) == 1 else None
+
+    @cached_property
+    def _namespaces(self) -> list[Node]:
+        return list(filter(None, (field(each, "body") for each in find(self._syntax.root, "namespace_definition"))))
 
     def declared_by(self, node: Node) -> list[Declaration]:
         """Each declaration is made once, so that it can be told by identity."""

@@ -1,6 +1,7 @@
 """The server's process: it owns the standard streams, and lives exactly as long as its client."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -31,6 +32,9 @@ async def _serve(requests: BinaryIO, replies: BinaryIO) -> NoReturn:
     # pygls warns of each cancellation that comes after its answer, which is routine.
     logging.getLogger("pygls").setLevel(logging.ERROR)
     server = Server()
+    # A full collection would go through all of the protocol's classes, and hold up a keystroke for tens of ms.
+    gc.freeze()
+    gc.set_threshold(20_000)
     for ending in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(ending, server.exited.set)
     server.lsp.protocol.set_writer(StdoutWriter(replies))

@@ -14,7 +14,7 @@ from backends.toolchains import hip, nvcc
 from lanewise.chips import CHIPS
 from lanewise.errors import CannotRun
 from tests.cuda.kit import CASES, program, write
-from workflows.check import deep_review, quick_check
+from workflows.check import deep_review, quick_check, trouble_once
 from workflows.files import Files
 from workflows.native.kernels import assembly
 from workflows.settings import load_settings
@@ -113,6 +113,19 @@ async def test_the_projects_register_limit_and_the_chips_own_instructions(tmp_pa
     workspace = replace(workspace, settings=load_settings(tmp_path, Files(), trusted=True))
     review = await deep_review(workspace.files.read(tmp_path / "k.cu"), None, workspace)
     assert [each.resources.registers for each in review.kernels] == [24]
+
+
+@pytest.mark.slow
+@pytest.mark.needs("nvcc")
+async def test_a_missing_library_is_trouble_and_a_missing_header_of_ones_own_is_a_fault(tmp_path, workspace):
+    files = {"a.cu": "#include <absent/lib.h>", "b.cu": "\n#include <absent/lib.h>", "c.cu": '#include "mine.h"'}
+    write(tmp_path, files)
+    reviews = [await deep_review(workspace.files.read(tmp_path / name), None, workspace) for name in files]
+    findings = trouble_once(finding for review in reviews for finding in review.findings)
+    assert [(each.span.path.name, each.code) for each in findings] == [
+        ("a.cu", "check-skipped"),
+        ("c.cu", "compile-error"),
+    ]
 
 
 def test_flags_that_change_the_code():

@@ -141,3 +141,13 @@ def test_code_beyond_the_limits_gets_nothing(body):
         f"__device__ int forever(int i) {{ return forever(i) + forever(i); }}\n__global__ void k(int* a) {{ {body} }}"
     )
     assert findings_of(text) == []
+
+
+def test_namesakes_keep_their_own_launches():
+    versions = "".join(
+        f"namespace {name} {{ __global__ void __launch_bounds__({bound}) k(int n) {{}} }}\n"
+        for name, bound in (("v1", 128), ("v2", 256), ("v3", 64))
+    )
+    overload = "__global__ void __launch_bounds__(32) k() {}\n__global__ void k(int a, int b) {}\n"
+    launches = "void f() { v1::k<<<2, 128>>>(1); v2::k<<<2, 256>>>(1); v3::k<<<2, 96>>>(1); k<<<2, 64>>>(1, 2); }"
+    assert [(each.code, each.span.line) for each in findings_of(versions + overload + launches)] == [("block-size", 3)]

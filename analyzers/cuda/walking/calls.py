@@ -17,10 +17,12 @@ from analyzers.cuda.walking.state import Target
 from analyzers.cuda.walking.values import (
     NOTHING_KNOWN,
     Group,
+    Lambda,
     Number,
     Operand,
     Place,
     Pointer,
+    Scope,
     Value,
     Variable,
     apply,
@@ -64,6 +66,9 @@ class Calls(Operations, ABC):
         elif len(arguments) == 1 and (kind := self._conversion(callee)):
             return self.converted(self.value(arguments[0]), kind)
         operands = [self.operand(argument) for argument in arguments]
+        named = self.scope.get(self.text(callee))
+        if isinstance(named, Variable) and isinstance(closure := self.read(named, None), Lambda):
+            return self._enter_lambda(closure, operands, arguments)
         function = self.unit.callee(node)
         if function and not function.is_kernel and not re.match(r"(std|cg|cooperative_groups)\b", self.text(callee)):
             if function not in self.stack and len(self.stack) < MAX_CALL_DEPTH:
@@ -76,6 +81,8 @@ class Calls(Operations, ABC):
         self.behaviour.reached.append(node)
         if not _HARMLESS.fullmatch(name):
             self.barrier(node, is_certain=False)
+        # Methods, overloads and `swap` may take a reference. A library's plain functions take a pointer.
+        if callee.type == "field_expression" or name == "swap" or self.unit.defines(name):
             for operand in operands:
                 if isinstance(operand, Variable) and isinstance(self.values.get(operand), Number):
                     self.forget(operand)
@@ -93,7 +100,19 @@ class Calls(Operations, ABC):
         for parameter in function.template_parameters[len(templates) :]:
             is_type = parameter.kind == "type_parameter"
             inner[parameter.name] = self._deduced(parameter.name, function, operands) if is_type else NOTHING_KNOWN
-        outer, self.scope = self.scope, ChainMap(inner)
+        return self._run(function, ChainMap(inner), operands, nodes)
+
+    def _enter_lambda(self, closure: Lambda, operands: list[Operand], nodes: list[Node]) -> Operand:
+        node, listed = closure.node, parts(field(closure.node, "declarator", "parameters"))
+        if len(self.stack) >= MAX_CALL_DEPTH:
+            self.behaviour.is_whole = False
+            return NOTHING_KNOWN
+        parameters = tuple(each for parameter in listed for each in self.unit.names.declared_by(parameter))
+        function = Function("", "", False, (), parameters, node, node, field(node, "body") or node)
+        return self._run(function, closure.scope.new_child(), operands, nodes)
+
+    def _run(self, function: Function, scope: Scope, operands: list[Operand], nodes: list[Node]) -> Operand:
+        outer, self.scope = self.scope, scope
         self.stack.append(function)
         for index, parameter in enumerate(function.parameters):
             is_given = index < len(operands)

@@ -17,6 +17,7 @@ from analyzers.cuda.walking.state import State
 from analyzers.cuda.walking.values import (
     NOTHING_KNOWN,
     Group,
+    Lambda,
     Number,
     Operand,
     Place,
@@ -72,7 +73,7 @@ class Declarations(State, ABC):
         self.values[variable] = self.converted(value, kind)
 
     def converted(self, value: Value, kind: Type) -> Value:
-        if isinstance(value, Group):
+        if isinstance(value, Group | Lambda):
             return value
         if kind.kind == "pointer" and kind.element:
             return value._replace(element=kind.element) if isinstance(value, Pointer) else unknown(kind)

@@ -15,6 +15,7 @@ from analyzers.cuda.walking.state import guards_for, negated
 from analyzers.cuda.walking.values import (
     NOTHING_KNOWN,
     Group,
+    Lambda,
     Member,
     Number,
     Operand,
@@ -236,7 +237,7 @@ class Operations(Declarations, ABC):
     def _lambda_expression(self, node: Node) -> Operand:
         for variable in self.changed_in(node):
             variable.has_escaped = True
-        return NOTHING_KNOWN
+        return Lambda(node, self.scope)
 
     def _gnu_asm_expression(self, node: Node) -> Operand:
         for variable in self.changed_in(node):
@@ -272,8 +273,9 @@ def floating(*operands: Number, operations: int = 1) -> Number:
     meets_float = any(each.type == FLOAT or (each.promotion and each.expression is not A_FLOAT) for each in operands)
     if not meets_float and not is_constant:
         return Number(expression, kind)
+    is_folded = (is_constant and operations > 0) or any(each.is_folded for each in promotions)
     literals = tuple(literal for each in promotions for literal in each.literals)
-    return Number(expression, kind, Promotion(literals, so_far + (0 if is_constant else operations)))
+    return Number(expression, kind, Promotion(literals, so_far + (0 if is_constant else operations), is_folded))
 
 
 def _member_of(owner: Value, name: str) -> Value:

@@ -10,7 +10,6 @@ from tree_sitter import Node
 
 from analyzers.cuda.behaviour import OF_THE_THREAD, UNKNOWN, Access, Barrier, Behaviour, Buffer, Guard, Loop
 from analyzers.cuda.expressions import Expression, Operation, Symbol, leaves
-from analyzers.cuda.types import Type
 from analyzers.cuda.unit import Function
 from analyzers.cuda.walking.values import (
     Member,
@@ -18,6 +17,7 @@ from analyzers.cuda.walking.values import (
     Operand,
     Place,
     Pointer,
+    Scope,
     Value,
     Variable,
     apply,
@@ -43,7 +43,7 @@ class State(ABC):
     def __init__(self, behaviour: Behaviour, lanes: int) -> None:
         self.behaviour, self.unit, self.lanes = behaviour, behaviour.unit, lanes
         self.text = self.unit.syntax.text
-        self.scope: ChainMap[str, Operand | Type] = ChainMap()
+        self.scope: Scope = ChainMap()
         self.values: dict[Variable, Value] = {}
         self.guards: tuple[Guard, ...] = ()
         self.loops: tuple[Loop, ...] = ()

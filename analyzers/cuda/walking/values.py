@@ -1,7 +1,10 @@
 """What an expression of C++ may stand for."""
 
+from collections import ChainMap
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
+
+from tree_sitter import Node
 
 from analyzers.cuda.behaviour import UNKNOWN, Buffer, Promotion
 from analyzers.cuda.expressions import Expression, Operation, operate
@@ -35,6 +38,12 @@ class Group(NamedTuple):
     type: Type = UNKNOWN_TYPE
 
 
+class Lambda(NamedTuple):
+    node: Node
+    scope: "Scope"
+    type: Type = UNKNOWN_TYPE
+
+
 class Place(NamedTuple):
     """An object in memory, which has not been read yet."""
 
@@ -57,8 +66,9 @@ class Member(NamedTuple):
     value: "Value"
 
 
-Value: TypeAlias = Number | Pointer | Group
+Value: TypeAlias = Number | Pointer | Group | Lambda
 Operand: TypeAlias = Value | Place | Variable | Member
+Scope: TypeAlias = ChainMap[str, Operand | Type]
 
 NOTHING_KNOWN = Number(UNKNOWN, UNKNOWN_TYPE)
 

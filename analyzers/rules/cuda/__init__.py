@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from analyzers.cuda.kernels import Kernel
-from analyzers.cuda.launches import Configuration, commented, launch_sites
+from analyzers.cuda.launches import Configuration, Launched, Launches, configurations_of
 from analyzers.cuda.pieces import Piece
 from analyzers.cuda.slices import Outline, Text
 from analyzers.rules.cuda import (
@@ -52,19 +52,16 @@ _SEVERITIES = ("error", "warning", "info", "hint")
 def analyze(program: NativeProgram, chip: Gpu) -> list[Finding]:
     """Findings in the main file and its headers."""
     outline = Outline(program, chip)
-    configurations: dict[str, list[Configuration]] = {}
+    launches = Launches(outline, chip)
     findings: list[Finding] = []
-    asks_for_more = any(shared_memory_limit.OPT_IN in each.piece.words for each in outline.placed)
-    for cut, site in launch_sites(outline, chip):
-        configurations.setdefault(site.kernel, []).append(site.configuration)
-        faults = (*block_size.check_launch(site, chip), *shared_memory_limit.check_launch(site, asks_for_more, chip))
-        findings += cut.findings(faults)
-    launched_names = frozenset(configurations)
+    opts_in = any(shared_memory_limit.OPT_IN in each.piece.words for each in outline.placed)
+    for cut, site in launches.sites:
+        findings += cut.findings(
+            (*block_size.check_launch(site, chip), *shared_memory_limit.check_launch(site, opts_in, chip))
+        )
     for root, needed in _roots(outline):
         cut = outline.slice(root, needed)
-        names = sorted(launched_names & outline.placed[root].piece.words)
-        launched = tuple([(name, _most_telling(configurations[name])) for name in names])
-        findings += cut.findings(_findings(cut.text, launched, chip))
+        findings += cut.findings(_findings(cut.text, launches.of(root), chip))
     # A helper that several kernels call, or a kernel that is launched in several ways, keeps its gravest finding.
     distinct: dict[tuple[str, int, int, str], Finding] = {}
     for each in sorted(findings, key=lambda finding: _SEVERITIES.index(finding.severity)):
@@ -86,25 +83,16 @@ def _is_worth_a_look(piece: Piece) -> bool:
     return bool(_WORTH_A_LOOK.search(piece.code))
 
 
-def _most_telling(configurations: list[Configuration]) -> tuple[Configuration, ...]:
-    """Those with a known block, if there are any."""
-    known = [each for each in configurations if each.block] or configurations
-    return tuple(dict.fromkeys(known))[:MAX_CONFIGURATIONS]
-
-
 @lru_cache(maxsize=4096)
-def _findings(
-    text: Text, launched: tuple[tuple[str, tuple[Configuration, ...]], ...], chip: Gpu
-) -> tuple[Finding, ...]:
+def _findings(text: Text, launched: Launched, chip: Gpu) -> tuple[Finding, ...]:
     unit, functions = text.parse(chip)
-    called = {unit.callee(call) for each in functions[1:] and functions for call in unit.calls_in(each)}
     found: list[Finding] = []
     for function in functions:
-        if function.is_kernel or ("__device__" in unit.head(function) and function not in called):
-            given = (*commented(text, chip), *dict(launched).get(function.name, ())) if function.is_kernel else ()
-            for configuration in [each for each in given if _suits(each, len(function.parameters))] or [
-                Configuration()
-            ]:
+        if function.is_kernel or "__device__" in unit.head(function):
+            given = configurations_of(function, launched, text, chip) if function.is_kernel else []
+            # Launches with a known block tell the most.
+            telling = [each for each in given if each.block] or given or [Configuration()]
+            for configuration in telling[:MAX_CONFIGURATIONS]:
                 kernel = Kernel(unit, function, configuration, chip)
                 found += _without_echoes(finding for check in _CHECKS for finding in check(kernel))
     return tuple(found)
@@ -117,8 +105,3 @@ def _without_echoes(findings: Iterator[Finding]) -> Iterator[Finding]:
         if finding.severity != "info" or finding.message not in said:
             said.add(finding.message)
             yield finding
-
-
-def _suits(configuration: Configuration, parameters: int) -> bool:
-    """A launch with more arguments is an overload's."""
-    return len(configuration.arguments) <= parameters

@@ -39,7 +39,8 @@ def check(kernel: Kernel) -> Iterator[Finding]:
         fixes = [Fix("Use single precision", tuple(written))] if len(written) == len(edits) else []
         remedy = f"Write `{edits[0].text}`." if edits[0] else "Add an `f` to the literal in the macro."
         subject = kernel.quote(literals[0]) + (" is a double" if edits[0] else " has a double in it")
-        if promotion.operations == 1 and all(_is_exact(kernel.unit.syntax.text(each)) for each in literals):
+        is_simple = promotion.operations == 1 and not promotion.is_folded
+        if is_simple and all(_is_exact(kernel.unit.syntax.text(each)) for each in literals):
             message = f"{subject}. The compiler narrows this one operation, and would not narrow a second. {remedy}"
             yield RULE.finding(kernel.span(literals[0]), message, *fixes, severity="hint")
         else:

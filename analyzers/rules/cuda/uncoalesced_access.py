@@ -64,7 +64,7 @@ def check(kernel: Kernel) -> Iterator[Finding]:
 
 def _wasteful(kernel: Kernel, access: Access, shape: Shape, guess: Guess) -> _Request | None:
     warp, size = kernel.warp(shape, guess), access.type.size or 1
-    addresses = sorted(set(warp.at(access).addresses(access).values()))
+    addresses = list(dict.fromkeys(warp.at(access).addresses(access).values()))
     if len(addresses) < _FEWEST_SECTORS:
         return None
     cost = sectors(addresses, size, _GRAIN)
@@ -72,10 +72,10 @@ def _wasteful(kernel: Kernel, access: Access, shape: Shape, guess: Guess) -> _Re
         return None
     if sectors(warp.at(access).each(access.offset) or addresses, size, _GRAIN).ratio < 2:
         return None  # The gaps are idle lanes, and the layout is not to blame.
-    gaps = sorted(b - a for a, b in pairwise(addresses) if b - a > size)
+    gaps = sorted(abs(b - a) for a, b in pairwise(addresses) if abs(b - a) > size)
     if not gaps:
         return None
-    stride = gaps[len(gaps) // 2]
+    stride = gaps[(len(gaps) - 1) // 2]
     if stride <= _GRAIN:
         near = kernel.neighbours(warp, access, stride)
         cost = sectors([address + distance for address in addresses for distance in near], size, _GRAIN)

@@ -12,6 +12,7 @@ __global__ void slow(float* a, int* counts) {
   x = SCALE(x);  // expect: double-precision
   x = pow(x, 2.0);  // expect: double-precision
   x = 0.5 * x + a[0];  // expect: double-precision
+  x = sqrt(2.0) * x;  // expect: double-precision
   if (x > 1e-6) x = 0;  // expect: double-precision
   a[threadIdx.x] = x * 0.5;  // expect: double-precision hint
 }

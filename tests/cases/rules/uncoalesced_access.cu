@@ -2,7 +2,8 @@
 #define AT(row, column) ((row) * n + (column))
 struct Particle { float x, y, z, vx, vy, vz, mass, charge; };
 struct Matrix { float* data; int width; };
-constexpr int WIDTH = 64;
+namespace sizes { constexpr int WIDTH = 64; }
+using namespace sizes;
 
 __device__ int global_thread() { return blockIdx.x * blockDim.x + threadIdx.x; }
 template <class T> __device__ T fetch(const T* from, int at) { return __ldg(from + at); }  // expect: uncoalesced-access
@@ -64,6 +65,18 @@ void launch(float* a) { launch_given<16>(a); }
 
 // lanewise: launch <<<(4, 4), (1, 64)>>>(n=64, a=f32[n, n])
 __global__ void by_comment(float* a, int n) { a[threadIdx.y * n + blockIdx.x] = 0; }  // expect: uncoalesced-access
+
+__global__ void by_axis(float* a, curandState* state) {
+  int row = threadIdx.y;
+  curand_init(1, row, 0, state);
+  auto start = [&](int of) { return of * WIDTH; };
+  a[start(row) + threadIdx.x] = 0;  // expect: uncoalesced-access
+}
+void launch_by_axis(float* a) {
+  dim3 block;
+  block.y = 256;
+  by_axis<<<4, block>>>(a, nullptr);
+}
 
 __global__ void fine(const float* a, const int* index, float* out, int n) {
   int i = global_thread();
