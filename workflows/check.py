@@ -46,7 +46,9 @@ def quick_check(source: Source, chosen: str | None, workspace: Workspace) -> lis
     if not isinstance(chip, Gpu):
         chip = workspace.settings.target(source.language).gpu
     program = as_launched(source, workspace)
-    findings = [each for each in analyze(program, chip) if program.main is source or each.span.path == source.path]
+    findings = [
+        each for each in analyze(program, chip, source.path) if program.main is source or each.span.path == source.path
+    ]
     return as_configured(findings + unknown_codes(source), workspace)
 
 

@@ -14,6 +14,7 @@ from analyzers.cuda.types import Type
 from analyzers.cuda.unit import Function, Unit
 
 Space = Literal["global", "shared", "other"]
+Recurrences: TypeAlias = dict[Symbol, tuple[Expression, Expression]]
 
 UNKNOWN = Symbol("?")
 """A value that was lost track of. It may differ from thread to thread, where any other free symbol may not."""
@@ -43,7 +44,7 @@ class Guard(NamedTuple):
 @dataclass(eq=False)
 class Loop:
     node: Node
-    carried: dict[Symbol, tuple[Expression, Expression]] = field(default_factory=dict)
+    carried: Recurrences = field(default_factory=dict)
     """Each variable that the loop changes, with its first value and its next one in terms of this turn's."""
 
 
@@ -80,9 +81,6 @@ class Promotion:
     """How many of its operations have an operand that is not constant."""
     is_folded: bool = False
     """Whether a constant is worked out from the literals, as in `1.0 / 3.0`."""
-
-
-Recurrences: TypeAlias = dict[Symbol, tuple[Expression, Expression]]
 
 
 @dataclass(eq=False)

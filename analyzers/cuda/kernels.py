@@ -25,6 +25,7 @@ _USUAL_BLOCKS: dict[int, tuple[list[Shape], list[Shape]]] = {
 }
 _SCALING_TURNS = 12
 _NEIGHBOURING_TURNS = 8
+_NEARBY_ACCESSES = 48
 _LONGEST_QUOTE = 40
 
 
@@ -109,9 +110,10 @@ class Kernel:
     def neighbours(self, threads: Threads, access: Access, reach: int) -> set[int]:
         """How far from its own address each lane makes like accesses, nearby in the code or in the next few turns."""
         own = threads.at(access).addresses(access)
+        index = self.behaviour.accesses.index(access)
         like = [
             other
-            for other in self.behaviour.accesses
+            for other in self.behaviour.accesses[max(index - _NEARBY_ACCESSES, 0) : index + _NEARBY_ACCESSES]
             if other.buffer is access.buffer and other.action == access.action and other.loops == access.loops
         ]
         distances = {0}

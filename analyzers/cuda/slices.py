@@ -21,6 +21,8 @@ from lanewise.programs import Flags, NativeProgram
 from lanewise.sources import Source
 from lanewise.spans import Span
 
+MAX_DEPENDENCIES = 60_000
+"""In characters. A template library would otherwise be parsed on every keystroke."""
 _SMALL_FUNCTION = 400
 """In characters. A longer host function is never evaluated, so nothing depends on it."""
 _MENTIONED_LINE = re.compile(r"\b(?<=on line )\d+")
@@ -142,13 +144,14 @@ class Outline:
         return callers
 
     def needs(self, indices: Iterable[int]) -> set[int]:
-        """These pieces, and all that they depend on."""
+        """These pieces, and all that they depend on, the nearest first while there is room."""
         pending = list(indices)
-        found = set(pending)
+        found, room = set(pending), MAX_DEPENDENCIES
         for index in pending:
-            for name in self.placed[index].piece.words & self._provided:
+            for name in sorted(self.placed[index].piece.words & self._provided):
                 for provider in self._providers[name]:
-                    if provider not in found:
+                    if provider not in found and room > 0:
+                        room -= len(self.placed[provider].piece.text)
                         found.add(provider)
                         pending.append(provider)
         return found

@@ -130,11 +130,12 @@ def test_half_typed_code_is_no_crash(data):
     "body",
     [
         "int i = threadIdx.x;" + "i = i * i + i;" * 200 + "a[i] = 0;",
+        "int i = threadIdx.x;" + "i = -i;" * 550 + "a[i + 32] = 0;",
         "a[" + "(" * 2000 + "0" + ")" * 2000 + "] = 0;",
         "a[0] = " + " + ".join(["a[1]"] * 3000) + ";",
         "for (int i = 1; ; i *= i + 7) a[1 << i] = a[i / 0] + forever(i);",
     ],
-    ids=["growing", "nested", "long", "endless"],
+    ids=["growing", "deep", "nested", "long", "endless"],
 )
 def test_code_beyond_the_limits_gets_nothing(body):
     text = (

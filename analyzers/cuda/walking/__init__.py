@@ -13,8 +13,5 @@ from analyzers.cuda.walking.statements import Statements
 
 def walk(unit: Unit, function: Function, configuration: Configuration, lanes: int) -> Behaviour:
     behaviour = Behaviour(unit, function, configuration)
-    try:
-        Statements(behaviour, lanes).start()
-    except RecursionError:
-        return Behaviour(unit, function, configuration, is_whole=False)
+    Statements(behaviour, lanes).start()
     return behaviour

@@ -148,8 +148,7 @@ class Declarations(State, ABC):
             return UNKNOWN_TYPE if is_derived else record_of(self.text(field(node, "name")), self._members(body))
         if node.type == "template_type":
             return Type(name)
-        alias = self.unit.names.resolve(last_name(node) or node) if node.type != "qualified_identifier" else None
-        alias = alias or (self.unit.names.resolve(node) if node.type == "qualified_identifier" else None)
+        alias = self.unit.names.resolve(node if node.type == "qualified_identifier" else last_name(node) or node)
         if alias and alias.kind == "alias" and (aliased := self._aliased(alias)).kind != "unknown":
             return aliased
         record = None if alias and alias.kind != "alias" else self.unit.records.get(self.text(last_name(node)))

@@ -1,5 +1,6 @@
 """Statements: branches, loops and jumps."""
 
+import re
 from functools import reduce
 
 from tree_sitter import Node
@@ -7,8 +8,8 @@ from tree_sitter import Node
 from analyzers.cuda.behaviour import UNKNOWN, Buffer, Loop
 from analyzers.cuda.expressions import Expression, Symbol
 from analyzers.cuda.names import Declaration
-from analyzers.cuda.syntax import field, find, parts
-from analyzers.cuda.types import INT, Type, assumed_type
+from analyzers.cuda.syntax import field, parts
+from analyzers.cuda.types import INT, assumed_type
 from analyzers.cuda.walking.calls import Calls
 from analyzers.cuda.walking.state import Target, guards_for, negated
 from analyzers.cuda.walking.values import (
@@ -25,6 +26,7 @@ from analyzers.cuda.walking.values import (
 MAX_STATEMENTS = 5_000
 """For one kernel, with its helpers as often as they are called."""
 
+_ASSIGNED = re.compile(r"(\w+)\s*(?:(?:[-+*/%&|^]|<<|>>)?=(?!=)|\+\+|--)|(?:\+\+|--|&)(\w+)")
 _LOOPS = frozenset({"for_statement", "while_statement", "do_statement", "for_range_loop"})
 _DECLARATIONS = frozenset({"declaration", "type_definition", "alias_declaration"})
 _BLOCKS = frozenset({"compound_statement", "else_clause", "init_statement", "attributed_statement"})
@@ -55,8 +57,8 @@ class Statements(Calls):
         self.behaviour.is_whole &= not function.node.has_error
 
     def _template_parameter(self, parameter: Declaration, given: int | str | None) -> None:
-        is_left_out = not self.behaviour.configuration.template_arguments or given is None
-        has_default = parameter.value and is_left_out and not self._is_given(parameter)
+        left_out = self.behaviour.function.template_parameters[len(self.behaviour.configuration.template_arguments) :]
+        has_default = parameter.value and parameter in left_out
         if parameter.kind == "type_parameter":
             kind = self.type_spelt(given) if isinstance(given, str) else None
             kind = kind or (self.type_named(parameter.value) if has_default else None)
@@ -67,18 +69,15 @@ class Statements(Calls):
             self.behaviour.unbound.add(symbol := Symbol(parameter.name, parameter))
             self.scope[parameter.name] = Number(symbol, INT)
 
-    def _is_given(self, parameter: Declaration) -> bool:
-        index = self.behaviour.function.template_parameters.index(parameter)
-        return index < len(self.behaviour.configuration.template_arguments)
-
     def _argument(self, parameter: Declaration, given: int | str | None) -> Value:
-        kind: Type = self.declared_type(parameter)
+        kind = self.declared_type(parameter)
         if not self.behaviour.function.is_kernel:
             return unknown(kind)
         if kind.element:
             return Pointer(Buffer(parameter.name, "global", kind, parameter), 0, kind.element)
-        is_known = isinstance(given, int) and kind.kind == "integer"
-        return Number(given if isinstance(given, int) and is_known else Symbol(parameter.name, parameter), kind)
+        if isinstance(given, int) and kind.kind == "integer":
+            return Number(given, kind)
+        return Number(Symbol(parameter.name, parameter), kind)
 
     def statement(self, node: Node | None) -> bool:
         if node is None:
@@ -93,7 +92,7 @@ class Statements(Calls):
             return self._if(node)
         elif kind in _LOOPS or kind == "switch_statement":
             self.scope = self.scope.new_child()
-            self._switch(node) if kind == "switch_statement" else self._loop(node)
+            (self._loop if kind in _LOOPS else self._switch)(node)
             self.scope = self.scope.parents
         elif node.has_error or kind in ("goto_statement", "labeled_statement"):
             self._pass_over(node)
@@ -117,11 +116,9 @@ class Statements(Calls):
 
     def _pass_over(self, node: Node) -> None:
         self.behaviour.is_whole = False
-        for name in find(node, "identifier", "type_identifier"):
-            if isinstance(variable := self.scope.get(self.text(name)), Variable):
-                is_assigned = f"{variable.name}=" in "".join(self.text(node).split()).replace("+=", "=")
-                if is_assigned or variable in self.changed_in(node):
-                    self.forget(variable)
+        for name in _ASSIGNED.findall(self.text(node)):
+            if isinstance(variable := self.scope.get("".join(name)), Variable):
+                self.forget(variable)
 
     def _test(self, node: Node | None) -> Expression:
         return UNKNOWN if node and node.has_error else self.condition(node)

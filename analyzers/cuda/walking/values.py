@@ -10,7 +10,8 @@ from analyzers.cuda.behaviour import UNKNOWN, Buffer, Promotion
 from analyzers.cuda.expressions import Expression, Operation, operate
 from analyzers.cuda.types import UNKNOWN_TYPE, Type, pointer_to
 
-MAX_TERMS = 2_000
+MAX_TERMS = 600
+"""A larger expression is unknown."""
 
 
 class Number(NamedTuple):

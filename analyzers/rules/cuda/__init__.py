@@ -7,7 +7,9 @@ kernels that it can affect.
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache
+from pathlib import Path
 
 from analyzers.cuda.kernels import Kernel
 from analyzers.cuda.launches import Configuration, Launched, Launches, configurations_of
@@ -45,12 +47,14 @@ _CHECKS = (
     wavefront_width.check,
 )
 # With nothing known of its arguments, a device function that has none of these gives a rule nothing to go on.
-_WORTH_A_LOOK = re.compile(r"threadIdx|warpSize|\basm\b|\b__(?!device__|host__|forceinline__)\w|\d\.\d*(?![\df])|\btex")
+_WORTH_A_LOOK = re.compile(
+    r"threadIdx|warpSize|\basm\b|\b__(?!device__|host__|forceinline__)\w|\d\.|\.\d|\de|\bM_|\btex"
+)
 _SEVERITIES = ("error", "warning", "info", "hint")
 
 
-def analyze(program: NativeProgram, chip: Gpu) -> list[Finding]:
-    """Findings in the main file and its headers."""
+def analyze(program: NativeProgram, chip: Gpu, in_hand: Path | None = None) -> list[Finding]:
+    """Findings in the main file and its headers. `in_hand` is the one being checked, if that is a header."""
     outline = Outline(program, chip)
     launches = Launches(outline, chip)
     findings: list[Finding] = []
@@ -59,7 +63,7 @@ def analyze(program: NativeProgram, chip: Gpu) -> list[Finding]:
         findings += cut.findings(
             (*block_size.check_launch(site, chip), *shared_memory_limit.check_launch(site, opts_in, chip))
         )
-    for root, needed in _roots(outline):
+    for root, needed in _roots(outline, in_hand or program.main.path):
         cut = outline.slice(root, needed)
         findings += cut.findings(_findings(cut.text, launches.of(root), chip))
     # A helper that several kernels call, or a kernel that is launched in several ways, keeps its gravest finding.
@@ -69,11 +73,12 @@ def analyze(program: NativeProgram, chip: Gpu) -> list[Finding]:
     return [distinct[key] for key in sorted(distinct)]
 
 
-def _roots(outline: Outline) -> Iterator[tuple[int, set[int]]]:
-    """Each kernel, and each device function that none of them reaches, with all that it needs."""
+def _roots(outline: Outline, in_hand: Path) -> Iterator[tuple[int, set[int]]]:
+    """Each kernel, and each device function of the file in hand that none reaches, with all that it needs."""
     reached: set[int] = set()
     for root in (*sorted(outline.kernels), *sorted(outline.device_code - outline.kernels, reverse=True)):
-        if root in outline.kernels or (root not in reached and _is_worth_a_look(outline.placed[root].piece)):
+        piece, path, *_ = outline.placed[root]
+        if root in outline.kernels or (root not in reached and path == in_hand and _is_worth_a_look(piece)):
             reached |= (needed := outline.needs([root]))
             yield root, needed
 
@@ -93,8 +98,10 @@ def _findings(text: Text, launched: Launched, chip: Gpu) -> tuple[Finding, ...]:
             # Launches with a known block tell the most.
             telling = [each for each in given if each.block] or given or [Configuration()]
             for configuration in telling[:MAX_CONFIGURATIONS]:
-                kernel = Kernel(unit, function, configuration, chip)
-                found += _without_echoes(finding for check in _CHECKS for finding in check(kernel))
+                # Generated code may nest deeper than Python can follow.
+                with suppress(RecursionError):
+                    kernel = Kernel(unit, function, configuration, chip)
+                    found += _without_echoes(finding for check in _CHECKS for finding in check(kernel))
     return tuple(found)
 
 
