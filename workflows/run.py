@@ -16,6 +16,7 @@ from workflows.files import dialect_of
 from workflows.native import compiling as native_compiling
 from workflows.native import loading as native_loading
 from workflows.native.emulating import run_emulated
+from workflows.native.launching import with_main
 from workflows.python import compiling as python_compiling
 from workflows.python import loading as python_loading
 from workflows.python.modules import import_closure, module_of
@@ -70,7 +71,8 @@ def target_for(source: Source, name: str | None, workspace: Workspace) -> Target
 async def _run_native(
     source: Source, target: Target, on_device: bool, options: Options, workspace: Workspace
 ) -> tuple[int | None, Evidence]:
-    program = await asyncio.to_thread(native_loading.load_program, source, workspace)
+    loaded = await asyncio.to_thread(native_loading.load_program, source, workspace)
+    program = await asyncio.to_thread(with_main, loaded, target.gpu, options)
     if on_device:
         return await native_compiling.run_on_device(program, target, options.args, workspace), Evidence()
     compiled = await native_compiling.compile_check(program, target, workspace)

@@ -100,5 +100,5 @@ def _definition(function: ast.FunctionDef, source: Source) -> Definition:
     return Definition(
         (function.name,),
         Span(source.path, line, column, line, column + len(function.name)),
-        Span(source.path, min(part.lineno for part in (function, *function.decorator_list)), 1, last, end),
+        Span(source.path, min([line, *(part.lineno for part in function.decorator_list)]), 1, last, end),
     )

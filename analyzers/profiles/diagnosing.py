@@ -68,6 +68,9 @@ def diagnosed(profile: Profile, nowhere: Path) -> Profile:
 
 def on_chip(profile: Profile, chip: Gpu) -> Profile:
     """Adds the chip's published figures, where the tool gave none."""
+    if chip.name not in CAPACITIES:
+        return profile
+    capacity = CAPACITIES[chip.name]
 
     def completed(kernel: Kernel) -> Kernel:
         values: dict[str, float] = {"multiprocessors": capacity.multiprocessors, "lanes": chip.lanes}
@@ -75,8 +78,6 @@ def on_chip(profile: Profile, chip: Gpu) -> Profile:
             values |= {"peak_bandwidth": capacity.bytes_per_second, "dram_use": rate / capacity.bytes_per_second}
         return replace(kernel, figures=figures("estimate", values) | kernel.figures)
 
-    if not (capacity := CAPACITIES.get(chip.name)):
-        return profile
     return replace(profile, device=profile.device or chip.name, kernels=tuple(map(completed, profile.kernels)))
 
 

@@ -22,7 +22,7 @@ def emulated_profile(emulation: Emulation, chip: Gpu) -> Profile:
         counted = [_kernel(launch, chip) for launch in alike if launch.blocks_counted]
         kernels += [replace(kernel, launches=len(alike)) for kernel in by_shape(counted)]
     # With blocks left out, later kernels read what was never written, through no fault of theirs.
-    is_whole = all(launch.blocks_run == prod(launch.grid) for launch in emulation.counted)
+    is_whole = all(launch.is_whole for launch in emulation.counted)
     faults = (each.finding for each in emulation.findings if each.finding.code not in ("spot-checked", "timeout"))
     notes = tuple(_notes(emulation, is_whole))
     return Profile("the emulator", "emulator", chip.name, tuple(kernels), (), tuple(faults) if is_whole else (), notes)

@@ -1,6 +1,7 @@
 """Kernels' names, as profilers write them and as people do."""
 
 import re
+from functools import lru_cache
 
 from lanewise.profiles import Kernel
 
@@ -9,6 +10,7 @@ _LONGEST_ARGUMENTS = 60
 _INNERMOST_BRACKETS = re.compile(r"\([^()]*\)|<[^<>()]*>|\[[^\[\]]*\]")
 
 
+@lru_cache(maxsize=4096)
 def qualified_name(written: str) -> tuple[str, ...]:
     """`("ns", "scan")` for `void ns::scan<int>(int*)`, and for the same when it is mangled."""
     name = written.strip().removesuffix(".kd")
@@ -31,7 +33,8 @@ def title_of(kernel: Kernel) -> str:
 
 
 def _demangled(symbol: str) -> tuple[str, ...]:
-    is_nested, at, parts = symbol.startswith("_ZN"), 2, []
+    is_nested, at = symbol.startswith("_ZN"), 2
+    parts: list[str] = []
     while (found := re.compile(r"N?L?(\d+)").match(symbol, at)) and (is_nested or not parts):
         at = found.end() + int(found[1])
         parts.append(symbol[found.end() : at])

@@ -86,7 +86,7 @@ def counted(report: Report, lines: Lines) -> tuple[CountedLaunch, ...]:
             record["kernel"],
             tuple(record["grid"]),
             tuple(record["block"]),
-            record["blocks_run"],
+            bool(record["is_whole"]),
             record["blocks_counted"],
             counts(by_launch[record["launch"]], lines),
         )

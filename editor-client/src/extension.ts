@@ -12,12 +12,15 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
   const commands = {
     portToHip: () => onActiveFile((uri) => server.execute("lanewise.port", { uri, to: "hip" })),
     portToPallas: () => onActiveFile((uri) => server.execute("lanewise.port", { uri, to: "pallas" })),
+    portToSparseCore: () => onActiveFile((uri) => server.execute("lanewise.port", { uri, to: "sparsecore" })),
     run: () => onActiveFile((uri) => server.execute("lanewise.run", { uri })),
+    test: () => onActiveFile((uri) => test(server, uri)),
+    generateTest: () => onActiveFile((candidate) => withOriginal(server, "lanewise.generateTest", candidate)),
     profile: () => onActiveFile((uri) => server.execute("lanewise.profile", { uri })),
     profileFrom: () => onActiveFile((uri) => profileFrom(server, uri)),
     clearProfile: () => server.execute("lanewise.clearProfile", {}),
     assembly: () => onActiveFile((uri) => server.execute("lanewise.assembly", { uri })),
-    verify: () => onActiveFile((candidate) => verify(server, candidate)),
+    verify: () => onActiveFile((candidate) => withOriginal(server, "lanewise.verify", candidate)),
     chooseTarget: () => target.choose(server),
     restart: () => server.restart(),
   };
@@ -60,10 +63,16 @@ async function profileFrom(server: Server, uri: string): Promise<void> {
   }
 }
 
-async function verify(server: Server, candidate: string): Promise<void> {
+/** Tests are found and imported from disk. */
+async function test(server: Server, uri: string): Promise<void> {
+  await vscode.workspace.saveAll(false);
+  await server.execute("lanewise.test", { uri });
+}
+
+async function withOriginal(server: Server, command: string, candidate: string): Promise<void> {
   const title = "The original to compare this file with";
   const [original] = (await vscode.window.showOpenDialog({ title, defaultUri: vscode.Uri.parse(candidate) })) ?? [];
   if (original) {
-    await server.execute("lanewise.verify", { uri: original.toString(), candidate });
+    await server.execute(command, { uri: original.toString(), candidate });
   }
 }

@@ -93,12 +93,12 @@ export class Server implements vscode.Disposable {
 
   /** Runs for code actions as well as for the palette. */
   private async around(command: string, call: () => vscode.ProviderResult<unknown>): Promise<unknown> {
-    const showsOutput = ["lanewise.port", "lanewise.verify", "lanewise.run"].includes(command);
+    const showsOutput = ["lanewise.port", "lanewise.verify", "lanewise.run", "lanewise.test"].includes(command);
     if (showsOutput) {
       this.output.show(true);
     }
     const report = (await call()) as Report | undefined;
-    if (command === "lanewise.port") {
+    if (command === "lanewise.port" || command === "lanewise.generateTest") {
       // A port's headers must be on disk for the user's own build to find them.
       const ported = vscode.workspace.textDocuments.filter((document) => report?.files?.includes(document.uri.fsPath));
       await Promise.all(ported.map((document) => document.save()));

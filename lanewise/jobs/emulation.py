@@ -131,7 +131,8 @@ class CountedLaunch:
     kernel: str
     grid: tuple[int, ...]
     block: tuple[int, ...]
-    blocks_run: int
+    is_whole: bool
+    """False where most of its blocks were left out to save time."""
     blocks_counted: int
     """Zero where earlier launches like it stand for it."""
     counts: tuple[LineCount, ...]

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from lanewise.chips import Tpu
 from lanewise.jobs import Job
-from lanewise.jobs.tpu import XlaEstimate
 from lanewise.programs import PythonProgram
 from lanewise.spans import Span
 
@@ -127,11 +126,24 @@ class Schedule:
 
 
 @dataclass(frozen=True)
+class XlaCost:
+    """What XLA expects of one run of one of its own operations."""
+
+    name: str
+    kind: str
+    span: Span | None
+    runs: int
+    cycles: int
+    other_bytes: int
+    """What it reads and writes, if XLA gives it no cycles."""
+
+
+@dataclass(frozen=True)
 class Schedules:
     compiler: str
     kernels: tuple[KernelRuns, ...]
     schedules: tuple[Schedule, ...]
-    rest: XlaEstimate
+    rest: tuple[XlaCost, ...]
 
 
 @dataclass(frozen=True)

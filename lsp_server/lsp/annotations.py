@@ -130,9 +130,10 @@ class Annotations:
         is_python = self.source.language == "python"
         if is_python and subject.entry is None and not outline(self.source).is_script:
             return  # Nothing says what to call it with, as its diagnostic does.
-        yield self._command("Run", "run", entry=subject.entry, target=None if is_python else self.target.name)
-        if subject.entry or not is_python:
-            yield self._command("Profile", "profile", entry=subject.entry if is_python else subject.name)
+        entry = subject.entry if is_python else subject.name
+        yield self._command("Run", "run", entry=entry, target=None if is_python else self.target.name)
+        if entry:
+            yield self._command("Profile", "profile", entry=entry)
         if self.source.language == "cuda":
             yield self._command("Port to HIP", "port", to="hip")
         elif not subject.is_kernel:

@@ -65,7 +65,7 @@ def ragged(x):
     spec = pltpu.PrefetchScalarGridSpec(
         1, grid=(4,), in_specs=[pl.BlockSpec(memory_space=pl.ANY)], out_specs=out,
         scratch_shapes=[pltpu.VMEM((256, 512), jnp.float32), pltpu.SemaphoreType.DMA])
-    return pl.pallas_call(kernel, jax.ShapeDtypeStruct((1024, 512), x.dtype), grid_spec=spec)(counts, x)
+    return pl.pallas_call(kernel, jax.ShapeDtypeStruct((1024, 512), x.dtype), grid_spec=spec)(counts, x) * 2
 """
 
 
@@ -114,8 +114,10 @@ async def test_a_schedule_ranks_blocks_and_weighs_each_line_by_how_often_it_runs
 @pytest.mark.needs("libtpu")
 async def test_loops_and_copies_follow_prefetched_scalars(workspace, lanewise):
     found = await profile(lanewise.write("r.py", RAGGED), Options(), workspace)
-    kernel = next(each for each in found.kernels if each.span)
+    kernel = next(each for each in found.kernels if each.name == "kernel")
     assert kernel.get("dram_bytes") == (16 + 4) * 256 * 512 * 4
     # One `exp` starts in a bundle, for each of 128 registers, 16 times.
     assert max(line.get("bundles") for line in kernel.lines if line.span.line == 11) == approx(128 * 16, rel=0.2)
     assert len(found.notes) == 1
+    (doubling,) = (each for each in found.kernels if each.category == "mul")
+    assert (doubling.span.line, doubling.figures["seconds"].origin) == (19, "estimate")

@@ -93,12 +93,14 @@ async def test_a_kernels_lenses_lead_to_its_profile_and_its_assembly(editor, lan
     await editor.start(trusted=True)
     editor.open("column.cu")
     await editor.until(lambda: editor.refreshes)
-    resources, _, profile, _ = await editor.lens_commands("column.cu")
+    resources, run, profile, _ = await editor.lens_commands("column.cu")
     assert resources.title.startswith("h100: ") and "4,096 B shared" in resources.title
     assert "| Registers a thread |" in await editor.hover("column.cu", 2, 18)
 
     assert (await editor.execute(profile.command, **profile.arguments[0]))["origin"] == "emulator"
     assert "32-way conflict" in (await editor.hints("column.cu"))[7]
+
+    assert (await editor.execute(run.command, **run.arguments[0]))["exit_status"] == 0
 
     listing = await editor.execute(resources.command, **resources.arguments[0], form="ptx")
     rows = Path(listing["file"]).read_text().split("\n")

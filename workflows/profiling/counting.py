@@ -19,11 +19,8 @@ _SECONDS_A_LAUNCH = 1.0
 
 async def counted_profile(program: NativeProgram, target: Target, options: Options, workspace: Workspace) -> Profile:
     """Kernels with no `main` to launch them get a harness, as they do when they are verified."""
-
-    def harnessed() -> Harness:
-        return Harness(Side(program, target.gpu), Side(program, target.gpu), options.entry, options.inputs)
-
-    harness = await asyncio.to_thread(harnessed)
+    sides = await asyncio.to_thread(lambda: (Side(program, target.gpu), Side(program, target.gpu)))
+    harness = Harness(*sides, options.entry, options.inputs)
     if not harness.is_needed:
         # Only the program's own launches say anything of how well a grid fills the chip.
         profile = on_chip(await _counted(program, target, options.args, workspace), target.gpu)
@@ -37,8 +34,13 @@ async def counted_profile(program: NativeProgram, target: Target, options: Optio
         profile = await _counted(attempt.original, target, (), workspace)
         if not any(fault.severity == "error" for fault in profile.faults):
             break
-    notes = (f"The harness calls {'; '.join(attempt.calls)}.", *profile.notes)
-    return _with_kernels(replace(profile, faults=profile.faults + problems, notes=notes), program, None)
+    profile, notes = _with_kernels(profile, program, None), [f"The harness calls {'; '.join(attempt.calls)}."]
+    if profile.faults and not sides[0].comments:
+        # Nobody said that the kernels are meant for these inputs.
+        first = profile.faults[0]
+        notes.append(f"Those guessed inputs may not suit. At {first.span.path.name}:{first.span.line}: {first.message}")
+        profile = replace(profile, faults=())
+    return replace(profile, faults=profile.faults + problems, notes=(*notes, *profile.notes))
 
 
 async def _counted(program: NativeProgram, target: Target, args: tuple[str, ...], workspace: Workspace) -> Profile:

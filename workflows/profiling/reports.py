@@ -45,12 +45,12 @@ class Report:
         return self.format in ("ncu-report", "xplane")
 
 
-def report_at(path: Path) -> Report:
+def report_at(path: Path, head_bytes: int = HEAD_BYTES) -> Report:
     if not os.path.isfile(path):
         raise CannotRun(f"{path} is not a plain file." if os.path.exists(path) else f"{path} does not exist.")
     try:
         with path.open("rb") as file:
-            head = file.read(HEAD_BYTES)
+            head = file.read(head_bytes)
     except OSError as error:
         raise CannotRun(f"Cannot read {path}: {error.strerror}.") from None
     if kind := format_of(path.name, head):
@@ -58,11 +58,11 @@ def report_at(path: Path) -> Report:
     raise CannotRun(f"{path} {why_not_a_report(head)}.")
 
 
-def reports_among(paths: Iterable[Path]) -> Iterator[Report]:
+def reports_among(paths: Iterable[Path], head_bytes: int = HEAD_BYTES) -> Iterator[Report]:
     for path in paths:
         try:
             if path.suffix in SUFFIXES:
-                yield report_at(path)
+                yield report_at(path, head_bytes)
         except CannotRun:
             continue
 

@@ -1,15 +1,18 @@
 """A profile of Pallas with no TPU: the compiler's schedule."""
 
 import asyncio
+from dataclasses import replace
 
 from analyzers.profiles.schedules.kernels import scheduled
-from lanewise.errors import CannotRun, Faulted, Unavailable
+from lanewise.errors import Faulted, Unavailable
 from lanewise.jobs.profiling import ScheduleForTpu, Schedules
 from lanewise.profiles import Profile
 from lanewise.programs import PythonProgram
 from lanewise.targets import Target
 from workflows.python.compiling import compile_for_tpu
 from workflows.workspace import Workspace
+
+_REMEDY = "Trace it on a TPU, and name the trace with --from."
 
 
 async def scheduled_profile(program: PythonProgram, target: Target, workspace: Workspace) -> Profile:
@@ -20,14 +23,15 @@ async def scheduled_profile(program: PythonProgram, target: Target, workspace: W
         raise Faulted(*compilation.errors)
     if compilation.unavailable:
         raise Unavailable(f"There is no schedule to profile. {compilation.unavailable}")
+    sparse = ", ".join(dict.fromkeys(f"`{each.name}`" for each in compilation.kernels if each.core != "tensor"))
+    if sparse and all(each.core != "tensor" for each in compilation.kernels):
+        raise Unavailable(f"The compiler gives no schedule for a SparseCore, where {sparse} runs. {_REMEDY}")
     workspace.progress(f"Reading the schedule of {program.main.path.name}")
     found: Schedules | int = 1
     while isinstance(found, int):
         found = await workspace.run(ScheduleForTpu(program, target.tpu, devices=found), target)
     profile = await asyncio.to_thread(scheduled, found, target.tpu)
     if not profile.kernels or (found.kernels and not found.schedules):
-        raise CannotRun(
-            f"{found.compiler} gave no schedule for `{program.entry.name}`. It gives none for a SparseCore, or for a "
-            "kernel whose results are not used. Trace it on a TPU, and name the trace with --from."
-        )
-    return profile
+        raise Unavailable(f"{found.compiler} gave no schedule for `{program.entry.name}`. {_REMEDY}")
+    left_out = (f"The time leaves out {sparse}, since a SparseCore has no schedule.",) if sparse else ()
+    return replace(profile, notes=profile.notes + left_out)

@@ -44,7 +44,8 @@ _REASONS = {
 
 
 def metrics_in(advice: str) -> dict[str, float]:
-    text, metrics = " ".join(advice.split()), {}
+    text = " ".join(advice.split())
+    metrics: dict[str, float] = {}
     for pattern, names in _SENTENCES.items():
         if found := re.search(pattern, text):
             metrics.update(zip(names, map(float, found.groups()), strict=True))

@@ -66,7 +66,8 @@ def read_utilization(text: str) -> list[dict[str, float]]:
     rows = [line for line in text.splitlines() if line.strip() and not line.startswith("==")]
     if len(rows) < 3:
         return []
-    units = [name.strip() for name in rows[0].split(",")]
+    # Later versions split the MXU's column into its products and the loading of its weights.
+    units = [name.strip().replace("MATMUL", "MXU") for name in rows[0].split(",")]
     try:
         slots, *uses = ([int(cell) for cell in row.split()] for row in rows[1:])
         return [{unit: n / most for unit, n, most in zip(units, use, slots, strict=True) if n and most} for use in uses]

@@ -28,10 +28,10 @@ def scheduled(found: Schedules, chip: Tpu) -> Profile:
         if best and any(_likeness(runs, *best)):
             unused = [each for each in unused if each is not best]
             kernels.append(_kernel(runs, best[1], read_utilization(best[0].utilization), chip))
-    if rest := found.rest.cycles / chip.cycles_per_second + hbm_seconds(found.rest.other_bytes, chip):
-        kernels.append(
-            Kernel("the rest", category="XLA's own operations", figures=figures("estimate", {"seconds": rest}))
-        )
+    for cost in found.rest:
+        if seconds := cost.cycles / chip.cycles_per_second + hbm_seconds(cost.other_bytes, chip):
+            stack, time = (cost.span,) if cost.span else (), figures("estimate", {"seconds": seconds})
+            kernels.append(Kernel(cost.name, None, stack, cost.runs, category=cost.kind, figures=time))
     return Profile(found.compiler, "compiler", chip.name, tuple(by_shape(kernels)), notes=tuple(_notes(found)))
 
 

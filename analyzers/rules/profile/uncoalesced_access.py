@@ -26,7 +26,7 @@ def diagnose(kernel: Kernel) -> Iterator[Observation]:
     for part, line, gain in wasteful(kernel, "sectors"):
         requests = part.count("global_requests")
         taken, needed = (amount(part.count(name) / (requests or 1)) for name in ("sectors", "ideal_sectors"))
-        subject = "a request to global memory here takes" if requests else "requests to global memory take"
+        subject = "the average request to global memory here takes" if requests else "requests to global memory take"
         words = (
             f"{subject} {taken} sectors where {needed} would do. Let neighbouring threads use neighbouring addresses."
         )

@@ -123,7 +123,7 @@ bool is_worth_counting(const Launch& launch) {
   return settings().counting && ++(*launches)[digest_of(facts, sizeof facts)] <= enough;
 }
 
-void send_counts(const Launch& launch, uint64_t blocks_counted, uint64_t blocks_run) {
+void send_counts(const Launch& launch, uint64_t blocks_counted, const Sample& sample) {
   static uint64_t ordinal = 0;
   const char* kernel = launch.kernel.name;
   const Index &grid = launch.shape.grid, &block = launch.shape.block;
@@ -144,7 +144,7 @@ void send_counts(const Launch& launch, uint64_t blocks_counted, uint64_t blocks_
       .numbers("grid", {grid.x, grid.y, grid.z})
       .numbers("block", {block.x, block.y, block.z})
       .number("blocks_counted", blocks_counted)
-      .number("blocks_run", blocks_run)
+      .number("is_whole", sample.stride == 1)
       .send();
 }
 

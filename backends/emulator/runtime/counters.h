@@ -2,6 +2,7 @@
 #pragma once
 #include "launch.h"
 #include "races.h"
+#include "settings.h"
 
 namespace lanewise {
 
@@ -10,6 +11,6 @@ void note_request(Block& block, Space space, const Access& access);
 void count_requests();
 // The first few launches of each kernel with each shape stand for the rest.
 bool is_worth_counting(const Launch& launch);
-void send_counts(const Launch& launch, uint64_t blocks_counted, uint64_t blocks_run);
+void send_counts(const Launch& launch, uint64_t blocks_counted, const Sample& sample);
 
 }  // namespace lanewise

@@ -90,7 +90,7 @@ static void execute(const Launch& launch) {
   LaunchCapture capture(launch);
   Repeat repeat(launch);
   if (capture.allows(repeat.earlier().sample) && repeat.recall()) {
-    if (settings().counting) send_counts(launch, 0, repeat.earlier().blocks_run);
+    if (settings().counting) send_counts(launch, 0, repeat.earlier().sample);
     return capture.finish_repeat(repeat);
   }
 
@@ -112,7 +112,7 @@ static void execute(const Launch& launch) {
         "spot-checked", Severity::info,
         format("To save time, only %zu of the %zu blocks of this launch of `%s` were watched for overruns and races.",
                size_t(grid.blocks_watched), size_t(grid.block_count), launch.kernel.name));
-  if (settings().counting) send_counts(launch, grid.is_counting ? grid.blocks_watched : 0, grid.blocks_run);
+  if (settings().counting) send_counts(launch, grid.is_counting ? grid.blocks_watched : 0, grid.pace.sample);
   repeat.remember(grid, seconds);
   capture.finish(grid);
 }

@@ -68,8 +68,8 @@ def _instructions(action: Any, metrics: dict[str, Any]) -> tuple[NcuInstructions
     totals: dict[tuple[str, int, str], Counter[str]] = defaultdict(Counter)
     for address, values in by_address.items():
         source = action.source_info(address)
-        place = (source.file_name(), source.line()) if source else ("", 0)
-        totals[(*place, opcode_of(action.sass_by_pc(address)))].update(values)
+        file, line = (source.file_name(), source.line()) if source else ("", 0)
+        totals[file, line, opcode_of(action.sass_by_pc(address))].update(values)
     texts = {name: dict(enumerate(text.split("\n"), 1)) for name, text in action.source_files().items()}
     return tuple(
         NcuInstructions(file, line, texts.get(file, {}).get(line, "").strip(), opcode, dict(values))

@@ -7,7 +7,7 @@ from backends.toolchains import tpu
 from backends.worker.context import Context
 from backends.worker.mosaic import meshes
 from backends.worker.mosaic.errors import cause
-from backends.worker.mosaic.estimates import xla_estimate
+from backends.worker.mosaic.estimates import operation_costs
 from backends.worker.mosaic.staging import example_input, staged, traced
 from backends.worker.mosaic.watch import KernelWatch
 from backends.worker.schedules.dumps import dumping, read_dumps
@@ -35,5 +35,5 @@ def run(job: ScheduleForTpu, context: Context) -> Schedules | int:
         inputs = [functools.partial(example_input, job.program.entry, place) for place in range(len(program.in_avals))]
         with np.errstate(all="ignore"):
             kernels = tuple(kernel_runs(program, inputs, job.chip, context.tree))
-    schedules = tuple(read_dumps(dumps, compiled.as_text()))
-    return Schedules(f"libtpu {tpu.find().version}", kernels, schedules, xla_estimate(compiled))
+    hlo = compiled.as_text()
+    return Schedules(f"libtpu {tpu.find().version}", kernels, tuple(read_dumps(dumps, hlo)), operation_costs(hlo))

@@ -1,11 +1,15 @@
 """XLA's own estimate of a compiled program, read from its HLO text. The format is not documented."""
 
+import itertools
 import math
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
+from lanewise.jobs.profiling import XlaCost
 from lanewise.jobs.tpu import XlaEstimate
+from lanewise.spans import Span
 
 _COMPUTATION = re.compile(r"^(ENTRY )?%([\w.-]+) [^\n]*\{\n(.*?)^\}", re.MULTILINE | re.DOTALL)
 _INSTRUCTION = re.compile(r" = (.*?) ([a-z][a-z-]*)\(")
@@ -15,25 +19,50 @@ _FREE = re.compile(r"parameter|constant|bitcast|tuple|get-tuple-element|opt-barr
 
 
 def xla_estimate(compiled: Any) -> XlaEstimate:
-    hlo = compiled.as_text()
+    costs = operation_costs(compiled.as_text())
+    traffic = int((compiled.cost_analysis() or {}).get("bytes accessed", 0))
+    cycles, moved = sum(x.runs * x.cycles for x in costs), sum(x.runs * x.other_bytes for x in costs)
+    return XlaEstimate(cycles, moved, traffic)
+
+
+def operation_costs(hlo: str) -> tuple[XlaCost, ...]:
     bodies = {name: body for _, name, body in _COMPUTATION.findall(hlo)}
     entry = next(name for is_entry, name, _ in _COMPUTATION.findall(hlo) if is_entry)
-    costs = list(_costs(entry, bodies, 1))
-    traffic = int((compiled.cost_analysis() or {}).get("bytes accessed", 0))
-    return XlaEstimate(sum(cycles for cycles, _ in costs), sum(moved for _, moved in costs), traffic)
+    spans = _frame_spans(hlo)
+
+    def cost(line: str, runs: int, cycles: int, moved: int) -> XlaCost:
+        frame, asked = re.search(r"stack_frame_id=(\d+)", line), re.search(r'op_name="(?:[^"]*/)?([^"/]+)"', line)
+        name = line.partition(" = ")[0].rpartition("%")[2]
+        kind = asked[1] if asked else name.partition(".")[0]
+        return XlaCost(name, kind, spans.get(frame[1]) if frame else None, runs, cycles, moved)
+
+    return tuple(itertools.starmap(cost, _costs(entry, bodies, 1)))
 
 
-def _costs(name: str, bodies: dict[str, str], runs: int) -> Iterator[tuple[int, int]]:
+def _frame_spans(hlo: str) -> dict[str, Span]:
+    """From the tables at the head of a module."""
+    names = hlo.partition("\nFileNames\n")[2].partition("\n\n")[0]
+    files = dict(re.findall(r'^(\d+) "(.*)"$', names, re.MULTILINE))
+    places = {
+        key: Span(Path(files[file]), int(line))
+        for key, file, line in re.findall(r"^(\d+) \{file_name_id=(\d+) \S+ line=(\d+)", hlo, re.MULTILINE)
+        if file in files
+    }
+    frames = re.findall(r"^(\d+) \{file_location_id=(\d+)", hlo, re.MULTILINE)
+    return {frame: places[place] for frame, place in frames if place in places}
+
+
+def _costs(name: str, bodies: dict[str, str], runs: int) -> Iterator[tuple[str, int, int, int]]:
     for line in bodies[name].splitlines():
         instruction = _INSTRUCTION.search(line)
         if not instruction or _FREE.fullmatch(instruction.group(2)):
             continue
         if cycles := re.search(r'"estimated_cycles":"(\d+)"', line):
-            yield runs * int(cycles.group(1)), 0
+            yield line, runs, int(cycles.group(1)), 0
         elif body := re.search(r"\bbody=%([\w.-]+)", line):
             yield from _costs(body.group(1), bodies, runs * _trips(line, bodies))
         elif instruction.group(2) != "custom-call" and "dynamic-update-slice" not in line.partition(" = ")[0]:
-            yield 0, runs * 2 * _bytes(instruction.group(1))
+            yield line, runs, 0, 2 * _bytes(instruction.group(1))
 
 
 def _trips(loop: str, bodies: dict[str, str]) -> int:

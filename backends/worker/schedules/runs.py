@@ -116,9 +116,9 @@ class _Call:
     def _traffic(self) -> tuple[float, float, float]:
         """A block moves only when its index differs from that of the step before."""
         moved = least = write_backs = 0.0
-        steps = self._steps.count
+        steps, refs = self._steps.count, structure.variables(self._body)[len(self._tables) :]
         for place, mapping in enumerate(self._mapping.block_mappings if self._mapping and steps else ()):
-            if space_of(mapping.transformed_block_aval, "vmem") not in ("vmem", "smem"):
+            if space_of(refs[place].aval, "vmem") not in ("vmem", "smem"):
                 continue
             block = (getattr(size, "block_size", 1) for size in mapping.block_shape)
             elements = math.prod(map(min, block, mapping.array_aval.shape))

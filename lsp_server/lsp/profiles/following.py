@@ -1,13 +1,14 @@
 """Keeps track of where a file's lines have gone since it was profiled."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from difflib import SequenceMatcher
 
 from lanewise.sources import Source
 from lanewise.spans import Span
 
-_CONSTANT = re.compile(r"\s*#\s*define\s+(\w+)|(?:\w[\w:<>]*\s+)*([\w, ]+?)\s*(?::[^=]+)?=[^=]")
+# A macro, or what is assigned to at the top level.
+_CONSTANT = re.compile(r"\s*#\s*define\s+(\w+)|(?=\w)[^=(]*?((?:\w+, *)*\b\w+) *(?:: [^=]*)?=[^=]")
 
 
 class Follower:
@@ -18,10 +19,12 @@ class Follower:
         self._origins = list(range(1, len(self._then) + 1))
         """For each line now, its number then, or zero for a new one."""
         self._places: dict[int, int] | None = None
+        self._constants: set[str] = set()
 
-    def catch_up(self, text: str) -> None:
-        if text is self._text or text == self._text:
-            return
+    def catch_up(self, text: str) -> bool:
+        """Whether the text is news."""
+        if text == self._text:
+            return False
         old, new = self._now, text.split("\n")
         head = _in_common(old, new)
         tail = _in_common(old[head:][::-1], new[head:][::-1])
@@ -30,6 +33,8 @@ class Follower:
         if text == self._profiled.text:
             self._origins = list(range(1, len(new) + 1))
         self._now, self._text, self._places = new, text, None
+        self._constants = set(self._changed_constants())
+        return True
 
     def line(self, then: int) -> int | None:
         """A line that was edited keeps its place. One that was deleted has none."""
@@ -48,13 +53,14 @@ class Follower:
             if not start or not end or self._code(was) != self._code(self._now[start - 1 : end]):
                 return True
             words.update(re.findall(r"\w+", "\n".join(was)))
-        gone = (_CONSTANT.match(line) for line in self._code_lines(set(self._then) - set(self._now)))
-        return any(not words.isdisjoint(re.findall(r"\w+", found[1] or found[2])) for found in gone if found)
+        return not words.isdisjoint(self._constants)
 
-    def _code_lines(self, lines: set[str]) -> list[str]:
-        """Those of some former lines whose code is nowhere in the file now."""
-        added = {self._code([line]) for line in set(self._now) - set(self._then)}
-        return [line for line in lines if self._code([line]) not in added]
+    def _changed_constants(self) -> Iterator[str]:
+        then, now = set(self._then), set(self._now)
+        added = {self._code([line]) for line in now - then}
+        for line in then - now:
+            if (found := _CONSTANT.match(line)) and self._code([line]) not in added:
+                yield from re.findall(r"\w+", found[1] or found[2])
 
     def _code(self, lines: list[str]) -> str:
         comment = r"#.*" if self._profiled.language == "python" else r"//.*|/\*(?s:.*?)\*/"

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +17,6 @@ from lsp_server.lsp.editor import Editor
 from lsp_server.profiles import profile_headline
 from lsp_server.reports import short
 from workflows.files import Files, stamp_of
-from workflows.profile import interpreted
 from workflows.profiling.reports import Report, read_reports, reports_among
 
 _log = logging.getLogger(__name__)
@@ -25,6 +25,8 @@ _QUIET_SECONDS = 0.7
 """A profiler writes bit by bit, and often several files."""
 _SAME_RUN_SECONDS = 30
 _MOST_CANDIDATES, _MOST_KEPT, _MOST_BYTES = 200, 6, 256 << 20
+_HEAD_BYTES = 32 << 10
+"""Most of these files are logs and data, and a report starts early."""
 
 
 class Pickup:
@@ -36,14 +38,24 @@ class Pickup:
         self._turn = asyncio.Lock()
 
     async def appeared(self, paths: set[Path]) -> None:
-        is_awaited, self._waiting = bool(self._waiting), self._waiting | paths
-        stamps = None
-        while not is_awaited and stamps != (stamps := {path: stamp_of(path) for path in self._waiting}):
+        """Each is read once it has stopped changing. A log that never does holds up no other."""
+        waiting = paths - self._waiting
+        self._waiting |= waiting
+        while waiting:
+            stamps = {path: stamp_of(path) for path in waiting}
             await asyncio.sleep(_QUIET_SECONDS)
-        if not is_awaited:
-            ready, self._waiting = self._waiting, set()
-            for reports in grouped(await asyncio.to_thread(_newest, ready), lambda report: report.dialect):
-                await self._take(reports, is_old=False)
+            still = {path for path in waiting if stamp_of(path) == stamps[path]}
+            waiting, self._waiting = waiting - still, self._waiting - still
+            for reports in grouped(await asyncio.to_thread(_newest, still), lambda report: report.dialect):
+                await self._take(await asyncio.to_thread(self._with_its_run, reports), is_old=False)
+
+    def _with_its_run(self, reports: list[Report]) -> list[Report]:
+        """A run's files come one by one, as do the pages that are exported from one report."""
+        earlier = (
+            path for read, _ in self._recent[-1:] for path in read.reports if _is_same_run(path, reports[0].path)
+        )
+        alike = (each for each in _newest(earlier) if each.dialect == reports[0].dialect != "pallas")
+        return list(dict.fromkeys([*reports, *alike]))
 
     async def found(self, paths: set[Path]) -> None:
         """Of those that were there at the start, only each profiler's last run."""
@@ -59,7 +71,8 @@ class Pickup:
 
     async def _take(self, reports: list[Report], *, is_old: bool) -> None:
         # A binary report is handed to a native library, which is no place for a stranger's files.
-        if not (reports := [each for each in reports if self._editor.options.trusted or not each.is_binary]):
+        allowed = (each for each in reports if self._editor.options.trusted or not each.is_binary)
+        if not (reports := [alike[0] for alike in grouped(allowed, _role)]):
             return
         async with self._turn:
             try:
@@ -68,12 +81,15 @@ class Pickup:
                 self._editor.log(f"A report was not picked up. {error}")
                 return
             self._recent = [*self._recent[1 - _MOST_KEPT :], (read, is_old)]
-            shown = [each for path in list(self._editor.documents) if (each := await self._show(read, path, is_old))]
+            paths = dict.fromkeys([*self._editor.documents, *self._editor.profiles])
+            shown = [each for path in paths if (each := await self._show(read, path, is_old))]
         if shown and not is_old:
             self._editor.say(f"Read {short(reports[0].path)}. {profile_headline(shown[0])}")
 
     async def _show(self, read: Profile, path: Path, is_old: bool) -> Profile | None:
         """What was profiled is what was saved, and edits since then are followed as any others are."""
+        from workflows.profile import interpreted
+
         files = Files()
         source = files.find(path)
         if not source or not source.language or not _may_be_of(read, source):
@@ -104,7 +120,12 @@ def _modified(path: Path) -> float:
 
 def _newest(paths: Iterable[Path]) -> list[Report]:
     small = (path for path in paths if (stamp := stamp_of(path)) and stamp[1] <= _MOST_BYTES and os.path.isfile(path))
-    return list(reports_among(sorted(small, key=_modified, reverse=True)[:_MOST_CANDIDATES]))
+    return list(reports_among(sorted(small, key=_modified, reverse=True)[:_MOST_CANDIDATES], _HEAD_BYTES))
+
+
+def _role(report: Report) -> object:
+    """Of `41_kernel_trace.csv` and `57_kernel_trace.csv`, the newer takes the place of the older."""
+    return report.path.parent, re.sub(r"\d+", "", report.path.name)
 
 
 def _is_same_run(path: Path, latest: Path) -> bool:

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
+from analyzers.profiles.merging import grouped
 from lanewise.findings import Finding
 from lanewise.profiles import Kernel, Profile
 from lanewise.sources import Source
@@ -43,45 +45,53 @@ class View:
                 yield replace(moved, severity="hint", message=f"Stale: {moved.message}") if is_stale else moved
 
 
+class _Kept:
+    def __init__(self, profile: Profile, as_profiled: Find) -> None:
+        self._profile = profile
+        # A trace has thousands of operations, and few are the user's.
+        self._spans = {
+            number: spans for number, kernel in enumerate(profile.kernels) if (spans := list(_spans(kernel)))
+        }
+        spans = [*chain.from_iterable(self._spans.values()), *(finding.span for finding in profile.findings)]
+        paths = {span.path for span in spans}.difference(profile.reports)
+        self.followers = {path: Follower(source) for path in paths if (source := as_profiled(path))}
+        self._stale: frozenset[int] | None = None
+
+    def view(self, path: Path, as_now: Find) -> View:
+        for each, follower in self.followers.items():
+            if follower.catch_up(source.text if (source := as_now(each)) else ""):
+                self._stale = None
+        if self._stale is None:
+            self._stale = frozenset(filter(self._is_stale, self._spans))
+        return View(self._profile, path, self.followers[path], self._stale)
+
+    def _is_stale(self, number: int) -> bool:
+        by_file = grouped((span for span in self._spans[number] if span.path in self.followers), lambda span: span.path)
+        has_changed = any(self.followers[spans[0].path].has_changed(spans) for spans in by_file)
+        return has_changed or self._profile.kernels[number].is_stale
+
+
 class Profiles:
     """Each file shows the latest profile that touches it."""
 
     def __init__(self) -> None:
-        self._kept: dict[Path, tuple[Profile, dict[Path, Follower]]] = {}
+        self._kept: dict[Path, _Kept] = {}
 
-    def __contains__(self, path: Path) -> bool:
-        return path in self._kept
+    def __iter__(self) -> Iterator[Path]:
+        return iter(self._kept)
 
     def put(self, profile: Profile, as_profiled: Find) -> set[Path]:
         """Returns the files that it is shown in."""
-        spans = [span for kernel in profile.kernels for span in _spans(kernel)] + [
-            each.span for each in profile.findings
-        ]
-        paths = {span.path for span in spans}.difference(profile.reports)
-        followers = {path: Follower(source) for path in paths if (source := as_profiled(path))}
-        self._kept |= dict.fromkeys(followers, (profile, followers))
-        return set(followers)
+        kept = _Kept(profile, as_profiled)
+        self._kept |= dict.fromkeys(kept.followers, kept)
+        return set(kept.followers)
 
     def clear(self) -> set[Path]:
         paths, self._kept = set(self._kept), {}
         return paths
 
     def view(self, path: Path, as_now: Find) -> View | None:
-        if path not in self._kept:
-            return None
-        profile, followers = self._kept[path]
-        for each, follower in followers.items():
-            follower.catch_up(source.text if (source := as_now(each)) else "")
-        stale = frozenset(
-            number
-            for number, kernel in enumerate(profile.kernels)
-            if kernel.is_stale
-            or any(
-                (own := [span for span in _spans(kernel) if span.path == each]) and follower.has_changed(own)
-                for each, follower in followers.items()
-            )
-        )
-        return View(profile, path, followers[path], stale)
+        return self._kept[path].view(path, as_now) if path in self._kept else None
 
 
 def _spans(kernel: Kernel) -> Iterator[Span]:
