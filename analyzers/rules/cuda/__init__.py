@@ -96,8 +96,8 @@ def _findings(text: Text, launched: Launched, chip: Gpu) -> tuple[Finding, ...]:
         if function.is_kernel or "__device__" in unit.head(function):
             given = configurations_of(function, launched, text, chip) if function.is_kernel else []
             # Launches with a known block tell the most.
-            telling = [each for each in given if each.block] or given or [Configuration()]
-            for configuration in telling[:MAX_CONFIGURATIONS]:
+            telling = [each for each in given if each.block][:MAX_CONFIGURATIONS] or given[: MAX_CONFIGURATIONS // 2]
+            for configuration in telling or [Configuration()]:
                 # Generated code may nest deeper than Python can follow.
                 with suppress(RecursionError):
                     kernel = Kernel(unit, function, configuration, chip)
