@@ -85,7 +85,7 @@ def outcome(test, launches):
 def load_suite(path):
     # JAX's wheel leaves this helper out. It only configures hypothesis.
     helper = "jax._src.hypothesis_test_util"
-    if not importlib.util.find_spec(helper):
+    if helper not in sys.modules and not importlib.util.find_spec(helper):
         sys.modules[helper] = types.SimpleNamespace(setup_hypothesis=lambda: None, hypothesis_is_thread_safe=bool)
     hypothesis.settings.register_profile("suite", deadline=None, max_examples=6, derandomize=True, database=None)
     hypothesis.settings.load_profile("suite")
@@ -114,11 +114,15 @@ def time_gather():
     random = np.random.default_rng(0)
     table, ids = random.standard_normal((10000, 128), np.float32), random.integers(10000, size=8192, dtype=np.int32)
     mesh, start = plsc.VectorSubcoreMesh(core_axis_name="core", subcore_axis_name="subcore"), time.monotonic()
+    worked = time.process_time()
     with hook.sparsecore_interpreter():
         rows = np.asarray(pl.kernel(kernel, jax.ShapeDtypeStruct((8192, 128), table.dtype), mesh=mesh)(table, ids))
-    seconds = time.monotonic() - start
+    seconds, worked = time.monotonic() - start, time.process_time() - worked
     np.testing.assert_array_equal(rows, table[ids])
-    print(f"A gather of 8,192 rows of 128: {seconds:.2f} s with tracing, at a load of {os.getloadavg()[0]:.1f}")
+    print(
+        f"A gather of 8,192 rows of 128, with tracing: {seconds:.2f} s, or {worked:.2f} s of CPU, at a load of "
+        f"{os.getloadavg()[0]:.1f}"
+    )
 
 
 def main():

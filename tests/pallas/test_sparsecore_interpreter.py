@@ -13,6 +13,7 @@ from jax.experimental.pallas import tpu as pltpu
 from jax.experimental.pallas import tpu_sc as plsc
 
 from backends.toolchains.tpu import as_chip
+from backends.worker.python.interpreting import strict_interpreter
 from backends.worker.sparsecore.hook import sparsecore_interpreter, take_warnings
 from lanewise.chips import CHIPS
 from lanewise.errors import Faulted, Unavailable
@@ -198,6 +199,13 @@ def test_a_fault_lands_on_its_line(body):
 def test_an_unwritten_read_counts_only_if_it_reaches_an_output(body):
     run(body)
     assert [(each.span.line, each.code) for each in take_warnings()] == kit.expected_in(source_of(body))
+
+
+def test_a_tensorcore_mesh_is_left_to_jax():
+    make = getattr(pltpu, "TensorCoreMesh", None)
+    mesh = make(axis_name="core", num_cores=1) if make else pltpu.create_tensorcore_mesh("core", num_cores=1)
+    with strict_interpreter():
+        assert pl.kernel(lambda x, out: pltpu.sync_copy(x, out), jax.typeof(X), mesh=mesh)(X).tolist() == list(X)
 
 
 def test_what_has_no_meaning_here_is_refused_by_name():

@@ -62,7 +62,15 @@ async def review_program(program: PythonProgram, target: Target, workspace: Work
 
 
 def _may_launch(program: PythonProgram) -> bool:
-    return any(use.name.rpartition(".")[2] in _LAUNCHERS for source in program.sources for use in Names(source).uses())
+    """Whether a function that the entry point mentions, or a module that it imports, launches a kernel."""
+
+    def launches(source: Source) -> list[int]:
+        return [use.node.lineno for use in Names(source).uses() if use.name.rpartition(".")[2] in _LAUNCHERS]
+
+    shape, own = outline(program.main), launches(program.main)
+    unrelated = set(shape.definitions) - set(shape.reached_from(program.entry.name))
+    is_related = (not any(each.first_line <= line <= each.last_line for each in unrelated) for line in own)
+    return any(is_related) or any(map(launches, program.sources[1:]))
 
 
 async def _moved_names(source: Source, target: Target, workspace: Workspace) -> list[Finding]:

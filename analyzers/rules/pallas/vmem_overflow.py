@@ -35,11 +35,18 @@ def explain(refusal: Refusal, kernels: Sequence[Kernel], chip: Tpu) -> Iterator[
         return
     ranked = sorted(on_tensor_cores, key=lambda kernel: kernel.vmem / kernel.vmem_limit(chip), reverse=True)
     figures = re.search(r"(?:with size|Used) ([\d.]+)([KMG]) (?:and limit|of) ([\d.]+)([KMG])", refusal.text)
-    worst = next((kernel for kernel in ranked if refusal.span in (None, kernel.span)), ranked[0])
+    worst = next((kernel for kernel in ranked if _is_named(kernel, refusal.text)), ranked[0])
     needed, limit = worst.vmem, worst.vmem_limit(chip)
     if figures:
         needed, limit = (int(float(figures[n]) * _UNITS[figures[n + 1]]) for n in (1, 3))
     yield RULE.finding(worst.span, _message(worst, needed, limit, chip), origin="compiler")
+
+
+def _is_named(kernel: Kernel, said: str) -> bool:
+    """The compiler gives no line, but it prints the call with the shapes of its results."""
+    results = said.partition("custom-call")[0]
+    arrays = (buffer.window.array for buffer in kernel.buffers if buffer.window and buffer.role == "output")
+    return all(f"[{','.join(map(str, array))}]" in results for array in arrays)
 
 
 def estimate(kernel: Kernel, chip: Tpu) -> Iterator[Finding]:

@@ -38,7 +38,15 @@ def describe(site: Site, watch: KernelWatch, *, evaluates: bool) -> Iterator[Ker
     params = site.equation.params
     bodies = params.get("jaxprs") or [params["jaxpr"]]
     for body, mesh in zip(bodies, params.get("meshes") or [params.get("mesh")], strict=True):
-        yield _Describer(site, watch, body, mesh, evaluates and len(bodies) == 1).kernel()
+        try:
+            yield _Describer(site, watch, body, mesh, evaluates and len(bodies) == 1).kernel()
+        except Exception as error:
+            # Pallas changes quickly, and a kernel that cannot be followed can still be compiled.
+            unknown = site.span, f"What this kernel does is unknown: following it raised {type(error).__name__}"
+            grid = Grid(site.span, (), (), ())
+            yield Kernel(
+                body.debug_info.func_name, site.span, site.span, core_of(mesh), (), (grid,), unknown=(unknown,)
+            )
 
 
 class _Describer:

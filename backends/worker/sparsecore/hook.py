@@ -56,7 +56,7 @@ def _install() -> None:
 
 def _lower(context: Any, *operands: Any, **params: Any) -> Any:
     if all(core_of(mesh) == "tensor" for mesh in params["meshes"]):
-        return mpmd._mpmd_map_lowering(context, *operands, **params)
+        return mpmd._mpmd_map_fallback_lowering(context, *operands, **params)
     _refuse_what_a_tpu_would(context, params)
     # A semaphore that outlives its kernel is passed as its count.
     inputs, outputs = ([jax_core.physical_aval(x) for x in avals] for avals in (context.avals_in, context.avals_out))
