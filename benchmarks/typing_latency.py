@@ -23,6 +23,8 @@ import psutil
 from responsiveness import LANEWISE, send
 
 KERNELS = Path(__file__).with_name("typing_kernels.cu")
+LONG = 5_000
+"""In lines. clangd takes minutes over the edits to a longer file."""
 TYPED = " int typed = threadIdx.x * 2;"
 STATEMENT = re.compile(r"^ +[^#/\n][^\n]*threadIdx[^\n]*?;(?= *(//.*)?$)", re.MULTILINE)
 
@@ -118,7 +120,7 @@ def main() -> None:
             edits = keystrokes(text := path.read_text(), asked.places)
             print(f"{path.name}: {text.count(chr(10)):,} lines, {len(edits)} edits, load {os.getloadavg()[0]:.1f}")
             print(f"  lanewise  {measure([LANEWISE, 'serve'], path, edits)}", flush=True)
-            if shutil.which(asked.clangd):
+            if shutil.which(asked.clangd) and text.count("\n") < LONG:
                 print(f"  clangd    {measure([asked.clangd, '--background-index=false'], path, edits)}", flush=True)
 
 
