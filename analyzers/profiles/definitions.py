@@ -54,7 +54,7 @@ def python_definitions(source: Source) -> tuple[Definition, ...]:
     launched = {name for node in nodes if _is_launcher(node) for name in _kernels_given(node)}
     # As in `body = partial(kernel, scale=2)`.
     for node in nodes:
-        if isinstance(node, ast.Assign) and any(ast.unparse(target) in launched for target in node.targets):
+        if isinstance(node, ast.Assign) and any(_last_name(target) in launched for target in node.targets):
             launched |= set(_functions_in(node.value))
     functions = (node for node in nodes if isinstance(node, ast.FunctionDef))
     found = (each for each in functions if each.name in launched or any(map(_makes_kernel, each.decorator_list)))

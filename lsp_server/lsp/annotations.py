@@ -1,14 +1,13 @@
 """What is shown in and over a file's text: code lenses, inlay hints and hovers."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from lsprotocol import types
 
 from analyzers.pallas import sparsecore_facts
 from analyzers.pallas.summary import summary as pallas_summary
-from analyzers.profiles.definitions import python_definitions
 from analyzers.python.outline import outline
 from lanewise.profiles import Kernel
 from lanewise.resources import CompiledKernel
@@ -18,41 +17,11 @@ from lanewise.targets import Target
 from lsp_server.lsp.editor import Editor
 from lsp_server.lsp.profiles.hints import hints, kernel_table, marked
 from lsp_server.lsp.profiles.shown import View
+from lsp_server.lsp.subjects import Subject
 from lsp_server.profiles import headline_of
 from workflows.explain import explain, summaries
-from workflows.native.kernels import kernel_places
-from workflows.python.loading import entries_with_inputs
-from workflows.workspace import Workspace
 
 _IGNORED = re.compile(r"lanewise:\s*ignore\[[^\]]*")
-
-
-@dataclass(frozen=True)
-class Subject:
-    """What a lens stands over: a kernel, or a JAX function that could become one."""
-
-    name: str
-    span: Span
-    """Of its name."""
-    is_kernel: bool = True
-    entry: str | None = None
-    """For Python, the function with example inputs that reaches it."""
-
-
-def subjects(source: Source, chosen: str | None, workspace: Workspace) -> list[Subject]:
-    if source.language != "python":
-        return [Subject(place.name, place.name_span) for place in kernel_places(source, chosen, workspace)]
-    shape, entries = outline(source), entries_with_inputs(source, workspace)
-    reaches = {entry: shape.reached_from(entry) for entry in entries}
-    found = []
-    for kernel in python_definitions(source) if "pallas" in source.text or "triton" in source.text else ():
-        line = kernel.name_span.line
-        near = (entry for entry in entries if any(each.first_line <= line <= each.last_line for each in reaches[entry]))
-        found.append(Subject(kernel.name, kernel.name_span, entry=next(near, None)))
-    for entry in entries:
-        if (definition := shape.definition(entry)) and not any(each.entry == entry for each in found):
-            found.append(Subject(entry, Span(source.path, definition.first_line), is_kernel=False, entry=entry))
-    return sorted(found, key=lambda each: each.span)
 
 
 @dataclass(frozen=True)
@@ -62,7 +31,7 @@ class Annotations:
     target: Target
     """The chosen one if it suits the file, and otherwise the default for its language."""
 
-    def lenses(self, found: list[Subject]) -> list[types.CodeLens]:
+    def lenses(self, found: Sequence[Subject]) -> list[types.CodeLens]:
         view = self.editor.view(self.source.path)
         return [
             types.CodeLens(self.editor.positions.range(subject.span, self.source), command)
@@ -70,7 +39,7 @@ class Annotations:
             for command in (*self._resources(subject, found), *self._time(subject, view), *self._actions(subject))
         ]
 
-    def hover(self, position: types.Position, found: list[Subject]) -> types.Hover | None:
+    def hover(self, position: types.Position, found: Sequence[Subject]) -> types.Hover | None:
         line, view = position.line + 1, self.editor.view(self.source.path)
         column = self.editor.positions.offset(self.source.line(line), types.Position(0, position.character)) + 1
         parts = list(self._explained_code(line, column))
@@ -91,7 +60,7 @@ class Annotations:
                 if code.start() < column <= code.end() + 1 and code[0] in summaries():
                     yield explain(code[0])
 
-    def _compiled(self, subject: Subject, found: list[Subject]) -> list[CompiledKernel]:
+    def _compiled(self, subject: Subject, found: Sequence[Subject]) -> list[CompiledKernel]:
         """As of the last save, since when lines may have moved. Overloads are told apart by their order."""
         namesakes = [
             each
@@ -99,10 +68,10 @@ class Annotations:
             for each in review.kernels
             if (each.span.path, each.name) == (self.source.path, subject.name)
         ]
-        places, alike = (
-            sorted({each.span.line for each in namesakes}),
-            [each for each in found if each.name == subject.name],
-        )
+        if not namesakes:
+            return []
+        places = sorted({each.span.line for each in namesakes})
+        alike = [each for each in found if each.name == subject.name]
         wanted = places[alike.index(subject)] if len(places) == len(alike) else subject.span.line
         return list({each.symbol: each for each in namesakes if each.span.line == wanted}.values())
 
@@ -115,7 +84,7 @@ class Annotations:
         ]
         return list(dict.fromkeys(pallas_summary(each, self.target.tpu) for each in kernels))
 
-    def _resources(self, subject: Subject, found: list[Subject]) -> Iterator[types.Command]:
+    def _resources(self, subject: Subject, found: Sequence[Subject]) -> Iterator[types.Command]:
         if compiled := self._compiled(subject, found):
             worst = max(compiled, key=lambda each: (each.resources.spilled_bytes, -each.occupancy.fraction))
             among = f" (the worst of {len(compiled)})" if len(compiled) > 1 else ""
@@ -130,13 +99,12 @@ class Annotations:
         is_python = self.source.language == "python"
         if is_python and subject.entry is None and not outline(self.source).is_script:
             return  # Nothing says what to call it with, as its diagnostic does.
-        entry = subject.entry if is_python else subject.name
-        yield self._command("Run", "run", entry=entry, target=None if is_python else self.target.name)
-        if entry:
-            yield self._command("Profile", "profile", entry=entry)
+        yield self._command("Run", "run", entry=subject.entry, target=None if is_python else self.target.name)
+        if subject.entry:
+            yield self._command("Profile", "profile", entry=subject.entry)
         if self.source.language == "cuda":
             yield self._command("Port to HIP", "port", to="hip")
-        elif not subject.is_kernel:
+        elif subject.is_plain_jax:
             yield self._command("Port to Pallas", "port", to="pallas", entry=subject.entry)
 
     def _command(self, title: str, name: str, **given: object) -> types.Command:

@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import logging
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,12 +16,13 @@ from lanewise.errors import CannotRun, Faulted
 from lanewise.spans import Span
 from lsp_server import reports
 from lsp_server.lsp.actions import code_actions
-from lsp_server.lsp.annotations import Annotations, Subject, inlay_hints, subjects
+from lsp_server.lsp.annotations import Annotations, inlay_hints
 from lsp_server.lsp.call import Call
 from lsp_server.lsp.checker import Checker
 from lsp_server.lsp.commands import COMMANDS
 from lsp_server.lsp.documents import Document, path_of
 from lsp_server.lsp.editor import Editor
+from lsp_server.lsp.subjects import Subject, subjects
 from workflows.files import dialect_of
 
 if TYPE_CHECKING:
@@ -113,7 +115,7 @@ class Handlers:
             )
         return None
 
-    async def _annotations(self, uri: str) -> tuple[Annotations | None, list[Subject]]:
+    async def _annotations(self, uri: str) -> tuple[Annotations | None, Sequence[Subject]]:
         document = self.editor.document(uri)
         if not document or not document.source.language:
             return None, []

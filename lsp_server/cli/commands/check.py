@@ -64,6 +64,7 @@ async def _check(call: Invocation, paths: list[Path], target: str | None, deep: 
     findings = sorted(
         {finding for some in found for finding in some}, key=lambda one: (one.span, one.code, one.message)
     )
+    findings = checking.trouble_once(findings)
     lines = [*map(reports.finding_line, findings)] or ["No findings."]
     kernels = sorted(compiled, key=lambda each: (each.span, each.title))
     document = reports.document(
