@@ -44,7 +44,7 @@ async def _for_python(
 ) -> tuple[Source, ...]:
     original = python_loading.load_program(reference, options, workspace)
     candidate = python_loading.load_candidate(original, (kernel,), workspace)
-    plan = await workspace.run(PlanSizes(candidate, target.tpu, {}, ()), target)
+    plan = await workspace.run(PlanSizes(candidate, target.tpu, {}, (), original), target)
     entry = original.entry
     if isinstance(entry.case, CaseTest | CaseSignature):
         entry = replace(entry, case=CaseSignature(await workspace.run(DescribeInputs(original), target)))

@@ -41,6 +41,7 @@ class PlanSizes(Job[Plan]):
     """Values for constants of the candidate's module, in every variant but the main one."""
     written_sizes: tuple[int, ...]
     """The numbers in its source. It may count on a size that is among them, so that size is not made awkward."""
+    original: PythonProgram | None = None
 
 
 @dataclass(frozen=True)
@@ -104,6 +105,16 @@ class ShakeOriginal(Job[Expected]):
     chip: Tpu
     expected: Expected
     seed: int
+
+
+@dataclass(frozen=True)
+class WeighKernels(Job[tuple[float, float]]):
+    """The arithmetic that a function's results depend on: that inside its kernels, and that outside them."""
+
+    in_users_python = True
+
+    program: PythonProgram
+    chip: Tpu
 
 
 @dataclass(frozen=True)

@@ -172,9 +172,8 @@ async def test_the_two_never_share_a_process(judge, tmp_path):
     assert first and second and first.isdisjoint(second | {os.getpid()})
 
 
-async def test_a_sum_in_another_order_is_not_blamed_where_a_softmax_amplifies_its_rounding(judge):
-    halves = "jax.nn.softmax(x[:, 256:] @ w[256:] + x[:, :256] @ w[:256])"
+@pytest.mark.parametrize(("factor", "expected"), [(1, "verified"), (1.00003, "failed")])
+async def test_a_sum_in_another_order_is_not_blamed_where_a_softmax_amplifies_its_rounding(judge, factor, expected):
+    halves = f"{factor} * jax.nn.softmax(x[:, 256:] @ w[256:] + x[:, :256] @ w[:256])"
     status, words = await judge("x=f32[2048, 512], w=f32[512, 128]", "jax.nn.softmax(x @ w)", halves)
-    assert status == "verified", words
-    status, _ = await judge("x=f32[2048, 512], w=f32[512, 128]", "jax.nn.softmax(x @ w)", f"1.0001 * {halves}")
-    assert status == "failed"
+    assert status == expected, words

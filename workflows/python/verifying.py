@@ -84,7 +84,7 @@ class _Comparison:
         try:
             workspace.progress("Choosing sizes")
             plan = await workspace.run(
-                PlanSizes(self.candidate, chip, self.small_blocks, self._written_sizes()), target
+                PlanSizes(self.candidate, chip, self.small_blocks, self._written_sizes(), self.original), target
             )
             workspace.progress("Running the original")
             try:

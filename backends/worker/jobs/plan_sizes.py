@@ -1,6 +1,8 @@
+import contextlib
+
 from backends.toolchains.tpu import as_chip
 from backends.worker.context import Context
-from backends.worker.python.examples import load_example
+from backends.worker.python.examples import Example, load_example
 from backends.worker.python.loading import users_code, with_constants
 from backends.worker.python.sizing import Planner
 from lanewise.jobs.trials import Plan, PlanSizes
@@ -10,9 +12,16 @@ def run(job: PlanSizes, context: Context) -> Plan:
     entry = job.candidate.entry
     with as_chip(job.chip), users_code(entry.module, context):
         example = load_example(entry, shapes_only=True)
-        planner = Planner(example)
+        planner = Planner(example, _original(job))
         main, is_heavy = planner.main_variant()
         with with_constants(entry.module, job.small_blocks):
             awkward = Planner(example, takes_any_size=True) if job.small_blocks else planner
             others, refusals = awkward.awkward_variants(main, job.written_sizes)
         return Plan(tuple(x.shape for x in example.shapes), (main, *others), planner.kernels, tuple(refusals), is_heavy)
+
+
+def _original(job: PlanSizes) -> Example | None:
+    with contextlib.suppress(Exception):
+        if job.original and any("pallas_call" in source.text for source in job.original.sources):
+            return load_example(job.original.entry, shapes_only=True)
+    return None

@@ -4,9 +4,11 @@ Sizes are told apart by value, so those that are equal in the example stay equal
 tiles a size is learned by tracing it at a larger one and seeing which grid axis grows.
 """
 
+import contextlib
 import math
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -31,10 +33,14 @@ def resized(shapes: Sequence[Any], sizes: Sizes) -> list[jax.ShapeDtypeStruct]:
 
 
 class Planner:
-    def __init__(self, example: Example, *, takes_any_size: bool = False) -> None:
-        """A SparseCore kernel has no grid to learn from, so it is given other sizes only if it `takes_any_size`."""
+    def __init__(self, example: Example, original: Example | None = None, *, takes_any_size: bool = False) -> None:
+        """An `original` that has kernels must be quick to interpret too.
+
+        A SparseCore kernel has no grid to learn from, so it is given other sizes only if it `takes_any_size`.
+        """
+        self._original = original
         self._example, self._takes_any_size = example, takes_any_size
-        self._full = survey(example, example.shapes)
+        self._full = self._weighed({})
         self._sizes = sorted({n for x in example.shapes for n in x.shape if n > 1}, reverse=True)
         self._surveys: dict[tuple[int, ...], Survey | str] = {self._key({}): self._full}
         self._deadline = time.monotonic() + _SEARCH_SECONDS
@@ -56,6 +62,14 @@ class Planner:
     def _key(self, sizes: Sizes) -> tuple[int, ...]:
         return tuple(sizes.get(n, n) for n in self._sizes)
 
+    def _weighed(self, sizes: Sizes) -> Survey:
+        shapes = resized(self._example.shapes, sizes)
+        found = survey(self._example, shapes)
+        with contextlib.suppress(Exception):  # What the original refuses is found when it runs.
+            if self._original:
+                return replace(found, load=max(found.load, survey(self._original, shapes).copying_load))
+        return found
+
     def _survey(self, sizes: Sizes) -> Survey | str:
         """Or why these sizes will not do. They must reach the kernels that the example does, not some fallback."""
         key = self._key(sizes)
@@ -63,8 +77,9 @@ class Planner:
             if time.monotonic() > self._deadline:
                 return "the search for sizes ran out of time"
             try:
-                found = survey(self._example, resized(self._example.shapes, sizes))
-                is_alike = found.kernel_names == self._full.kernel_names
+                found = self._weighed(sizes)
+                # A grid of `n // BLOCK` is empty at a size below its block.
+                is_alike = found.kernel_names == self._full.kernel_names and 0 not in _grid_axes(found)
                 self._surveys[key] = found if is_alike else "it launches other kernels there"
             except Exception as error:
                 self._surveys[key] = summary(error)

@@ -17,6 +17,7 @@ _FLOPS = 3e10
 _COMPUTED_ELEMENTS = 6e8
 _MOVED_ELEMENTS = 1.2e7
 _GRID_STEPS = 400
+_COPIED_ELEMENTS = 5e8
 _SPARSE_INDICES = 1e4
 
 
@@ -28,6 +29,8 @@ class Survey:
     """Above 1, it is too large to run many times on the CPU."""
     precision: str
     has_sparsecore: bool = False
+    copying_load: float = 0
+    """JAX's fast interpreter copies a kernel's whole inputs at every step, which is slow where blocks are tiny."""
 
     @property
     def kernel_names(self) -> tuple[str, ...]:
@@ -37,18 +40,19 @@ class Survey:
 def survey(example: Example, shapes: Sequence[Any]) -> Survey:
     traced = jax.make_jaxpr(lambda *arrays: example.call(*arrays))(*shapes)
     kernels, floats = [], set()
-    flops = computed = steps = 0.0
+    flops = computed = steps = copied = 0.0
     has_sparsecore = False
     for equation, times in _equations(traced.jaxpr, 1):
         results = [var.aval for var in equation.outvars if hasattr(var.aval, "dtype")]
         size = sum(math.prod(getattr(result, "shape", ())) for result in results)
         computed += times * size
-        flops += times * size * 2 * _summed_length(equation)
+        flops += times * size * 2 * summed_length(equation)
         if equation.primitive.name not in ("get", "swap"):
             floats |= {result.dtype for result in results if is_floating(result.dtype)}
         if equation.primitive.name == "pallas_call":
             kernels.append((equation.params["jaxpr"].debug_info.func_name, _grid(equation)))
             steps += times * math.prod(_grid(equation))
+            copied += times * repeats(equation) * sum(math.prod(x.aval.shape) for x in equation.invars)
         elif equation.primitive.name in ("mpmd_map", "core_map"):
             bodies = equation.params.get("jaxprs") or [equation.params["jaxpr"]]
             kernels += [(_function_of(body, equation), ()) for body in bodies]
@@ -59,7 +63,9 @@ def survey(example: Example, shapes: Sequence[Any]) -> Survey:
     moved = sum(math.prod(array.shape) for array in (*shapes, *traced.out_avals))
     loads = flops / _FLOPS, computed / _COMPUTED_ELEMENTS, moved / _MOVED_ELEMENTS, steps / _GRID_STEPS
     precision = max(floats, key=epsilon).name if floats else ""
-    return Survey(tuple(kernels), max(*loads, indices / _SPARSE_INDICES), precision, has_sparsecore)
+    return Survey(
+        tuple(kernels), max(*loads, indices / _SPARSE_INDICES), precision, has_sparsecore, copied / _COPIED_ELEMENTS
+    )
 
 
 def _function_of(body: Any, call: Any) -> str:
@@ -77,11 +83,15 @@ def _equations(jaxpr: Any, times: int) -> Iterator[tuple[Any, int]]:
     """Every equation at any depth, with how often it runs as far as that is known."""
     for equation in jaxpr.eqns:
         yield equation, times
-        repeats = math.prod(_grid(equation)) * (equation.params.get("length") or 1)
         for value in equation.params.values():
             for inner in value if isinstance(value, tuple | list) else [value]:
                 if hasattr(inner, "eqns"):
-                    yield from _equations(inner, times * repeats)
+                    yield from _equations(inner, times * repeats(equation))
+
+
+def repeats(equation: Any) -> int:
+    """How often what is nested in it runs, as far as that is known."""
+    return math.prod(_grid(equation)) * (equation.params.get("length") or 1)
 
 
 def _grid(equation: Any) -> tuple[int, ...]:
@@ -89,7 +99,7 @@ def _grid(equation: Any) -> tuple[int, ...]:
     return tuple(size if isinstance(size, int) else 1 for size in grid)
 
 
-def _summed_length(equation: Any) -> int:
+def summed_length(equation: Any) -> int:
     """How many products make up each element of the result."""
     match equation.primitive.name:
         case "dot_general":
