@@ -15,6 +15,10 @@ class LostWorker(CannotRun):
     """The link dropped or the worker died, through no fault of the job's that anyone saw."""
 
 
+class ModelTrouble(CannotRun):
+    """The model gave nothing more, its budget is spent, or its code may not run. What was done without it stands."""
+
+
 class Faulted(Exception):
     """The user's code raised, crashed, hung or was refused by a compiler. The findings say where."""
 

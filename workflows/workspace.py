@@ -1,13 +1,21 @@
 """What every workflow is given: the user's files and settings, workers, and a way to tell how it is going."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 
 from backends.worker.client import OnOutput, Workers
 from lanewise.jobs import DataFile, Job, R
-from lanewise.targets import Target
+from lanewise.sources import Source
+from lanewise.targets import Place, Target
 from workflows.files import Files
 from workflows.settings import Settings
+
+Ask = Callable[[str], Awaitable[bool]]
+"""Puts a question of yes or no to the user."""
+
+
+async def _nobody_answers(question: str) -> bool:
+    return False
 
 
 @dataclass(frozen=True)
@@ -17,6 +25,14 @@ class Workspace:
     workers: Workers
     progress: Callable[[str], None] = lambda step: None
     output: OnOutput = lambda stream, data: None
+    ask: Ask = _nobody_answers
+
+    def with_unsaved(self, *sources: Source) -> "Workspace":
+        return replace(self, files=self.files.with_unsaved(sources))
+
+    def moved(self, old: Place, new: Place) -> "Workspace":
+        """Targets in one place are in another instead."""
+        return replace(self, settings=replace(self.settings, moves=(*self.settings.moves, (old, new))))
 
     async def run(
         self,

@@ -9,6 +9,7 @@ OFFLINE_JAX = {
     "TPU_WORKER_ID": "0",
     "TPU_ACCELERATOR_TYPE": "v5litepod-4",
     "ALLOW_MULTIPLE_LIBTPU_LOAD": "1",
+    "TRITON_INTERPRET": "1",
 }
 
 

@@ -7,6 +7,7 @@ import signal
 from collections.abc import Callable
 from pathlib import Path
 
+from backends.models import environment_without_keys
 from backends.transports import worker_command
 from backends.transports.remedies import remedy
 from backends.worker import bootstrap
@@ -67,7 +68,13 @@ async def launch(place: Place, on_progress: Callable[[str], None]) -> Link:
         on_progress(f"Waiting for {place}" if place.is_scheduled else f"Connecting to {place}")
     try:
         process = await asyncio.create_subprocess_exec(
-            *command, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True, limit=1 << 20
+            *command,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            env=environment_without_keys(),
+            start_new_session=True,
+            limit=1 << 20,
         )
     except OSError as error:
         raise CannotRun(f"Could not start `{command[0]}` to reach {place}: {error.strerror}. Install it.") from None

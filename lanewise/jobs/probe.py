@@ -39,6 +39,16 @@ class Probed:
 
 
 @dataclass(frozen=True)
+class FindSandbox(Job[tuple[str, ...]]):
+    """The command that runs the user's Python with no network and no home folder. That Python is its last word."""
+
+    in_users_python = True
+    starts_with_jax = False
+
+    with_device: bool
+
+
+@dataclass(frozen=True)
 class FindToolchains(Job[tuple[Probed, ...]]):
     pass
 

@@ -26,6 +26,8 @@ class Settings:
     """Its keys that were left out because the workspace is not trusted."""
     slot: int = 0
     """Which of its allocations a scheduler's target means."""
+    moves: tuple[tuple[Place, Place], ...] = ()
+    """Places that stand in for others, such as a sandbox."""
 
     @property
     def folder(self) -> Path:
@@ -35,6 +37,11 @@ class Settings:
     @property
     def limits(self) -> Limits:
         return Limits(**self.values.limits.model_dump())
+
+    def with_table(self, key: str, **changes: object) -> "Settings":
+        """With those of a table's values that a flag gave."""
+        table = getattr(self.values, key).model_copy(update={k: v for k, v in changes.items() if v is not None})
+        return replace(self, values=self.values.model_copy(update={key: table}))
 
     @property
     def targets(self) -> dict[str, Target]:
@@ -57,6 +64,7 @@ class Settings:
             table.idle_seconds,
         )
         place = replace(place, slot=self.slot) if place.is_scheduled else place
+        place = dict(self.moves).get(place, place)
         return Target(name, CHIPS[table.chip], place, is_local if table.emulate is None else table.emulate)
 
     def named(self, name: str) -> Target:

@@ -115,6 +115,32 @@ class ShipSettings(_Table):
     limit_mb: Annotated[int, Field(gt=0)] = 256
 
 
+class ModelSettings(_Table):
+    provider: Literal["", "gemini", "vertex", "openai"] = ""
+    name: str = ""
+    base_url: Annotated[str, Field(pattern=r"^(https?://[^@\s]+)?$")] = ""
+    project: str = ""
+    location: str = ""
+    timeout_seconds: Seconds = 300
+    max_reply_tokens: Annotated[int, Field(gt=0)] = 16384
+
+    @model_validator(mode="after")
+    def _is_named(self) -> Self:
+        if self.provider and not self.name:
+            raise ValueError("a model needs a `name`, as its provider lists it")
+        return self
+
+
+class BudgetSettings(_Table):
+    """For each run of `tune` or `optimize`, and for each use of a model."""
+
+    trials: Annotated[int, Field(gt=0)] = 16
+    rounds: Annotated[int, Field(gt=0)] = 4
+    seconds: Seconds = 1800
+    tokens: Annotated[int, Field(gt=0)] = 300_000
+    beam: Annotated[int, Field(gt=0)] = 2
+
+
 class LimitSettings(_Table):
     """For each job."""
 
@@ -153,6 +179,8 @@ class SettingsFile(_Table):
     defaults: Defaults = Field(default_factory=Defaults)
     limits: LimitSettings = Field(default_factory=LimitSettings)
     build: BuildSettings = Field(default_factory=BuildSettings)
+    model: ModelSettings = Field(default_factory=ModelSettings)
+    budget: BudgetSettings = Field(default_factory=BudgetSettings)
     ship: ShipSettings = Field(default_factory=ShipSettings)
     targets: dict[str, TargetSettings] = {}
     cases: dict[str, CaseSettings] = {}

@@ -40,8 +40,11 @@ def read_settings(source: Source) -> SettingsFile:
         span = Span(source.path, int(line[1]) if line else source.text.count("\n") + 1)
         raise BadSettings(span, f"This is not valid TOML: {error}.") from None
     except ValidationError as error:
-        mistakes = error.errors()
-        raise BadSettings(span_of_key(source, mistakes[0]["loc"]), " ".join(map(_describe, mistakes))) from None
+        raise BadSettings(span_of_key(source, error.errors()[0]["loc"]), describe_mistakes(error)) from None
+
+
+def describe_mistakes(error: ValidationError) -> str:
+    return " ".join(map(_describe, error.errors()))
 
 
 def _describe(mistake: ErrorDetails) -> str:

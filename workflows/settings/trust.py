@@ -10,7 +10,7 @@ import platformdirs
 
 from lanewise.chips import CHIPS
 from lanewise.errors import CannotRun
-from workflows.settings.model import Defaults, SettingsFile, TargetSettings
+from workflows.settings.model import BudgetSettings, Defaults, SettingsFile, TargetSettings
 
 FORMAT_VERSION = 1
 
@@ -29,6 +29,8 @@ def guarded_settings(file: SettingsFile) -> dict[str, object]:
     """The settings that name programs, flags or hosts, by key."""
     found: dict[str, object] = {
         "python": file.python,
+        "model": file.model.model_dump(exclude_defaults=True),
+        "budget": file.budget.model_dump(include={"tokens"}, exclude_defaults=True),
         "build": file.build.model_dump(exclude_defaults=True),
         **{f"defaults.{key}": name for key, name in _guarded_defaults(file).items()},
         **{f"cases.{name}": case.model_dump(exclude_defaults=True) for name, case in file.cases.items()},
@@ -44,7 +46,10 @@ def guarded_settings(file: SettingsFile) -> dict[str, object]:
 def without_guarded(file: SettingsFile) -> SettingsFile:
     harmless = {name: target for name, target in file.targets.items() if not _is_guarded(target)}
     defaults = Defaults(**file.defaults.model_dump(exclude_unset=True, exclude=set(_guarded_defaults(file))))
-    return SettingsFile(defaults=defaults, limits=file.limits, ship=file.ship, targets=harmless, severity=file.severity)
+    budget = BudgetSettings(**file.budget.model_dump(exclude_unset=True, exclude={"tokens"}))
+    return SettingsFile(
+        defaults=defaults, limits=file.limits, budget=budget, ship=file.ship, targets=harmless, severity=file.severity
+    )
 
 
 def approval_path(settings_path: Path) -> Path:

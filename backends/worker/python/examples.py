@@ -13,6 +13,7 @@ import numpy as np
 
 from backends.worker.python.capturing import capture_call
 from backends.worker.python.loading import attribute, import_module
+from backends.worker.python.triton import on_numpy, uses_triton
 from lanewise.errors import CannotRun
 from lanewise.programs import CaseConvention, CaseFunction, CaseSignature, CaseTest, Entry
 from lanewise.signatures import DEFAULT_INTEGER_BOUND, ArrayExample, parse_signature
@@ -102,7 +103,7 @@ def load_function(entry: Entry) -> Callable[..., Any]:
     if not callable(found):
         raise CannotRun(f"`{entry.name}` in {entry.module.path} cannot be called. Name a function with --entry.")
     function: Callable[..., Any] = found
-    return function
+    return on_numpy(function) if uses_triton(import_module(entry.module)) else function
 
 
 def _maker(entry: Entry) -> Callable[[], Arguments]:

@@ -1,0 +1,126 @@
+"""What a model can be asked for: the rest of a port, a new kernel, a fix, or an explanation."""
+
+import contextlib
+from dataclasses import replace
+from pathlib import Path
+
+from lanewise.chips import Dialect
+from lanewise.errors import CannotRun, Faulted, ModelTrouble
+from lanewise.findings import Finding
+from lanewise.sources import Source
+from lanewise.verdicts import Evidence, Outcome
+from workflows.assisting.repairing import against, findings_text, merit, problems_of, written_by_model
+from workflows.assisting.session import Session, listing
+from workflows.check import SKIPPED, deep_check, quick_check, syntax_errors
+from workflows.files import absolute, dialect_of
+from workflows.native.loading import load_program
+from workflows.profile import profile, read_profile
+from workflows.python import loading as python_loading
+from workflows.python.modules import import_closure, module_of
+from workflows.requests import Options, PortRequest
+from workflows.settings import DIALECT_NAMES
+from workflows.verify import target_of_pair
+from workflows.workspace import Workspace
+
+_SUFFIXES = {"cuda": ".cu", "hip": ".hip", "pallas": ".py"}
+
+
+async def finish_port(request: PortRequest, first: Outcome, workspace: Workspace) -> Outcome:
+    """`first` is what analysis made, and stands unless the model does better."""
+    source, dialect = workspace.files.read(request.path), request.dialect
+    target = workspace.settings.target(dialect, request.options.target)
+    like = first.files[0] if first.files else _beside(source, request.to, dialect, request.output_dir)
+    draft = f"A draft, to be finished:\n\n{listing(first.files, workspace)}" if first.files else ""
+    try:
+        second = await written_by_model(
+            like,
+            against(source, request.options),
+            target,
+            workspace.with_unsaved(*first.files),
+            "port",
+            language="a Pallas kernel for the SparseCore" if request.to == "sparsecore" else DIALECT_NAMES[dialect],
+            source=_listed(source, workspace),
+            draft=draft,
+            problems=problems_of(first.evidence),
+        )
+    except ModelTrouble as trouble:
+        return replace(first, evidence=first.evidence + Evidence(notes=(str(trouble),)))
+    if second.files and (not first.files or merit(second.evidence)[0] > merit(first.evidence)[0]):
+        return replace(second, files=(*second.files, *first.files[1:]))
+    notes = ("The model did no better.", *second.evidence.notes[-1:])
+    return replace(first, evidence=first.evidence + Evidence(notes=notes))
+
+
+async def write_kernel(
+    path: Path, description: str, to: Dialect | None, folder: Path | None, options: Options, workspace: Workspace
+) -> Outcome:
+    reference = workspace.files.read(path)
+    dialect = to or dialect_of(reference)
+    like = _beside(reference, "kernel", dialect, folder)
+    target = target_of_pair(reference, like, options, workspace)
+    if reference.language == "python":
+        python_loading.load_program(reference, options, workspace)  # With no inputs, nothing could be checked.
+    values = {"language": DIALECT_NAMES[dialect], "description": description, "source": _listed(reference, workspace)}
+    return await written_by_model(like, against(reference, options), target, workspace, "write", **values)
+
+
+async def fix(path: Path, options: Options, workspace: Workspace) -> Outcome:
+    """The file with its errors mended, under its own path. There is no original that runs, so it is never verified."""
+    source = workspace.files.read(path)
+    target = workspace.settings.target(dialect_of(source), options.target)
+
+    async def judge(candidate: Source, where: Workspace) -> Evidence:
+        findings = syntax_errors(candidate) or await deep_check(candidate, target.name, where)
+        if errors := [each for each in findings if each.severity == "error"]:
+            return Evidence.failed("compile", errors[0].message, errors)
+        if candidate.language == "python" and not python_loading.entries_with_inputs(candidate, where):
+            return Evidence.skipped("compile", "It parses, but has no example inputs to be compiled with.")
+        if skipped := next((each for each in findings if each.code == SKIPPED), None):
+            return Evidence.skipped("compile", skipped.message)
+        ran = Evidence.skipped("emulate", "The original does not compile, so there is nothing to compare with.")
+        return Evidence.passed("compile", f"It compiles for {target.chip.name}.") + ran
+
+    before = await judge(source, workspace)
+    if before.status != "failed":
+        raise CannotRun(f"{source.path.name} has no error to mend. {before.checks[0].detail}")
+    values = {"source": _listed(source, workspace), "problems": findings_text(before.findings)}
+    return await written_by_model(source, judge, target, workspace, "fix", **values)
+
+
+async def describe(
+    path: Path, report: Path | None, with_profile: bool, options: Options, workspace: Workspace
+) -> tuple[str, str]:
+    """The model's words, which nothing has checked, and what they cost."""
+    source = workspace.files.read(path)
+    target = workspace.settings.target(dialect_of(source), options.target)
+    session = Session(target, workspace)
+    findings: list[Finding] = quick_check(source, target.name, workspace)
+    figures = []
+    if report or with_profile:
+        found = await (read_profile([report], [source], workspace) if report else profile(path, options, workspace))
+        findings = [*found.findings, *findings]
+        for kernel in found.kernels[:5]:
+            values = (f"{name} {each.value:.3g} ({each.origin})" for name, each in kernel.figures.items())
+            figures.append(f"- {kernel.name}: {', '.join(values)}")
+    said = "\n".join([*figures, findings_text(findings)])
+    conversation = await session.conversation(f"{said} {source.text}")
+    subject = f"`{options.entry}`" if options.entry else "the first file"
+    words = await conversation.words("describe", subject=subject, source=_listed(source, workspace), findings=said)
+    if not words:
+        raise ModelTrouble(f"The model's reply was empty. {session.usage}")
+    return words, session.usage
+
+
+def _beside(source: Source, label: str, dialect: Dialect, folder: Path | None) -> Source:
+    home = absolute(folder) if folder else source.path.parent
+    return replace(source, path=home / f"{source.path.stem}_{label}{_SUFFIXES[dialect]}")
+
+
+def _listed(source: Source, workspace: Workspace) -> str:
+    sources: tuple[Source, ...] = (source,)
+    with contextlib.suppress(CannotRun, Faulted):
+        if source.language == "python":
+            sources = import_closure([source], [module_of(source.path, workspace.files).root], workspace.files)
+        else:
+            sources = load_program(source, workspace).sources
+    return listing(sources, workspace)

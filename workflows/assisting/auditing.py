@@ -1,0 +1,47 @@
+"""Whether a model's candidate does its own work, in its own kernels. Right results do not show that."""
+
+import asyncio
+import contextlib
+
+from analyzers.cuda.includes import libraries_to_link
+from analyzers.cuda.unit import Unit
+from lanewise.errors import CannotRun, Faulted
+from lanewise.jobs.trials import WeighKernels
+from lanewise.sources import Source
+from workflows.files import dialect_of
+from workflows.native import loading as native_loading
+from workflows.python import loading as python_loading
+from workflows.python.modules import import_closure, module_of
+from workflows.requests import Options
+from workflows.workspace import Workspace
+
+_LEAST_SHARE = 0.5
+
+
+async def bypass(original: Source, candidate: Source, workspace: Workspace, options: Options) -> str:
+    """How it cheats, or nothing. Raises `Faulted` if it cannot be traced."""
+    target = workspace.settings.target(dialect_of(candidate), options.target)
+    if candidate.language != "python":
+        before, after = [
+            await asyncio.to_thread(native_loading.load_program, each, workspace) for each in (original, candidate)
+        ]
+        if original in after.sources:
+            return f"It includes the reference, {original.path.name}."
+        if not Unit(after, target.gpu).kernels and Unit(before, target.gpu).kernels:
+            return "It has no kernel."
+        if len(libraries_to_link(after)) > len(libraries_to_link(before)):
+            return "It hands its work to a library that the reference does not use."
+        return ""
+    reference = python_loading.load_program(original, options, workspace)
+    program = python_loading.load_candidate(reference, (candidate,), workspace)
+    roots = [module_of(source.path, workspace.files).root for source in (original, candidate)]
+    if original in import_closure([candidate], roots, workspace.files):
+        return f"It imports the reference, {original.path.name}."
+    inside, outside = await workspace.run(WeighKernels(program, target.tpu), target)
+    if not inside:
+        return "Its results do not come from a Pallas kernel."
+    allowed = inside
+    with contextlib.suppress(Faulted, CannotRun):  # A reference need not be traceable.
+        were_inside, were_outside = await workspace.run(WeighKernels(reference, target.tpu), target)
+        allowed = were_inside + were_outside - _LEAST_SHARE * (were_inside or were_outside)
+    return "It does most of the reference's arithmetic outside its kernels." if outside > allowed else ""
