@@ -1,9 +1,11 @@
 """What a user asks for, whichever way they came in."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+from workflows.files import absolute
 
 
 @dataclass(frozen=True)
@@ -43,3 +45,20 @@ class PortRequest:
     @property
     def dialect(self) -> Literal["hip", "pallas"]:
         return "hip" if self.to == "hip" else "pallas"
+
+
+@dataclass(frozen=True)
+class TaskRequest:
+    """For `tune` and `optimize`."""
+
+    path: Path
+    folder: Path | None = None
+    options: Options = Options()
+    terms: dict[str, Any] = field(default_factory=dict)
+    """Changes to the contract."""
+    ranges: tuple[str, ...] = ()
+
+    @property
+    def home(self) -> Path:
+        path = absolute(self.path)
+        return absolute(self.folder) if self.folder else path.parent / ".lanewise" / path.name

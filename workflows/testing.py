@@ -11,13 +11,14 @@ from backends.worker.client import Stream
 from lanewise.chips import Tpu
 from lanewise.errors import CannotRun, Faulted
 from lanewise.findings import Finding
+from lanewise.jobs import DataFile
 from lanewise.jobs.scripts import RunCommand, RunPytest
 from lanewise.sources import Source
 from lanewise.spans import Span
 from lanewise.targets import Target
 from lanewise.verdicts import Evidence
 from workflows.devices import find_device
-from workflows.files import absolute
+from workflows.files import Files, absolute
 from workflows.native import loading as native_loading
 from workflows.python.modules import import_closure, module_of
 from workflows.requests import Options
@@ -122,6 +123,8 @@ async def _command(
     data = await asyncio.to_thread(project_files, root, target, workspace)
     data += read_files((each.path for each in sources), root, target, workspace)
     data += named_files(sources, command.split(), target, workspace, folder)
+    if not target.place.is_local and source != Files().find(source.path):
+        data.append(DataFile(source.path, source.saved_text.encode()))
     job = RunCommand(command, Source(folder / ".lanewise-start", ""), on_device, bool(target.place.python))
     try:
         status = await replace(workspace, output=listen).run(job, target, show_output=True, data=data)

@@ -8,6 +8,9 @@ from pathspec import GitIgnoreSpec
 
 from lanewise.sources import SUFFIXES
 
+LEDGER_NAME = "candidates.jsonl"
+"""It marks a task workspace, whose candidates nobody has read."""
+
 _NEVER_THE_USERS = frozenset({"node_modules", "__pycache__", "site-packages"})
 
 
@@ -58,7 +61,7 @@ class Tree:
         return folder.is_relative_to(self.root) and not any(self._excludes(place, is_folder=True) for place in inside)
 
     def _excludes(self, path: Path, *, is_folder: bool) -> bool:
-        if is_folder and (path.name.startswith(".") or path.name in _NEVER_THE_USERS or _is_environment(path)):
+        if is_folder and (path.name.startswith(".") or path.name in _NEVER_THE_USERS or _is_generated(path)):
             return True
         # The nearest .gitignore with an opinion has the last word.
         for folder in path.parents:
@@ -80,5 +83,10 @@ class Tree:
         return self._rules[folder]
 
 
-def _is_environment(folder: Path) -> bool:
-    return os.path.exists(folder / "pyvenv.cfg") or os.path.exists(folder / "conda-meta")
+def _is_generated(folder: Path) -> bool:
+    return any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta")) or is_candidate(folder / "any")
+
+
+def is_candidate(path: Path) -> bool:
+    """Whether a file is in the `runs` or `outputs` of a task workspace."""
+    return any(up.name in ("runs", "outputs") and os.path.exists(up.parent / LEDGER_NAME) for up in path.parents)

@@ -41,5 +41,8 @@ def replace_file(file: Source) -> None:
     file.path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=file.path.parent, prefix=".lanewise-") as folder:
         draft = Path(folder, file.path.name)
-        draft.write_bytes(file.saved_text.encode(errors="replace"))
+        with draft.open("wb") as written:
+            written.write(file.saved_text.encode(errors="replace"))
+            written.flush()
+            os.fsync(written.fileno())
         draft.replace(file.path)

@@ -1,6 +1,6 @@
 import * as vscode from "vscode";
 import { AssemblyView } from "./assembly";
-import { Server } from "./server";
+import { type Report, Server } from "./server";
 import { TargetChoice } from "./targets";
 
 let running: Server | undefined;
@@ -21,6 +21,10 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
     clearProfile: () => server.execute("lanewise.clearProfile", {}),
     assembly: () => onActiveFile((uri) => server.execute("lanewise.assembly", { uri })),
     verify: () => onActiveFile((candidate) => withOriginal(server, "lanewise.verify", candidate)),
+    tune: () => onActiveFile((uri) => improve(server, "lanewise.tune", uri)),
+    optimize: () => onActiveFile((uri) => improve(server, "lanewise.optimize", uri)),
+    write: () => onActiveFile((uri) => write(server, uri)),
+    describe: () => onActiveFile((uri) => server.execute("lanewise.assist", { uri, action: "describe" })),
     chooseTarget: () => target.choose(server),
     restart: () => server.restart(),
   };
@@ -53,6 +57,22 @@ async function onActiveFile(work: (uri: string) => Promise<unknown>): Promise<vo
   const editors = [vscode.window.activeTextEditor, ...vscode.window.visibleTextEditors];
   const uri = editors.find((editor) => editor && editor.document.uri.scheme !== "output")?.document.uri;
   await (uri ? work(uri.toString()) : vscode.window.showInformationMessage("Open a CUDA, HIP or Python file first."));
+}
+
+async function improve(server: Server, command: string, uri: string): Promise<void> {
+  const report = await server.execute<Report & { diff: string; files: string[] }>(command, { uri });
+  const best = report?.diff ? report.files[0] : undefined;
+  if (best) {
+    const title = "Yours, and the best candidate";
+    await vscode.commands.executeCommand("vscode.diff", vscode.Uri.parse(uri), vscode.Uri.file(best), title);
+  }
+}
+
+async function write(server: Server, uri: string): Promise<void> {
+  const description = await vscode.window.showInputBox({ prompt: "The kernel to write, with this file as reference" });
+  if (description !== undefined) {
+    await server.execute("lanewise.assist", { uri, action: "write", description });
+  }
 }
 
 async function profileFrom(server: Server, uri: string): Promise<void> {

@@ -7,11 +7,14 @@ from typer import Option
 
 from lanewise import __version__
 from lsp_server.cli.commands import (
+    assist,
     batch,
     check,
     doctor,
     explain,
     generate_test,
+    mcp,
+    optimize,
     port,
     profile,
     run,
@@ -19,6 +22,7 @@ from lsp_server.cli.commands import (
     targets,
     test,
     trust,
+    tune,
     verify,
 )
 
@@ -51,6 +55,12 @@ app.command()(test.test)
 app.command()(generate_test.generate_test)
 app.command()(profile.profile)
 app.command()(explain.explain)
+app.command()(tune.tune)
+app.command()(optimize.optimize)
+app.command()(assist.write)
+app.command()(assist.fix)
+app.command()(assist.describe)
+app.command()(mcp.mcp)
 app.command()(doctor.doctor)
 app.add_typer(targets.app, name="targets")
 app.command()(trust.trust)

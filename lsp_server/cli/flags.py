@@ -7,6 +7,8 @@ from typer import Argument, Option
 Target = Annotated[str | None, Option(metavar="NAME", help="A chip, or a target from lanewise.toml.")]
 OriginalTarget = Annotated[str | None, Option(metavar="NAME", help="Where a CUDA or HIP original runs.")]
 Trust = Annotated[bool, Option("--trust", help="Let lanewise.toml name programs, flags and hosts, this once.")]
+NoModel = Annotated[bool, Option("--no-model", help="Leave out the model that lanewise.toml chooses.")]
+Yes = Annotated[bool, Option("--yes", help="Run a model's code even where there is no sandbox.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Python = Annotated[str, Option(metavar="PATH", help="The Python that runs your code.", show_default=False)]
 Entry = Annotated[str | None, Option(metavar="NAME", help="The function or kernel, where there are several.")]

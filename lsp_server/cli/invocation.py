@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from rich.console import Console
+from rich.prompt import Confirm
 from rich.status import Status
 from rich.text import Text
 
@@ -39,6 +40,9 @@ class Invocation:
     trust: bool
     json: bool
     python: str = ""
+    without_model: bool = False
+    agrees: bool = False
+    """Whether a model's code may run with no sandbox."""
     _workers: Workers = field(default_factory=Workers)
     _files: Files = field(default_factory=Files)
     _warned: set[Path] = field(default_factory=set)
@@ -55,7 +59,17 @@ class Invocation:
             self.settle()
             output(stream, data)
 
-        return Workspace(self._files, settings, self._workers, self._show_progress, pass_output)
+        settings = settings.with_table("model", provider="") if self.without_model else settings
+        return Workspace(self._files, settings, self._workers, self._show_progress, pass_output, self._ask)
+
+    async def _ask(self, question: str) -> bool:
+        return self.agrees or await self.confirm(question)
+
+    async def confirm(self, question: str) -> bool:
+        self.settle()
+        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+            return False
+        return await asyncio.to_thread(Confirm.ask, Text(question), console=Console(stderr=True), default=False)
 
     def _show_progress(self, step: str) -> None:
         if sys.stderr.isatty():

@@ -13,6 +13,7 @@ from lanewise.findings import Fix
 from lanewise.sources import Source
 from lsp_server.lsp.editor import Editor
 from porting.hip.builds.python import builds_extension
+from workflows.assisting.session import chosen_model
 from workflows.files import dialect_of
 from workflows.native.loading import load_program
 from workflows.native.tune_for_cdna import offered
@@ -83,13 +84,14 @@ class _Offers:
                 if offer.span.path == self.source.path and _touches(offer.span.line, offer.span.end_line, self.lines):
                     yield self._command(offer.title, _PORT, "port", to="hip", tuning=offer.name, entry=offer.kernel)
         yield self._run()
+        yield from self._improvements(None)
 
     def python(self) -> Iterator[types.CodeAction]:
         shape = outline(self.source)
         if shape.imports_from("torch") and builds_extension(self.source):
             yield self._port("hip")
         ready = entries_with_inputs(self.source, self.workspace)
-        if not ready and not shape.imports_from("jax"):
+        if not ready and not (shape.imports_from("jax") or shape.imports_from("triton")):
             return
         functions = (found for found in shape.definitions if found.name not in CONVENTIONAL_HELPERS)
         here = [found for found in functions if _touches(found.first_line, found.last_line, self.lines)]
@@ -105,6 +107,22 @@ class _Offers:
                 yield self._port("pallas", f"lines {first}-{last}", entry=entry, lines=[first, last])
         if ready or shape.is_script:
             yield self._run(None if shape.is_script else entries[0])
+        if ready:
+            yield from self._improvements(entries[0], has_kernel=bool(shape.kernels_behind(entries[0])))
+
+    def _improvements(self, entry: str | None, *, has_kernel: bool = True) -> Iterator[types.CodeAction]:
+        if has_kernel:
+            yield self._command("Tune block sizes", _RUN, "tune", entry=entry)
+            yield self._command("Optimize", _RUN, "optimize", entry=entry)
+        if model := chosen_model(self.workspace):
+            findings = self.editor.diagnostics.of(self.source.path)
+            if any(each.severity == "error" and each.span.line in self.lines for each in findings):
+                yield self._command(f"Fix with {model}", types.CodeActionKind.QuickFix, "assist", action="fix")
+            yield self._command(f"Write a kernel with {model}", _RUN, "assist", action="write", entry=entry)
+            yield self._command(f"Explain with {model}", _RUN, "assist", action="describe", entry=entry)
+            yield self._command(
+                f"Explain its profile with {model}", _RUN, "assist", action="describe", entry=entry, profile=True
+            )
 
     def _port_to_sparsecore(self, entry: str) -> Iterator[types.CodeAction]:
         target = self.workspace.settings.fitting("pallas", self.editor.target)

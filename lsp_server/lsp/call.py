@@ -75,7 +75,10 @@ class Call:
         self.checker.check_open_files()
 
     def workspace(self, near: Path, progress: Callable[[str], None] = lambda step: None) -> Workspace:
-        return replace(self.editor.workspace(near, self.editor.files()), progress=progress)
+        return replace(self.editor.workspace(near, self.editor.files()), progress=progress, ask=self.ask)
+
+    async def ask(self, question: str) -> bool:
+        return await self.editor.agrees(question, "Yes")
 
     def near(self, uri: str | None) -> Path:
         """Whose settings apply to a command that needs no file."""

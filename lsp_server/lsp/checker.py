@@ -18,6 +18,7 @@ from workflows.check import SKIPPED, Review, deep_review, quick_check
 from workflows.files import Files
 from workflows.includers import includers, is_compiled_through_others
 from workflows.settings.reading import FILE_NAME, BadSettings, read_settings
+from workflows.tree import is_candidate
 
 T = TypeVar("T")
 
@@ -145,7 +146,7 @@ class Checker:
             workspace = self._editor.workspace(path, files)
             if speed == "edit":
                 return Review(await self.analyzed(partial(quick_check, source, self._editor.target, workspace)))
-            if await asyncio.to_thread(is_compiled_through_others, path, self.watcher.trees):
+            if is_candidate(path) or await asyncio.to_thread(is_compiled_through_others, path, self.watcher.trees):
                 return Review([])
             return await deep_review(source, self._editor.target, workspace)
         except BadSettings as mistake:

@@ -125,7 +125,7 @@ async def test_port_to_hip_takes_unsaved_text_and_comes_as_an_edit(editor, lanew
 
     lanewise.write("r.hip", "// mine")
     assert (await editor.execute("lanewise.port", uri=editor.uri("r.cu")))["files"] == []
-    assert (len(editor.edits), editor.questions) == (1, ["The port would overwrite r.hip."])
+    assert (len(editor.edits), editor.questions) == (1, ["This would overwrite r.hip."])
 
 
 @pytest.mark.slow

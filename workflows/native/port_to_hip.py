@@ -81,7 +81,8 @@ def _notes(translation: Translation, chip: Gpu) -> Iterator[str]:
     folder = translation.layout.output
     for pair in translation.pairs:
         if not pair.script and pair.port.main.path.suffix in UNIT_SUFFIXES:
-            yield f"Build it in {folder} with: {hipcc_command(pair.port, chip, folder)}"
+            where = "its folder" if pair.port.main.path.parent == folder else folder
+            yield f"Build it in {where} with: {hipcc_command(pair.port, chip, folder)}"
     for path in translation.reused:
         yield f"{path} was ported already, and is used as it stands. Delete it to have it ported afresh."
     for build in translation.builds:

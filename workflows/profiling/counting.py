@@ -17,9 +17,15 @@ from workflows.workspace import Workspace
 _SECONDS_A_LAUNCH = 1.0
 
 
-async def counted_profile(program: NativeProgram, target: Target, options: Options, workspace: Workspace) -> Profile:
-    """Kernels with no `main` to launch them get a harness, as they do when they are verified."""
-    sides = await asyncio.to_thread(lambda: (Side(program, target.gpu), Side(program, target.gpu)))
+async def counted_profile(
+    program: NativeProgram,
+    target: Target,
+    options: Options,
+    workspace: Workspace,
+    inputs_of: NativeProgram | None = None,
+) -> Profile:
+    """Kernels with no `main` to launch them get a harness, as they do when they are verified against `inputs_of`."""
+    sides = await asyncio.to_thread(lambda: (Side(inputs_of or program, target.gpu), Side(program, target.gpu)))
     harness = Harness(*sides, options.entry, options.inputs)
     if not harness.is_needed:
         # Only the program's own launches say anything of how well a grid fills the chip.
@@ -31,7 +37,7 @@ async def counted_profile(program: NativeProgram, target: Target, options: Optio
     if not attempts:
         raise CannotRun(problems[0].message if problems else f"{program.main.path} has no kernel to profile.")
     for attempt in attempts:
-        profile = await _counted(attempt.original, target, (), workspace)
+        profile = await _counted(attempt.candidate, target, (), workspace)
         if not any(fault.severity == "error" for fault in profile.faults):
             break
     profile, notes = _with_kernels(profile, program, None), [f"The harness calls {'; '.join(attempt.calls)}."]

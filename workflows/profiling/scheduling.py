@@ -1,11 +1,13 @@
 """A profile of Pallas with no TPU: the compiler's schedule."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 
 from analyzers.profiles.schedules.kernels import scheduled
 from lanewise.errors import Faulted, Unavailable
 from lanewise.jobs.profiling import ScheduleForTpu, Schedules
+from lanewise.kernels import Kernel
 from lanewise.profiles import Profile
 from lanewise.programs import PythonProgram
 from lanewise.targets import Target
@@ -23,8 +25,15 @@ async def scheduled_profile(program: PythonProgram, target: Target, workspace: W
         raise Faulted(*compilation.errors)
     if compilation.unavailable:
         raise Unavailable(f"There is no schedule to profile. {compilation.unavailable}")
-    sparse = ", ".join(dict.fromkeys(f"`{each.name}`" for each in compilation.kernels if each.core != "tensor"))
-    if sparse and all(each.core != "tensor" for each in compilation.kernels):
+    return await schedule_of(program, compilation.kernels, target, workspace)
+
+
+async def schedule_of(
+    program: PythonProgram, kernels: Sequence[Kernel], target: Target, workspace: Workspace
+) -> Profile:
+    """Of a program that is known to compile."""
+    sparse = ", ".join(dict.fromkeys(f"`{each.name}`" for each in kernels if each.core != "tensor"))
+    if sparse and all(each.core != "tensor" for each in kernels):
         raise Unavailable(f"The compiler gives no schedule for a SparseCore, where {sparse} runs. {_REMEDY}")
     workspace.progress(f"Reading the schedule of {program.main.path.name}")
     found: Schedules | int = 1

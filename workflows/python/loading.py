@@ -63,6 +63,13 @@ def entries_with_inputs(source: Source, workspace: Workspace) -> list[str]:
     return list(dict.fromkeys(filter(None, names)))
 
 
+def case_names(path: Path, workspace: Workspace) -> list[str]:
+    settings = workspace.settings
+    return [
+        name for name, case in settings.values.cases.items() if absolute(settings.folder / case.file) == absolute(path)
+    ]
+
+
 def parsed(source: Source) -> Outline:
     shape = outline(source)
     if shape.syntax_error:
@@ -92,9 +99,7 @@ def _program(entry: Entry, sources: list[Source], workspace: Workspace) -> Pytho
 
 def _named_cases(path: Path, options: Options, workspace: Workspace) -> list[CaseSettings]:
     settings = workspace.settings
-    cases = {
-        name: case for name, case in settings.values.cases.items() if absolute(settings.folder / case.file) == path
-    }
+    cases = {name: settings.values.cases[name] for name in case_names(path, workspace)}
     if options.case is None:
         return list(cases.values())
     if options.case not in cases:

@@ -46,6 +46,12 @@ RULES = (
         """,
     ),
     Rule(
+        "proposed-change",
+        "info",
+        "`tune`, `optimize` or a model has a change for this file",
+        "Only an editor shows it. The diff and its evidence are in the log, and the quick fix applies it.",
+    ),
+    Rule(
         "wrong-result",
         "error",
         "The candidate's results differ from the original's",

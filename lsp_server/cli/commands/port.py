@@ -13,12 +13,14 @@ from lsp_server.cli.flags import (
     Entry,
     Inputs,
     Json,
+    NoModel,
     OriginalTarget,
     Python,
     Rtol,
     Seed,
     Target,
     Trust,
+    Yes,
 )
 from lsp_server.cli.invocation import Invocation
 from workflows import port as porting
@@ -43,6 +45,8 @@ def port(
     seed: Seed = None,
     rtol: Rtol = None,
     atol: Atol = None,
+    no_model: NoModel = False,
+    yes: Yes = False,
     python: Python = "",
     trust: Trust = False,
     json: Json = False,
@@ -50,7 +54,7 @@ def port(
     """Port to a new file, compile it, and run it beside the original."""
     options = Options(target, entry, inputs, case, tuple(args or ()), seed, rtol, atol, original_target)
     request = PortRequest(absolute(path), to, absolute(output) if output else None, options, tuning, _line_range(lines))
-    Invocation(trust, json, python).carry_out(lambda call: _port(call, request, force))
+    Invocation(trust, json, python, no_model, yes).carry_out(lambda call: _port(call, request, force))
 
 
 def _line_range(text: str | None) -> tuple[int, int] | None:

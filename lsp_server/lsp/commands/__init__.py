@@ -14,6 +14,9 @@ COMMANDS = {
     "lanewise.profile": "profile",
     "lanewise.clearProfile": "clear_profile",
     "lanewise.assembly": "assembly",
+    "lanewise.tune": "tune",
+    "lanewise.optimize": "optimize",
+    "lanewise.assist": "assist",
     "lanewise.targets": "targets",
     "lanewise.chooseTarget": "choose_target",
 }

@@ -1,0 +1,1 @@
+"""The way in for coding agents: the Model Context Protocol."""

@@ -1,0 +1,52 @@
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+from lsp_server import reports
+from lsp_server.lsp.call import Arguments, Call, file_of
+from lsp_server.lsp.delivery import deliver
+from lsp_server.lsp.progress import showing_progress
+from lsp_server.lsp.proposals import proposal
+from workflows.assisting import actions
+from workflows.files import dialect_of
+from workflows.requests import Options
+from workflows.workspace import Workspace
+
+
+class AssistArguments(Arguments):
+    action: Literal["write", "fix", "describe"]
+    description: str = ""
+    profile: bool = False
+
+
+async def execute(call: Call) -> reports.Json:
+    given = call.arguments(AssistArguments)
+    path = file_of(given.uri)
+    await call.need_trust()
+    async with showing_progress(call.editor, f"Ask the model about {path.name}", call.token) as progress:
+        workspace = call.workspace(path, progress)
+        dialect = dialect_of(workspace.files.read(path))
+        options = given.options(given.target or workspace.settings.fitting(dialect, call.editor.target).name)
+        if given.action == "fix":
+            return await _fix(call, path, options, workspace)
+        if given.action == "describe":
+            words, usage = await actions.describe(path, None, given.profile, options, workspace)
+            call.tell(f"The explanation is in the log, and nothing has checked it. {usage}", [words], True)
+            return reports.document(text=words, notes=[usage])
+        outcome = await actions.write_kernel(path, given.description, None, None, options, workspace)
+    is_taken = await deliver(outcome.files, call.editor, force=False)
+    return call.report(path, outcome if is_taken else replace(outcome, files=()), workspace)
+
+
+async def _fix(call: Call, path: Path, options: Options, workspace: Workspace) -> reports.Json:
+    outcome = await actions.fix(path, options, workspace)
+    if compiles := outcome.evidence.has_passed("compile"):
+        message = "The model's fix compiles. Nothing shows that it is right, so read it."
+        call.show_findings(
+            path,
+            proposal(workspace.files.read(path), outcome.files[0].text, "Apply the model's fix", message),
+            workspace,
+        )
+    headline = "The model's fix is offered as a quick fix." if compiles else "The model found no fix that compiles."
+    call.tell(headline, reports.evidence_lines(outcome.evidence), compiles)
+    return reports.outcome_json(outcome)

@@ -1,0 +1,43 @@
+from collections.abc import Awaitable, Callable
+
+from lsp_server import reports
+from lsp_server.lsp.call import Arguments, Call, file_of
+from lsp_server.lsp.progress import showing_progress
+from lsp_server.lsp.proposals import proposal
+from lsp_server.tasks import cases_json, task_lines
+from workflows.files import dialect_of
+from workflows.loop.task import TaskOutcome
+from workflows.loop.tuning import tune
+from workflows.requests import TaskRequest
+from workflows.workspace import Workspace
+
+
+class TuneArguments(Arguments):
+    knobs: tuple[str, ...] = ()
+
+
+async def execute(call: Call) -> reports.Json:
+    return await offer(call, "Tune", tune)
+
+
+async def offer(
+    call: Call, verb: str, work: Callable[[TaskRequest, Workspace], Awaitable[dict[str, TaskOutcome]]]
+) -> reports.Json:
+    given = call.arguments(TuneArguments)
+    path = file_of(given.uri)
+    await call.need_trust()
+    async with showing_progress(call.editor, f"{verb} {path.name}", call.token) as progress:
+        workspace = call.workspace(path, progress)
+        source = workspace.files.read(path)
+        target = given.target or workspace.settings.fitting(dialect_of(source), call.editor.target).name
+        outcomes = await work(TaskRequest(path, None, given.options(target), ranges=given.knobs), workspace)
+    findings = []
+    for case, outcome in outcomes.items():
+        is_verified, headline = outcome.evidence.status == "verified", outcome.evidence.notes[0]
+        call.tell(f"{headline} It is {outcome.verdict}.", task_lines(outcome), is_verified)
+        title = f"Apply {outcome.best.title}" + (f", the best for {case}" if case else "")
+        findings += proposal(source, outcome.files[0].text, title, headline) if is_verified else []
+    if call.has_changed(path, workspace):
+        call.editor.say(f"{path.name} changed meanwhile, so the result is not offered as an edit.")
+    call.show_findings(path, findings, workspace)
+    return cases_json(outcomes)

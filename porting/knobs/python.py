@@ -1,0 +1,113 @@
+"""A Pallas file's knobs: whole numbers that reach both a block's shape and the grid, and counts of buffers.
+
+They are followed by name, through assignments, arguments, defaults and the fields of a configuration.
+"""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from lanewise.chips.tpus import LANES, SUBLANES
+from lanewise.sources import Source
+from porting.knobs.knob import Knob, Literal, doublings, reachable
+
+_LARGEST_BLOCK = 8192
+_BUFFER_COUNTS = (1, 2, 3, 4)
+_BUFFERS = "buffer_count"
+_INPUT_MAKERS = ("create_inputs", "get_inputs", "get_init_inputs")
+
+
+def python_knobs(source: Source) -> list[Knob]:
+    tree = ast.parse(source.text)
+    bindings = list(_bindings(tree))
+    made_from: dict[str, set[str]] = defaultdict(set)
+    literals: dict[tuple[str, int], list[Literal]] = defaultdict(list)
+    for name, value in bindings:
+        made_from[name] |= _names([value])
+        if isinstance(value, ast.Constant) and type(value.value) is int and value.value > 0:
+            literals[name, value.value].append(_literal(value, source))
+
+    def behind(nodes: Iterable[ast.AST]) -> set[str]:
+        return reachable(_names(nodes), made_from)
+
+    shapes = [shape for call in _calls(tree, "BlockSpec") for shape in _argument(call, 0, "block_shape")]
+    in_blocks, in_lanes = (
+        behind(shapes),
+        behind(each.elts[-1] for each in shapes if isinstance(each, ast.Tuple) and each.elts),
+    )
+    in_grids = reachable({"grid"}, made_from)
+    in_buffers = reachable({_BUFFERS}, made_from)
+    # What the example's arrays are made from is the problem's size.
+    sizes = behind(node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name in _INPUT_MAKERS)
+
+    def choices(name: str, value: int) -> tuple[int, ...]:
+        if name in in_buffers:
+            return tuple(sorted({value, *_BUFFER_COUNTS}))
+        if name not in (in_blocks & in_grids) - sizes:
+            return ()
+        return doublings(value, LANES if name in in_lanes else SUBLANES, _LARGEST_BLOCK)
+
+    return [Knob(name, value, tuple(places), choices(name, value)) for (name, value), places in literals.items()]
+
+
+def _bindings(tree: ast.Module) -> Iterator[tuple[str, ast.expr]]:
+    parameters = {
+        node.name: [each.arg for each in node.args.posonlyargs + node.args.args]
+        for node in ast.walk(tree)
+        if isinstance(node, ast.FunctionDef)
+    }
+    for node in ast.walk(tree):
+        match node:
+            case ast.Assign(targets=targets, value=value):
+                yield from (pair for target in targets for pair in _assigned(target, value))
+            case ast.AnnAssign(target=target, value=ast.expr() as value):
+                yield from _assigned(target, value)
+            case ast.keyword(arg=str(name), value=value):
+                yield name, value
+            case ast.Dict(keys=keys, values=values):
+                pairs = zip(keys, values, strict=True)
+                yield from ((str(key.value), value) for key, value in pairs if isinstance(key, ast.Constant))
+            case ast.arguments():
+                positional = (node.posonlyargs + node.args)[::-1]
+                defaults = [
+                    *zip(positional, node.defaults[::-1], strict=False),
+                    *zip(node.kwonlyargs, node.kw_defaults, strict=True),
+                ]
+                yield from ((parameter.arg, default) for parameter, default in defaults if default)
+            case ast.Call(func=function, args=args):
+                names = {**parameters, "Buffered": [_BUFFERS]}.get(_last_name(function), [])
+                yield from zip(names, args, strict=False)
+
+
+def _assigned(target: ast.expr, value: ast.expr) -> Iterator[tuple[str, ast.expr]]:
+    if isinstance(target, ast.Tuple) and isinstance(value, ast.Tuple):
+        for pair in zip(target.elts, value.elts, strict=False):
+            yield from _assigned(*pair)
+    else:
+        yield from ((name, value) for name in map(_last_name, getattr(target, "elts", [target])) if name)
+
+
+def _last_name(node: ast.AST) -> str:
+    match node:
+        case ast.Name(id=name) | ast.Attribute(attr=name) | ast.Subscript(slice=ast.Constant(value=str(name))):
+            return name
+    return ""
+
+
+def _names(nodes: Iterable[ast.AST]) -> set[str]:
+    return {name for node in nodes for name in map(_last_name, ast.walk(node)) if name}
+
+
+def _calls(tree: ast.Module, name: str) -> list[ast.Call]:
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Call) and _last_name(node.func) == name]
+
+
+def _argument(call: ast.Call, place: int, name: str) -> list[ast.expr]:
+    return call.args[place : place + 1] + [keyword.value for keyword in call.keywords if keyword.arg == name]
+
+
+def _literal(node: ast.Constant, source: Source) -> Literal:
+    # Python counts columns in bytes.
+    before = source.line(node.lineno).encode()[: node.col_offset].decode()
+    start = source.offset(node.lineno, len(before) + 1)
+    return Literal(start, start + (node.end_col_offset or 0) - node.col_offset)

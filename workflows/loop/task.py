@@ -1,0 +1,262 @@
+"""One kernel on one target: its candidates are recorded, given a figure, checked, and promoted or not."""
+
+import asyncio
+import contextlib
+import difflib
+import sys
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from lanewise import __version__
+from lanewise.errors import CannotRun, Faulted, Unavailable
+from lanewise.jobs.probe import Device
+from lanewise.sources import Source
+from lanewise.targets import Target
+from lanewise.verdicts import Evidence, Outcome
+from workflows.assisting.auditing import bypass
+from workflows.assisting.sandboxing import Sandbox
+from workflows.devices import device_among
+from workflows.doctor import examine
+from workflows.files import dialect_of
+from workflows.loop.candidates import Author, Candidate, Figure
+from workflows.loop.contract import Contract, settle_contract
+from workflows.loop.estimating import estimate
+from workflows.loop.ledger import Ledger, digest_of, open_ledger
+from workflows.loop.page import page
+from workflows.loop.remembering import recall, remember
+from workflows.native import loading as native_loading
+from workflows.python import loading as python_loading
+from workflows.requests import Options, TaskRequest
+from workflows.testing import run_tests
+from workflows.verify import verify
+from workflows.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class TaskOutcome(Outcome):
+    """`files` are on disk, in the task workspace."""
+
+    folder: Path
+    baseline: Candidate
+    best: Candidate
+    diff: str
+
+
+@contextlib.asynccontextmanager
+async def open_task(request: TaskRequest, workspace: Workspace) -> AsyncIterator["Task"]:
+    source, options = workspace.files.read(request.path), request.options
+    target = workspace.settings.target(dialect_of(source), options.target)
+    if source.language == "python":
+        program = python_loading.load_program(source, options, workspace)
+        sources, setting = program.sources, repr(program.entry)
+    else:
+        native = await asyncio.to_thread(native_loading.load_program, source, workspace)
+        sources, setting = native.sources, repr((native.flags, options.entry, options.inputs, options.args))
+    inventory = await examine(target, workspace)
+    device = device_among(inventory.devices, target)
+    versions = [(tool.name, tool.found.version) for tool in inventory.tools if tool.found]
+    around = digest_of([each.text for each in sources[1:]], setting, target.chip.name, versions, __version__)
+    with open_ledger(request.home) as ledger:
+        contract = settle_contract(ledger.folder, request.terms)
+        task = Task(sources, target, device, replace(options, target=target.name), workspace, ledger, contract, around)
+        try:
+            yield task
+        finally:
+            ledger.write("report.html", page(source.path.name, target.chip, task.candidates))
+
+
+@dataclass
+class Task:
+    sources: tuple[Source, ...]
+    """The user's file, and then what it includes or imports."""
+    target: Target
+    device: Device | None
+    options: Options
+    workspace: Workspace
+    ledger: Ledger
+    contract: Contract
+    around: str
+    """A hash of all that bears on a figure, but for the file's own text."""
+    started: float = field(default_factory=time.monotonic)
+
+    def __post_init__(self) -> None:
+        terms = self.options.rtol, self.options.atol, self.contract.validation
+        self.problem = digest_of(self.source.text, self.around, bool(self.device), terms)
+        self.sandbox = Sandbox(self.target, self.workspace, self.device is not None)
+        self._baseline = self.ledger.add(self.source, self.problem, None, "user", "The original").id
+
+    @property
+    def source(self) -> Source:
+        return self.sources[0]
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        return [each for each in self.ledger.candidates.values() if each.problem == self.problem]
+
+    @property
+    def baseline(self) -> Candidate:
+        return self.ledger.candidates[self._baseline]
+
+    @property
+    def best(self) -> Candidate:
+        """Of two that tie, the later: it is a fix that the figure does not see."""
+        promoted = [each for each in self.candidates if each.decision == "promoted"]
+        return min(reversed(promoted), key=lambda each: each.cost, default=self.baseline)
+
+    @property
+    def is_out_of_time(self) -> bool:
+        return time.monotonic() - self.started > self.workspace.settings.values.budget.seconds
+
+    def source_of(self, candidate: Candidate) -> Source:
+        return replace(self.source, text=self.ledger.text_of(candidate))
+
+    def add(self, text: str, parent: Candidate, author: Author, title: str, **more: Any) -> Candidate:
+        return self.ledger.add(replace(self.source, text=text), self.problem, parent.id, author, title, **more)
+
+    async def rank(self, candidate: Candidate) -> Candidate:
+        """Gives it a figure, or rejects it. A device times only what it has found right."""
+        if candidate.decision != "pending":
+            return candidate
+        self.workspace.progress(f"{candidate.id}: {candidate.title}")
+        try:
+            if candidate.author == "model" and (cheat := await bypass(*await self._pair(candidate), self.options)):
+                return self.reject(candidate, cheat)
+            if figure := recall(key := self.key(self.ledger.text_of(candidate), self.device is not None)):
+                return self.ledger.update(candidate, figure=figure, decision="ranked")
+            if self.device:
+                candidate, figure = await self._verified(candidate)
+            else:
+                original, rival, workspace = await self._pair(candidate)
+                figure = await estimate(
+                    original, rival, workspace.settings.named(self.target.name), self.options, workspace
+                )
+        except Faulted as fault:
+            first = fault.findings[0]
+            return self.reject(candidate, f"Line {first.span.line}: {first.message}")
+        except CannotRun as error:
+            return self._refuse(candidate, error)
+        if figure is None:
+            return self.reject(candidate, _why_not(candidate) or "It was right, but could not be timed.")
+        remember(key, figure)
+        return self.ledger.update(candidate, figure=figure, decision="ranked")
+
+    def key(self, text: str, is_measured: bool) -> str:
+        return digest_of(text, self.around, is_measured)
+
+    def is_promising(self, candidate: Candidate) -> bool:
+        if candidate.author == "fix":
+            return candidate.cost <= self.best.cost * (1 + self.contract.least_gain)
+        return candidate.cost < self.best.cost * (1 - self.contract.least_gain)
+
+    async def judge(self, candidate: Candidate) -> Candidate:
+        """Promotes it if it is verified, passes the contract's validation, and beats the best so far."""
+        candidate = await self.rank(candidate)
+        if candidate.decision != "ranked" or candidate.id == self._baseline:
+            return candidate
+        try:
+            if candidate.status is None:
+                candidate, _ = await self._verified(candidate)
+            if why := _why_not(candidate):
+                return self.reject(candidate, why)
+            if not self.is_promising(candidate):
+                return self.ledger.update(candidate, why=f"It is right, and no better than {self.best.id}.")
+            if why := await self._invalid(candidate):
+                return self.reject(candidate, why)
+        except CannotRun as error:
+            return self._refuse(candidate, error)
+        why = f"It is verified. It takes {candidate.figure}, and {self.best.id} {self.best.figure or 'has no figure'}."
+        return self.ledger.update(candidate, decision="promoted", why=why)
+
+    def reject(self, candidate: Candidate, why: str) -> Candidate:
+        return self.ledger.update(candidate, decision="rejected", why=why)
+
+    def _refuse(self, candidate: Candidate, error: CannotRun) -> Candidate:
+        """Trouble with the set-up, which the original would meet too, is no fault of a candidate's."""
+        if type(error) not in (CannotRun, Unavailable) or candidate.id == self._baseline:
+            raise error
+        return self.reject(candidate, str(error))
+
+    async def workspace_for(self, candidate: Candidate) -> Workspace:
+        ancestor: Candidate | None = candidate
+        while ancestor and ancestor.author != "model":
+            ancestor = self.ledger.candidates.get(ancestor.parent or "")
+        return await self.sandbox.workspace() if ancestor else self.workspace
+
+    async def _pair(self, candidate: Candidate) -> tuple[Source, Source, Workspace]:
+        """A candidate runs as an unsaved file beside the original, where it finds the same headers and modules."""
+        rival = self.source_of(candidate)
+        rival = replace(rival, path=rival.path.with_stem(f"{rival.path.stem}_candidate"))
+        return self.source, rival, (await self.workspace_for(candidate)).with_unsaved(rival)
+
+    async def _verified(self, candidate: Candidate) -> tuple[Candidate, Figure | None]:
+        original, rival, workspace = await self._pair(candidate)
+        self.workspace.progress(f"Verifying {candidate.id}")
+        try:
+            evidence = (await verify(original.path, rival.path, self.options, workspace)).evidence
+        except Faulted as fault:
+            evidence = Evidence.failed("emulate", str(fault))
+        times = (timing.median for timing in evidence.timings if timing.subject == "candidate")
+        figure = next((Figure(value=median, unit="seconds", origin="device") for median in times), None)
+        candidate = self.ledger.update(candidate, status=evidence.status, checks=evidence.checks)
+        return candidate, figure if evidence.status == "verified" else None
+
+    async def _invalid(self, candidate: Candidate) -> str:
+        if not self.contract.validation:
+            return ""
+        workspace = (await self.workspace_for(candidate)).with_unsaved(self.source_of(candidate))
+        place = workspace.settings.named(self.target.name).place
+        if place.is_local:
+            # As in a container, the command then gets a copy of the project in place of the project.
+            workspace = workspace.moved(
+                place, replace(place, container=("env",), python=place.python or sys.executable)
+            )
+        quiet = replace(workspace, output=lambda stream, data: None)
+        ran = await run_tests(self.source.path, Options(self.target.name), quiet, self.contract.validation)
+        return "" if ran.is_clean else f"The validation command failed. {ran.evidence.findings[0].message}"
+
+    async def conclude(self, notes: list[str], text: str | None = None) -> TaskOutcome:
+        """Writes the best candidate to `outputs`, as `text` if that only adds comments to it."""
+        best = self.best
+        if best.status is None:
+            best, _ = await self._verified(best)
+        folder, new = self.source.path.parent, replace(self.source, text=text or self.ledger.text_of(best))
+        needed = (each for each in self.sources[1:] if each.path.is_relative_to(folder))
+        files = tuple(
+            self.ledger.write(f"outputs/{each.path.relative_to(folder)}", each.text, each.newline)
+            for each in (new, *needed)
+        )
+        name = self.source.path.name
+        diff = "".join(difflib.unified_diff(self.source.text.splitlines(True), new.text.splitlines(True), name, name))
+        self.ledger.write(f"outputs/{name}.diff", diff)
+        evidence = best.evidence + Evidence(notes=(self._headline(best), *notes))
+        return TaskOutcome(self.target.chip.name, files, evidence, self.ledger.folder, self.baseline, best, diff)
+
+    def _headline(self, best: Candidate) -> str:
+        before = self.baseline
+        if best.id == before.id:
+            return (
+                f"Nothing better than the original was found. It takes {before.figure}."
+                if before.figure
+                else f"Nothing that works was found. {before.why}"
+            )
+        gain = (
+            f", against {before.figure} for the original: {before.cost / best.cost:.2f} times better"
+            if before.figure and best.cost
+            else ""
+        )
+        return f"The best is {best.id}, {best.title}. It takes {best.figure}{gain}."
+
+
+def _why_not(candidate: Candidate) -> str:
+    if candidate.status in (None, "verified"):
+        return ""
+    wanting = (
+        check
+        for check in candidate.checks
+        if check.result == "failed" or (check.result == "skipped" and check.name != "device")
+    )
+    worst = min(wanting, key=lambda check: check.result != "failed")
+    return f"It is not verified. {worst.detail}"
