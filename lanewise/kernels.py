@@ -105,6 +105,7 @@ class Grid:
     """The axes that are declared parallel."""
     buffers: tuple[Buffer, ...]
     """Those with a window."""
+    is_dynamic: bool = False
 
 
 @dataclass(frozen=True)

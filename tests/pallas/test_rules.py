@@ -133,6 +133,7 @@ ROWS = "pl.BlockSpec((128, 128), lambda i: (i, 0))"
     "text",
     [
         copy(ROWS, "(3,)", tail="[:384]"),
+        copy(ROWS, "(512 // 1024,)", expect="unwritten-output"),
         copy(ROWS, "(3,)", options="input_output_aliases={0: 0}"),
         copy(ROWS, body="out_ref = x_ref[...]", expect="unwritten-output"),
         copy("pl.BlockSpec((128, 128), lambda i: (i - 1, 0))", expect="index-map-bounds"),

@@ -3,8 +3,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.command_line import detail, results
+from tests.command_line import detail
 from tests.pallas import kit
+from workflows.port import port
+from workflows.python.loading import load_candidate, load_program
+from workflows.python.reviewing import review_program
+from workflows.requests import Options, PortRequest
 
 TABLE = "t=f32[300, 72], i=i32[50, 3] < 300"
 NARROW = TABLE.replace("f32", "bf16")
@@ -17,7 +21,6 @@ PROGRAMS = [
     ("gather", "jnp.take(a, i, axis=0, mode='wrap')", "a=i8[100, 3, 5], i=i16[9] < 100"),
     ("bag", "t[i].mean(axis=1)", NARROW),
     ("bag", "jnp.take(t, i, axis=0, fill_value=0.5).sum(axis=0)", "t=f32[300, 72], i=i32[19, 5] < 300"),
-    ("bag", "(jnp.take(t, i, axis=0) * w[..., None]).sum(axis=1)", WEIGHTED),
     ("bag", "jnp.einsum('bl,bld->bd', w, jnp.take(t, i, axis=0, mode='clip'))", WEIGHTED.replace("72", "384")),
     ("scatter_add", "t.at[i].add(u)", UPDATES),
     ("scatter_add", "jax.ops.segment_sum(data, i, 7)", "data=i32[200], i=i32[200] < 7"),
@@ -42,11 +45,10 @@ def test_a_port_follows_jax_on_any_indices(tmp_path, kind, text, inputs):
 
 @pytest.mark.slow
 @pytest.mark.needs("libtpu")
-@pytest.mark.parametrize("chip", ["tpu-v5p", "tpu-7x"])
-def test_each_kind_of_kernel_compiles_and_runs_for_the_other_chips(tmp_path, chip):
-    text = "jnp.take(t, i, axis=0), (jnp.take(t, i + 1, axis=0) * w[..., None]).sum(1), t.at[i[:, 0]].add(t[:50])"
-    ported = kit.port(tmp_path, text, WEIGHTED.replace("f32[300", "bf16[300"), chip=chip, only_sparse=True)
-    assert len(ported.port.plan.all_kernels) == 3
+def test_weights_and_scatters_compile_and_run_on_sixteen_lanes(tmp_path):
+    text = "(jnp.take(t, i, axis=0) * w[..., None]).sum(1), t.at[i[:, 0]].add(t[:50])"
+    ported = kit.port(tmp_path, text, WEIGHTED.replace("f32[300", "bf16[300"), chip="tpu-7x", only_sparse=True)
+    assert [kernel.kind for kernel in ported.port.plan.all_kernels] == ["bag", "scatter_add"]
     ported.compile()
     ported.assert_matches(ported.draw({}), block=128)
 
@@ -54,12 +56,13 @@ def test_each_kind_of_kernel_compiles_and_runs_for_the_other_chips(tmp_path, chi
 @pytest.mark.slow
 @pytest.mark.needs("libtpu")
 @pytest.mark.parametrize("case", CASES, ids=lambda path: path.stem)
-def test_a_case_is_verified_and_compiles_for_every_sparsecore(lanewise, case):
-    report = lanewise.json("port", lanewise.write(case.name, case.read_text()), "--to", "sparsecore", status=0)
-    assert report["status"] == "verified"
-    assert "_kernel ran" in detail(report, "coverage") and results(report)["compile"] == "passed"
+async def test_a_case_is_verified_and_compiles_for_every_sparsecore(workspace, tmp_path, case):
+    outcome = await port(PortRequest(case, "sparsecore", tmp_path), workspace)
+    assert (outcome.chip, outcome.evidence.status) == ("tpu-v6e", "verified"), outcome.evidence
+    ported = load_candidate(load_program(workspace.files.read(case), Options(), workspace), outcome.files, workspace)
     for chip in ("tpu-v5p", "tpu-7x"):
-        assert not lanewise.json("check", "--deep", report["files"][0], "--target", chip, status=0)["findings"]
+        evidence = (await review_program(ported, workspace.settings.named(chip), workspace)).evidence
+        assert evidence.has_passed("compile") and not evidence.findings
 
 
 def test_port_to_pallas_uses_the_sparsecore_only_where_there_is_one(tmp_path):

@@ -113,7 +113,8 @@ def _fixes(use: Use, move: _Move, names: Names) -> Iterator[Fix]:
     keywords = {keyword.arg for keyword in use.call.keywords} if use.call else set()
     if isinstance(use.node, ast.alias) or (move.unless and (not use.call or keywords & {None, *move.unless})):
         return
-    node, arguments = use.node, {}
+    node: ast.expr = use.node
+    arguments: Mapping[str, str] = {}
     if move.parameters:
         if not use.call or (given := _arguments(use.call, [name for name in move.parameters if name], names)) is None:
             return

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from analyzers.pallas.windows import Walked, shown, walked
 from analyzers.rules.rule import Rule
 from lanewise.chips import Tpu
-from lanewise.findings import Finding
+from lanewise.findings import Finding, Severity
 from lanewise.kernels import Kernel
 
 RULE = Rule(
@@ -25,7 +25,16 @@ RULE = Rule(
 
 def check(kernel: Kernel, chip: Tpu) -> Iterator[Finding]:
     for buffer in kernel.grids[0].buffers:
-        if buffer.role == "output" and not buffer.is_written and buffer.window and not buffer.window.may_have_gaps:
+        if buffer.role != "output" or not buffer.window or buffer.window.may_have_gaps or 0 in buffer.window.array:
+            continue
+        if 0 in kernel.grid:
+            message = (
+                f"The grid {kernel.grid} has no steps, so all of {buffer.label} is garbage. Where a block may be "
+                "larger than its array, count the blocks with `pl.cdiv`."
+            )
+            severity: Severity = "warning" if kernel.grids[0].is_dynamic else "error"
+            yield RULE.finding(buffer.window.span or kernel.span, message, severity=severity)
+        elif not buffer.is_written:
             message = (
                 f"`{kernel.name}` never stores to {buffer.label}, so that output is garbage. Assign to "
                 f"`{buffer.name}[...]`: rebinding the name stores nothing."

@@ -70,7 +70,9 @@ class _Describer:
         scoped = tuple(itertools.starmap(self._scoped_buffer, self._scoped.items()))
         semantics = getattr(self._options, "dimension_semantics", None) or ()
         parallel = tuple(axis for axis, kind in zip(self._axes, semantics, strict=False) if _is_parallel(kind))
-        grid = Grid(self._site.span, self._grid, parallel, tuple(buffer for buffer in own if buffer.window))
+        grid = Grid(
+            self._site.span, self._grid, parallel, tuple(buffer for buffer in own if buffer.window), self._dynamic > 0
+        )
         return Kernel(
             info.func_name if is_users else self._params.get("name") or info.func_name,
             self._site.span,
@@ -240,7 +242,9 @@ class _Describer:
     def _pipelines(self, own: Sequence[Buffer]) -> Iterator[Grid]:
         for mark in self._marks:
             pipeline, seen = mark.params["pipeline"], self._survey.values | self._first_step.values
-            operands = (structure.literal_value(x) if structure.is_literal(x) else seen[x] for x in mark.invars)
+            operands = (
+                structure.literal_value(x) if structure.is_literal(x) else seen.get(x, UNKNOWN) for x in mark.invars
+            )
             yield self._pipeline(pipeline, dict(zip(map(id, pipeline.tracers), operands, strict=True)), mark, own)
 
     @cached_property

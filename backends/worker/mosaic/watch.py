@@ -22,7 +22,8 @@ from lanewise.spans import Span
 MARK = Primitive("pipeline_mark")
 MARK.multiple_results = True
 # With no effect, JAX would drop it as dead code.
-MARK.def_effectful_abstract_eval(lambda *operands, pipeline: ((), {jax.debug.DebugEffect()}))
+_EFFECTS = frozenset({jax.debug.DebugEffect()})
+MARK.def_effectful_abstract_eval(lambda *operands, pipeline: ((), _EFFECTS))
 
 
 @dataclass(frozen=True)
