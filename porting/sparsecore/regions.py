@@ -153,7 +153,7 @@ def _scatter_add(operation: Operation, flow: _Flow, chip: Tpu) -> SparseRegion |
             ids.dtype,
         } <= _SUMMED_AS.keys():
             indices = _by_row(operation, updates, flow)
-            return indices and SparseRegion("scatter_add", (operation,), table, indices, chip, other=updates)
+            return SparseRegion("scatter_add", (operation,), table, indices, chip, other=updates) if indices else None
     return None
 
 
