@@ -7,6 +7,9 @@ from typing import Any, Literal
 
 from workflows.files import absolute
 
+Destination = Literal["hip", "pallas", "sparsecore", "jax"]
+Style = Literal["nnx", "maxtext"]
+
 
 @dataclass(frozen=True)
 class Options:
@@ -34,13 +37,15 @@ class Options:
 @dataclass(frozen=True)
 class PortRequest:
     path: Path
-    to: Literal["hip", "pallas", "sparsecore"]
+    to: Destination
     output_dir: Path | None = None
     options: Options = Options()
     tuning: str | None = None
     """Makes one change to a HIP file for CDNA, in place of a translation."""
     lines: tuple[int, int] | None = None
     """The first and last line of a selection. A port of Python makes kernels of only the work on those lines."""
+    style: Style = "nnx"
+    """What a port of PyTorch to JAX is built from."""
 
     @property
     def dialect(self) -> Literal["hip", "pallas"]:

@@ -8,6 +8,7 @@ from lanewise.sources import Source
 from lanewise.targets import Target
 from lanewise.verdicts import Outcome
 from workflows.files import dialect_of
+from workflows.frameworks import framework_of
 from workflows.native import loading as native_loading
 from workflows.native.verifying import verify_native
 from workflows.python import loading as python_loading
@@ -18,14 +19,25 @@ from workflows.workspace import Workspace
 
 def target_of_pair(original: Source, candidate: Source, options: Options, workspace: Workspace) -> Target:
     dialect = dialect_of(candidate)
-    if (dialect_of(original) == "pallas") != (dialect == "pallas"):
-        raise CannotRun("Python can be verified against Python, and CUDA or HIP against either. These two are mixed.")
+    if dialect_of(original) == "pallas" and dialect != "pallas":
+        raise CannotRun("CUDA or HIP cannot be verified against Python. Name the CUDA or HIP first, as the original.")
     return workspace.settings.target(dialect, options.target)
 
 
 async def verify(original_path: Path, candidate_path: Path, options: Options, workspace: Workspace) -> Outcome:
     original, candidate = workspace.files.read(original_path), workspace.files.read(candidate_path)
     target = target_of_pair(original, candidate, options, workspace)
+    match framework_of(original), framework_of(candidate):
+        case "native" | "extension", "jax":
+            from workflows.lifting.verifying import verify_against_kernel
+
+            return await verify_against_kernel(original, candidate, options, workspace)
+        case "torch", "jax":
+            from workflows.torch.verifying import verify_against_torch
+
+            return await verify_against_torch(original, candidate, options, workspace)
+        case "native", other if other != "native":
+            raise CannotRun(f"{candidate.path.name} is not JAX, which is the only Python that CUDA is compared with.")
     if candidate.language == "python":
         reference = python_loading.load_program(original, options, workspace)
         rival = python_loading.load_candidate(reference, (candidate,), workspace)

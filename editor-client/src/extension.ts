@@ -13,6 +13,7 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
     portToHip: () => onActiveFile((uri) => server.execute("lanewise.port", { uri, to: "hip" })),
     portToPallas: () => onActiveFile((uri) => server.execute("lanewise.port", { uri, to: "pallas" })),
     portToSparseCore: () => onActiveFile((uri) => server.execute("lanewise.port", { uri, to: "sparsecore" })),
+    portToJax: () => onActiveFile((uri) => server.execute("lanewise.port", { uri, to: "jax" })),
     run: () => onActiveFile((uri) => server.execute("lanewise.run", { uri })),
     test: () => onActiveFile((uri) => test(server, uri)),
     generateTest: () => onActiveFile((candidate) => withOriginal(server, "lanewise.generateTest", candidate)),

@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -16,7 +15,7 @@ from workflows import check, explain, port, profile, run, testing, verify, writi
 from workflows.assisting.notes import find_notes
 from workflows.files import Files, absolute
 from workflows.loop import optimizing, tuning
-from workflows.requests import Options, PortRequest, TaskRequest
+from workflows.requests import Destination, Options, PortRequest, TaskRequest
 from workflows.settings import load_settings
 from workflows.workspace import Workspace
 
@@ -76,12 +75,12 @@ class Tools:
     async def port(
         self,
         path: Path,
-        to: Literal["hip", "pallas", "sparsecore"],
+        to: Destination,
         output: Path | None = None,
         force: bool = False,
         options: Choices = _DEFAULT,
     ) -> Json:
-        """Ports CUDA to HIP, or JAX to Pallas, in a new file, and verifies it."""
+        """Ports CUDA to HIP, CUDA or PyTorch to JAX or Pallas, or JAX to Pallas, in a new file, and verifies it."""
         request = PortRequest(absolute(path), to, output and absolute(output), options.as_options())
         outcome = await port.port(request, self._workspace(path))
         writing.write(outcome.files, force=force)

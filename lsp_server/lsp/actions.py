@@ -7,18 +7,19 @@ from lsprotocol import types
 
 from analyzers.python.gathers import may_gather
 from analyzers.python.outline import outline
-from lanewise.chips import Dialect
 from lanewise.errors import CannotRun
 from lanewise.findings import Fix
 from lanewise.sources import Source
 from lsp_server.lsp.editor import Editor
-from porting.hip.builds.python import builds_extension
 from workflows.assisting.session import chosen_model
 from workflows.files import dialect_of
+from workflows.frameworks import framework_of
+from workflows.native.kernels import kernel_places
 from workflows.native.loading import load_program
 from workflows.native.tune_for_cdna import offered
 from workflows.python.inputs import add_inputs
 from workflows.python.loading import CONVENTIONAL_HELPERS, entries_with_inputs
+from workflows.requests import Destination
 from workflows.settings import DIALECT_NAMES
 from workflows.workspace import Workspace
 
@@ -83,13 +84,20 @@ class _Offers:
             for offer in offered(load_program(self.source, self.workspace), chip):
                 if offer.span.path == self.source.path and _touches(offer.span.line, offer.span.end_line, self.lines):
                     yield self._command(offer.title, _PORT, "port", to="hip", tuning=offer.name, entry=offer.kernel)
+        if kernel := self._kernel_here():
+            yield from self._ports_through_jax(kernel)
         yield self._run()
         yield from self._improvements(None)
 
     def python(self) -> Iterator[types.CodeAction]:
         shape = outline(self.source)
-        if shape.imports_from("torch") and builds_extension(self.source):
-            yield self._port("hip")
+        match framework_of(self.source):
+            case "extension":
+                yield self._port("hip")
+                yield from self._ports_through_jax(None)
+            case "torch":
+                yield from self._ports_through_jax(None)
+                return
         ready = entries_with_inputs(self.source, self.workspace)
         if not ready and not (shape.imports_from("jax") or shape.imports_from("triton")):
             return
@@ -124,6 +132,16 @@ class _Offers:
                 f"Explain its profile with {model}", _RUN, "assist", action="describe", entry=entry, profile=True
             )
 
+    def _kernel_here(self) -> str | None:
+        """The kernel that starts last before the end of these lines, or else the file's first."""
+        places = kernel_places(self.source, self.editor.target, self.workspace)
+        above = [place for place in places if place.name_span.line < self.lines.stop]
+        return next((place.name for place in [*reversed(above), *places]), None)
+
+    def _ports_through_jax(self, entry: str | None) -> Iterator[types.CodeAction]:
+        yield self._port("pallas", entry or "", entry=entry)
+        yield self._port("jax", entry or "", entry=entry)
+
     def _port_to_sparsecore(self, entry: str) -> Iterator[types.CodeAction]:
         target = self.workspace.settings.fitting("pallas", self.editor.target)
         is_hinted = any(finding.code == "large-gather" for finding in self.editor.diagnostics.of(self.source.path))
@@ -132,9 +150,9 @@ class _Offers:
             yield self._command(title, _PORT, "port", to="sparsecore", entry=entry)
 
     def _port(
-        self, to: Dialect, part: str = "", kind: types.CodeActionKind = _PORT, **more: object
+        self, to: Destination, part: str = "", kind: types.CodeActionKind = _PORT, **more: object
     ) -> types.CodeAction:
-        target = self.workspace.settings.fitting(to, self.editor.target)
+        target = self.workspace.settings.fitting("hip" if to == "hip" else "pallas", self.editor.target)
         title = f"Port to {DIALECT_NAMES[to]} ({part}{', ' if part else ''}for {target.name})"
         return self._command(title, kind, "port", to=to, **more)
 

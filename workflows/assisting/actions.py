@@ -23,6 +23,7 @@ from workflows.verify import target_of_pair
 from workflows.workspace import Workspace
 
 _SUFFIXES = {"cuda": ".cu", "hip": ".hip", "pallas": ".py"}
+_ASKED_FOR = {"sparsecore": "a Pallas kernel for the SparseCore", "jax": "plain JAX, with Flax NNX for modules"}
 
 
 async def finish_port(request: PortRequest, first: Outcome, workspace: Workspace) -> Outcome:
@@ -38,7 +39,7 @@ async def finish_port(request: PortRequest, first: Outcome, workspace: Workspace
             target,
             workspace.with_unsaved(*first.files),
             "port",
-            language="a Pallas kernel for the SparseCore" if request.to == "sparsecore" else DIALECT_NAMES[dialect],
+            language=_ASKED_FOR.get(request.to, DIALECT_NAMES[dialect]),
             source=_listed(source, workspace),
             draft=draft,
             problems=problems_of(first.evidence),

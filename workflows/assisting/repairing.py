@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 
-from lanewise.errors import CannotRun, Faulted, LostWorker, ModelTrouble
+from lanewise.errors import CannotRun, Faulted, LostWorker, ModelTrouble, Unavailable
 from lanewise.findings import Finding
 from lanewise.sources import Source
 from lanewise.targets import Target
@@ -87,6 +87,8 @@ async def _judged(judge: Judge, candidate: Source, workspace: Workspace) -> Evid
         return await judge(candidate, workspace)
     except Faulted as fault:
         return Evidence.failed("compile", str(fault), fault.findings)
+    except Unavailable as error:
+        return Evidence.skipped("compile", str(error))
     except LostWorker:
         raise
     except CannotRun as error:

@@ -1,6 +1,6 @@
 import re
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -25,18 +25,19 @@ from lsp_server.cli.flags import (
 from lsp_server.cli.invocation import Invocation
 from workflows import port as porting
 from workflows.files import absolute
-from workflows.requests import Options, PortRequest
+from workflows.requests import Destination, Options, PortRequest, Style
 from workflows.writing import write
 
 
 def port(
-    path: Annotated[Path, Argument(help="A CUDA file or folder, or a Python file.")],
-    to: Annotated[Literal["hip", "pallas", "sparsecore"], Option(help="The language of the port.")],
+    path: Annotated[Path, Argument(help="A CUDA, HIP or Python file, or a folder of them.")],
+    to: Annotated[Destination, Option(help="The language of the port.")],
     args: Args = None,
     output: Annotated[Path | None, Option("-o", "--output", metavar="DIR", help="Not beside the source.")] = None,
     force: Annotated[bool, Option("--force", help="Overwrite what an earlier port left.")] = False,
     lines: Annotated[str | None, Option(metavar="FIRST-LAST", help="For Python: port only these lines.")] = None,
     tuning: Annotated[str | None, Option(metavar="NAME", help="For a HIP file: one change for CDNA.")] = None,
+    style: Annotated[Style, Option(help="For PyTorch: what the JAX is built from.")] = "nnx",
     target: Target = None,
     original_target: OriginalTarget = None,
     entry: Entry = None,
@@ -53,7 +54,8 @@ def port(
 ) -> None:
     """Port to a new file, compile it, and run it beside the original."""
     options = Options(target, entry, inputs, case, tuple(args or ()), seed, rtol, atol, original_target)
-    request = PortRequest(absolute(path), to, absolute(output) if output else None, options, tuning, _line_range(lines))
+    folder = absolute(output) if output else None
+    request = PortRequest(absolute(path), to, folder, options, tuning, _line_range(lines), style)
     Invocation(trust, json, python, no_model, yes).carry_out(lambda call: _port(call, request, force))
 
 

@@ -1,19 +1,19 @@
 from dataclasses import replace
-from typing import Literal
 
 from lsp_server.lsp.call import Arguments, Call, file_of
 from lsp_server.lsp.delivery import deliver
 from lsp_server.lsp.progress import showing_progress
 from lsp_server.reports import Json
 from workflows.port import port
-from workflows.requests import PortRequest
+from workflows.requests import Destination, PortRequest, Style
 from workflows.settings import DIALECT_NAMES
 
 
 class PortArguments(Arguments):
-    to: Literal["hip", "pallas", "sparsecore"] | None = None
+    to: Destination | None = None
     tuning: str | None = None
     lines: tuple[int, int] | None = None
+    style: Style = "nnx"
     force: bool = False
 
 
@@ -25,7 +25,8 @@ async def execute(call: Call) -> Json:
     async with showing_progress(editor, f"Port to {DIALECT_NAMES[to]}", call.token) as progress:
         workspace = call.workspace(path, progress)
         target = given.target or workspace.settings.fitting("hip" if to == "hip" else "pallas", editor.target).name
-        outcome = await port(PortRequest(path, to, None, given.options(target), given.tuning, given.lines), workspace)
+        request = PortRequest(path, to, None, given.options(target), given.tuning, given.lines, given.style)
+        outcome = await port(request, workspace)
     if call.has_changed(path, workspace):
         editor.say(f"{path.name} changed while it was being ported. The port is of the earlier text.")
     if not await deliver(outcome.files, editor, force=given.force):
