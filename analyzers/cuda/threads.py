@@ -138,7 +138,7 @@ class Threads:
         is_uniform = not any(isinstance(value, list) for value in values)
         if name in ("load", "opaque"):
             return self._guess.of(values) if is_uniform else None
-        function = (UNARY.get(name) or _conversion(name)) if len(values) == 1 else _OPERATORS[name]
+        function = _function(name, len(values))
         try:
             if is_uniform:
                 return result if (result := int(function(*values))).bit_length() <= _MAX_BITS else None
@@ -148,6 +148,10 @@ class Threads:
         if results[-1].bit_length() > _MAX_BITS:
             return None
         return int(results[0]) if results.count(results[0]) == len(results) else results
+
+
+def _function(name: str, arity: int) -> Callable[..., int]:
+    return (UNARY.get(name) or _conversion(name)) if arity == 1 else _OPERATORS[name]
 
 
 def _conversion(name: str) -> Callable[[int], int]:

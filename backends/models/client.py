@@ -82,7 +82,8 @@ class Client:
     def _trouble(self, error: Exception) -> ModelTrouble:
         endpoint = self._endpoint
         if isinstance(error, exceptions.ModelHTTPError):
-            cause = f"it answered {error.status_code}: {str(error.body)[:300]}. {_REMEDIES.get(error.status_code, '')}"
+            said = str(error.body)[:300].rstrip(".")
+            cause = f"it answered {error.status_code}: {said}. {_REMEDIES.get(error.status_code, '')}"
         elif isinstance(error, asyncio.TimeoutError):
             cause = f"no reply came in {endpoint.timeout_seconds:g} s. Raise `model.timeout_seconds`."
         elif isinstance(error, exceptions.ModelConnectionError):

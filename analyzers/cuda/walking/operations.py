@@ -102,10 +102,10 @@ class Operations(Declarations, ABC):
     _false = _true
 
     def _parenthesized_expression(self, node: Node) -> Operand:
-        *before, last = parts(node) or [None]
-        for each in before:
+        inner = parts(node)
+        for each in inner[:-1]:
             self.statement(each)
-        return self.operand(last)
+        return self.operand(inner[-1] if inner else None)
 
     _condition_clause = _comma_expression = _parenthesized_expression
 

@@ -1,7 +1,7 @@
 """Statements: branches, loops and jumps."""
 
 import re
-from functools import reduce
+from collections.abc import Iterable
 
 from tree_sitter import Node
 
@@ -146,7 +146,7 @@ class Statements(Calls):
         chosen, changed, outer = self._test(test), self.changed_in(node), self.guards
         cases = parts(field(node, "body"))
         labels = {case: expression_of(self.value(field(case, "value"))) for case in cases if field(case, "value")}
-        others = reduce(lambda a, b: apply("&&", a, b), (apply("!=", chosen, each) for each in labels.values()), 1)
+        others = _all_of(apply("!=", chosen, each) for each in labels.values())
         for case in cases:
             holds = apply("==", chosen, labels[case]) if case in labels else others
             self.targets.append(Target("switch", len(outer)))
@@ -203,10 +203,17 @@ class Statements(Calls):
         if target is None:
             return
         guards = self.guards[target.depth :]
-        taken = reduce(lambda a, b: b if a == 1 else apply("&&", a, b), (guard.condition for guard in guards), 1)
+        taken = _all_of(guard.condition for guard in guards)
         if node.type == "return_statement" and parts(node):
             target.results.append((taken, self.value(parts(node)[0])))
         if guards:
             target.escapes += guards_for(
                 negated(taken), "exit" if target.kind == "kernel" else "branch", guards[-1].node
             )
+
+
+def _all_of(conditions: Iterable[Expression]) -> Expression:
+    result: Expression = 1
+    for condition in conditions:
+        result = condition if result == 1 else apply("&&", result, condition)
+    return result
