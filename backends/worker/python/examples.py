@@ -98,7 +98,13 @@ def load_function(entry: Entry) -> Callable[..., Any]:
         # KernelBench builds its `Model` from `get_init_inputs()`, which a candidate need not repeat.
         home = entry.case.module if isinstance(entry.case, CaseConvention) else entry.module
         owner = next((m for m in (entry.module, home) if hasattr(import_module(m), "get_init_inputs")), None)
-        instance = found(*(attribute(owner, "get_init_inputs")() if owner else ()))
+        args = attribute(owner, "get_init_inputs")() if owner else ()
+        if any(base.__module__.startswith("flax.nnx") for base in found.__mro__):
+            from backends.worker.models.port.instances import for_inference  # It brings Flax.
+
+            instance = for_inference(found, args, entry.case)
+        else:
+            instance = found(*args)
         found = instance if callable(instance) else getattr(instance, "forward", instance)
     if not callable(found):
         raise CannotRun(f"`{entry.name}` in {entry.module.path} cannot be called. Name a function with --entry.")

@@ -49,7 +49,7 @@ def read_original(program: PythonProgram, reference: str, *, is_beside: bool) ->
     entry = next((node for node in reversed(body) if name in bound_names(node)), None)
     if entry is None or isinstance(entry, _Import):
         raise CannotRun(f"`{name}` is not defined in {source.path}. Port it in the file that defines it.")
-    wanted = {name, "create_inputs", "get_inputs", "get_init_inputs"}
+    wanted = {name, "create_inputs", "get_inputs", "get_init_inputs", "load_torch_state"}
     wanted |= {case.name} if isinstance(case, CaseFunction | CaseConvention) else set()
     kept = _needed(body, entry, wanted)
     package = program.entry.module.name.split(".")[: None if source.path.stem == "__init__" else -1]

@@ -1,0 +1,45 @@
+"""Ports from PyTorch."""
+
+from analyzers.rules.rule import Rule
+
+NO_JAX_FORM = Rule(
+    "no-jax-form",
+    "error",
+    "A PyTorch operator has no translation to JAX",
+    """
+    The port is still written, with a call of `untranslated` in its place, and the `translate` check fails. Write that
+    line in JAX and run `lanewise verify`, or choose a model to finish it.
+    """,
+)
+DIVERGING_LAYER = Rule(
+    "diverging-layer",
+    "error",
+    "The port's results first differ from PyTorch's at this layer",
+    """
+    Every layer that ran before it agreed. Look for a default that differs between the two libraries, such as an
+    epsilon, the GELU variant or a variance correction, and for an in-place update that another name should have seen.
+    """,
+)
+UPDATED_ARGUMENT = Rule(
+    "updated-argument",
+    "warning",
+    "An argument is changed in place, and in JAX the caller will not see that",
+    "JAX arrays never change, so the port only rebinds its own name. If the caller needs the new value, return it.",
+)
+PADDED_SELECTION = Rule(
+    "padded-selection",
+    "warning",
+    "A selection by mask is padded to a fixed length, so that it compiles",
+    """
+    XLA needs every shape in advance. The results are the same, but the work is that of selecting everything: each
+    expert of a mixture runs on all tokens. Sort tokens by expert and use `jax.lax.ragged_dot` to get the saving back.
+    """,
+)
+FROZEN_WEIGHT = Rule(
+    "frozen-weight",
+    "warning",
+    "A weight is frozen after it was made, and the port leaves it trainable",
+    "Flax has no `requires_grad`. Leave the weight out of the filter that you give `nnx.Optimizer` as `wrt`.",
+)
+
+RULES = (NO_JAX_FORM, DIVERGING_LAYER, UPDATED_ARGUMENT, PADDED_SELECTION, FROZEN_WEIGHT)

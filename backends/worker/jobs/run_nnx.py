@@ -1,0 +1,80 @@
+"""Runs a port on each trial's weights and inputs. What the original gave for them never comes here."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import nnx
+
+from backends.worker.context import Context
+from backends.worker.models.port.building import NEEDS_VALUES, build
+from backends.worker.models.port.locating import Location, locate
+from backends.worker.models.port.stepping import Arrays, Step
+from backends.worker.models.values import random_state, reading, unpacked
+from backends.worker.python.loading import import_module, users_code
+from lanewise.errors import CannotRun
+from lanewise.jobs.torch_models import Reading, Run, RunNnx, Subject, Trial
+
+# Each program runs a few times at small sizes, so compiling it is most of the cost.
+_QUICKLY = {"xla_backend_optimization_level": 0, "xla_llvm_disable_expensive_passes": True}
+
+
+def run(job: RunNnx, context: Context) -> tuple[Run, ...]:
+    with users_code(job.program.entry.module, context):
+        return tuple(map(_Runner(job).run, job.trials))
+
+
+class _Runner:
+    def __init__(self, job: RunNnx) -> None:
+        self._job, module = job, job.program.entry.module
+        self._model = build(job.program.entry, job.example)
+        self._load = getattr(import_module(module), "load_torch_state", None) if job.weights else lambda *_: None
+        if self._load is None:
+            raise CannotRun(
+                f"{module.path} has no `load_torch_state(model, state)`. Add one that loads a PyTorch state dict of "
+                "NumPy arrays in place."
+            )
+        self._locations = locate(self._model, self._load, job.weights, random_state(job.weights, job.seed, 1))
+        self._modes: dict[bool, tuple[Step, Callable[..., Arrays]]] = {}
+        self._programs: dict[str, Callable[..., Arrays]] = {}
+
+    def run(self, trial: Trial) -> Run:
+        job, model = self._job, self._model
+        assert self._load
+        self._load(model, random_state(job.weights, job.seed, trial.weight_scale))
+        (model.train if trial.is_training else model.eval)()
+        inputs = [jnp.asarray(unpacked(x), jax.dtypes.canonicalize_dtype(jnp.dtype(x.dtype))) for x in trial.inputs]
+        args = *nnx.split(model, nnx.Param, ...)[1:], inputs, list(map(unpacked, trial.cotangents))
+        if trial.is_training not in self._modes:
+            step = Step(model, job.example, job.seed)
+            self._modes[trial.is_training] = step, self._compiled(step, args)
+        step, program = self._modes[trial.is_training]
+        readings = _readings(program(*args), self._locations)
+        return Run(step.structure, readings, step.keep_rates)
+
+    def _compiled(self, step: Step, args: tuple[Any, ...]) -> Callable[..., Arrays]:
+        """Most models are the same program in both modes."""
+        try:
+            lowered = jax.jit(step.__call__).lower(*args)
+        except NEEDS_VALUES:
+            return step
+        if (text := lowered.as_text()) not in self._programs:
+            self._programs[text] = lowered.compile(_QUICKLY)
+        program = self._programs[text]
+        # The two modes' states hold the same arrays, under trees that may differ in what is static.
+        return lambda *args: program(*jax.tree.unflatten(program.in_tree, jax.tree.leaves(args))[0])  # type: ignore[attr-defined]
+
+
+def _readings(arrays: Arrays, locations: list[Location]) -> tuple[Reading, ...]:
+    def read(subject: Subject, name: str, number: int, x: Any) -> Reading:
+        return reading(subject, name, number, np.asarray(x), x.dtype.name)
+
+    return (
+        *(read("layer", name, number, x) for name, each in arrays.layers.items() for number, x in enumerate(each)),
+        *(read("output", "", number, x) for number, x in enumerate(arrays.outputs)),
+        *(read("input gradient", "", number, x) for number, x in arrays.input_gradients.items()),
+        *filter(None, (each.read("state", arrays.state) for each in locations)),
+        *filter(None, (each.read("weight gradient", arrays.weight_gradients) for each in locations)),
+    )

@@ -1,0 +1,53 @@
+"""Runs the original. One import of PyTorch serves both the porter's types and the comparison's expected values."""
+
+import importlib.util
+import os
+import sys
+import warnings
+
+from backends.worker.context import Context
+from backends.worker.python.loading import users_code
+from lanewise.errors import Unavailable
+from lanewise.jobs.torch_models import Baseline, RunTorch
+from lanewise.spans import Span
+
+
+def run(job: RunTorch, context: Context) -> Baseline:
+    for package, name in ("torch", "PyTorch"), ("numpy", "NumPy"):
+        if not importlib.util.find_spec(package):
+            raise Unavailable(
+                f"{sys.executable} has no {name}, which the original needs in order to run. Point at a Python that "
+                "has it with --python, or with `python` in lanewise.toml."
+            )
+    # Compiled code would hide its expressions and its layers.
+    os.environ.update(PYTORCH_JIT="0", TORCHDYNAMO_DISABLE="1", CUDA_VISIBLE_DEVICES="")
+    warnings.simplefilter("ignore")
+    return baseline(job, context)
+
+
+def baseline(job: RunTorch, context: Context) -> Baseline:
+    import torch
+
+    from backends.worker.models.original import layers
+    from backends.worker.models.original.examples import Maker
+    from backends.worker.models.original.observing import Observer
+    from backends.worker.models.original.replaying import Replay
+    from backends.worker.models.original.shrinking import shrunk
+    from backends.worker.models.original.trials import Original
+
+    entry, observer, replay = job.program.entry, Observer(source.path for source in job.program.sources), Replay()
+    torch.manual_seed(job.seed)
+    torch.set_flush_denormal(True)  # As XLA does.
+    with (
+        observer.watching(),
+        replay.installed(),
+        layers.noting_birthplaces(context.tree),
+        users_code(entry.module, context),
+    ):
+        maker = Maker(entry)
+        full = maker.shapes_only()
+        call, model = shrunk(maker, full)
+        original = Original(model, call, replay, job.seed)
+        trials, runs = zip(*original.trials(), strict=True)
+    places = layers.places(model, Span(entry.module.path), context.tree)
+    return Baseline(full.described(), call.described(), original.weights, trials, runs, places, observer.kinds())

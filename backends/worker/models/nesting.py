@@ -1,0 +1,51 @@
+"""Nested arguments and results, as a list of arrays and a Python literal with `...` in the place of each."""
+
+import ast
+import dataclasses
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+
+def flatten(value: Any, is_array: Callable[[Any], bool]) -> tuple[list[Any], str]:
+    """Records count as dicts, and named tuples as tuples. Any other object is its class's name, which is no literal."""
+    arrays = []
+
+    def spelled(item: Any) -> str:
+        if is_array(item):
+            arrays.append(item)
+            return "..."
+        if dataclasses.is_dataclass(item) and not isinstance(item, type):
+            return f"record({spelled({field.name: getattr(item, field.name) for field in dataclasses.fields(item)})})"
+        if isinstance(item, Mapping):
+            return "{" + ", ".join(f"{key!r}: {spelled(item[key])}" for key in sorted(item, key=str)) + "}"
+        if isinstance(item, list):
+            return f"[{', '.join(map(spelled, item))}]"
+        if isinstance(item, tuple):
+            return f"({', '.join(map(spelled, item))}{',' * (len(item) == 1)})"
+        if isinstance(item, float) and math.isinf(item):
+            return "1e999" if item > 0 else "-1e999"
+        return repr(item) if item is None or isinstance(item, int | float | str) else f"{type(item).__name__}()"
+
+    return arrays, spelled(value)
+
+
+def is_literal(text: str) -> bool:
+    try:
+        ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return False
+    return True
+
+
+def unflatten(text: str, arrays: Iterable[Any]) -> Any:
+    supply = iter(arrays)
+    return mapped(ast.literal_eval(text), lambda leaf: next(supply) if leaf is ... else leaf)
+
+
+def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: mapped(item, change) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(mapped(item, change) for item in value)
+    return change(value)

@@ -1,0 +1,150 @@
+"""Builds the user's model and its example inputs, at their own sizes or at others."""
+
+import contextlib
+import inspect
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+from unittest import mock
+
+import torch
+
+from backends.worker.models.nesting import flatten, is_literal, mapped
+from backends.worker.python.capturing import capture_call
+from backends.worker.python.loading import attribute, import_module
+from lanewise.errors import CannotRun
+from lanewise.jobs.torch_models import Example, Tensor
+from lanewise.programs import CaseFunction, CaseSignature, CaseTest, Entry
+from lanewise.signatures import DEFAULT_INTEGER_BOUND, ArrayExample, parse_signature
+
+Arguments = tuple[tuple[Any, ...], dict[str, Any]]
+Sizes = dict[int, int]
+
+_FACTORIES = ("rand", "randn", "randint", "randperm", "zeros", "ones", "empty", "full", "eye", "arange")
+
+
+def dtype_name(tensor: torch.Tensor) -> str:
+    return str(tensor.dtype).removeprefix("torch.")
+
+
+@dataclass(frozen=True)
+class Call:
+    constructor: Arguments
+    arguments: Arguments
+
+    @property
+    def inputs(self) -> list[torch.Tensor]:
+        return flatten(self.arguments, torch.is_tensor)[0]
+
+    def described(self) -> Example:
+        constructor, arguments = (
+            flatten(self.constructor, lambda _: False)[1],
+            flatten(self.arguments, torch.is_tensor)[1],
+        )
+        if not is_literal(arguments):
+            raise CannotRun(f"The example inputs may hold only tensors and literals, and they are {arguments}.")
+        inputs = tuple(Tensor(dtype_name(x), tuple(x.shape)) for x in self.inputs)
+        return Example(constructor if is_literal(constructor) else None, arguments, inputs)
+
+
+class Maker:
+    def __init__(self, entry: Entry) -> None:
+        self._entry = entry
+        self._callee = attribute(entry.module, entry.name)
+        self._is_class = isinstance(self._callee, type)
+        if not (
+            issubclass(self._callee, torch.nn.Module)
+            if self._is_class
+            else inspect.isroutine(inspect.unwrap(self._callee))
+        ):
+            raise CannotRun(f"`{entry.name}` is neither a function nor an `nn.Module` class. Name one with --entry.")
+        if self._is_class and isinstance(entry.case, CaseTest):
+            raise CannotRun("A test can give the inputs of a function, but not of a module. Use a `function` case.")
+
+    def call(self, sizes: Sizes) -> Call:
+        """`sizes` says what each of the example's sizes becomes."""
+        with _resized_factories(sizes):
+            args, keywords = self._arguments()
+        constructor = self._constructor(keywords) if self._is_class else ((), {})
+        if isinstance(self._entry.case, CaseSignature):
+            # In `n=4, x=f32[n]`, nothing need take `n`.
+            taken = inspect.signature(self._callee.forward if self._is_class else self._callee).parameters
+            spare = {name for name, value in keywords.items() if type(value) is int or name in constructor[1]}
+            keywords = {name: value for name, value in keywords.items() if name in taken or name not in spare}
+        if sizes and is_literal(flatten(constructor, lambda _: False)[1]):
+            constructor = _resized(constructor, sizes)
+        return Call(constructor, (args, keywords))
+
+    def shapes_only(self) -> Call:
+        """At full size the inputs may be gigabytes."""
+        with contextlib.suppress(Exception), torch.device("meta"):
+            return self.call({})
+        return self.call({})
+
+    def build(self, call: Call) -> Callable[..., Any]:
+        args, keywords = call.constructor
+        built: Callable[..., Any] = self._callee(*args, **keywords) if self._is_class else self._callee
+        return built
+
+    def _constructor(self, keywords: dict[str, Any]) -> Arguments:
+        signature = inspect.signature(self._callee.__init__)
+        homes = map(import_module, (getattr(self._entry.case, "module", self._entry.module), self._entry.module))
+        given = next((home.get_init_inputs() for home in homes if hasattr(home, "get_init_inputs")), ())
+        named = {name: value for name, value in keywords.items() if name in signature.parameters}
+        args, named = ((), named) if named else _split(given)
+        try:
+            signature.bind(None, *args, **named)
+        except TypeError as error:
+            raise CannotRun(
+                f"`{self._entry.name}` cannot be built: {error}. Name its constructor's arguments among the example "
+                "inputs, as in `x=f32[4, 8], width=8`, or return them from a `get_init_inputs()`."
+            ) from None
+        return args, named
+
+    def _arguments(self) -> Arguments:
+        match case := self._entry.case:
+            case CaseSignature():
+                signature = parse_signature(case.text)
+                made: Arguments = mapped((signature.args, signature.keywords), _tensor_for)
+                return made
+            case CaseTest():
+                return capture_call(case)
+            case CaseFunction():
+                return _split(attribute(case.module, case.name)())
+        returned = attribute(case.module, case.name)()
+        return tuple(returned) if isinstance(returned, tuple | list) else (returned,), {}
+
+
+def _split(returned: Any) -> Arguments:
+    match returned:
+        case (tuple(args) | list(args), dict(keywords)):
+            return tuple(args), keywords
+        case dict(keywords):
+            return (), keywords
+    return tuple(returned) if isinstance(returned, tuple | list) else (returned,), {}
+
+
+def _tensor_for(value: object) -> object:
+    if not isinstance(value, ArrayExample):
+        return value
+    dtype = getattr(torch, value.dtype)
+    if dtype.is_floating_point:
+        return (torch.randn(value.shape) if value.below is None else value.below * torch.rand(value.shape)).to(dtype)
+    return torch.randint(0, 2 if dtype == torch.bool else int(value.below or DEFAULT_INTEGER_BOUND), value.shape).to(
+        dtype
+    )
+
+
+def _resized(value: Any, sizes: Sizes) -> Any:
+    return mapped(value, lambda leaf: sizes.get(leaf, leaf) if type(leaf) is int else leaf)
+
+
+@contextlib.contextmanager
+def _resized_factories(sizes: Sizes) -> Iterator[None]:
+    def resizing(factory: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda *args, **keywords: factory(*_resized(args, sizes), **_resized(keywords, sizes))
+
+    with contextlib.ExitStack() as stack:
+        for name in _FACTORIES if sizes else ():
+            stack.enter_context(mock.patch.object(torch, name, resizing(getattr(torch, name))))
+        yield

@@ -1,0 +1,102 @@
+"""Learns what each expression of the user's files is, by importing them with a probe around every one."""
+
+import ast
+import builtins
+import contextlib
+import functools
+import importlib.machinery
+import inspect
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from types import CodeType
+from typing import Any
+from unittest import mock
+
+import torch
+
+from lanewise.jobs.torch_models import Kinds, Position, position_of
+
+_PROBE = "__lanewise_saw__"
+_PROBED = (ast.Name, ast.Attribute, ast.Call, ast.Subscript, ast.BinOp, ast.UnaryOp, ast.Compare, ast.IfExp, ast.BoolOp)
+_COLLECTIONS = (ast.List, ast.Tuple, ast.Dict, ast.ListComp, ast.DictComp)
+_PLAIN: dict[type, tuple[str, ...]] = {
+    type(None): ("none",), bool: ("bool",), int: ("int", "number"), float: ("number",), str: ("str",),
+    torch.dtype: ("dtype",), torch.device: ("device",),
+}  # fmt: skip
+
+
+class Observer:
+    def __init__(self, paths: Iterable[Path]) -> None:
+        self._paths = set(map(str, paths))
+        self._seen: defaultdict[tuple[str, Position], set[str]] = defaultdict(set)
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        plain = importlib.machinery.SourceFileLoader.get_code
+
+        def get_code(loader: Any, name: str) -> CodeType | None:
+            if loader.path not in self._paths:
+                return plain(loader, name)
+            tree = _Probing(loader.path).visit(ast.parse(loader.get_data(loader.path), loader.path))
+            return compile(ast.fix_missing_locations(tree), loader.path, "exec", dont_inherit=True)
+
+        with (
+            mock.patch.object(importlib.machinery.SourceFileLoader, "get_code", get_code),
+            mock.patch.object(builtins, _PROBE, self._saw, create=True),
+        ):
+            yield
+
+    def _saw(self, place: tuple[str, Position], value: Any) -> Any:
+        self._seen[place].update(self._kinds_of(value))
+        return value
+
+    def _kinds_of(self, value: Any) -> Iterator[str]:
+        if isinstance(value, torch.Tensor):
+            yield from ("tensor", f"rank:{value.ndim}")
+            yield "mask" if value.dtype == torch.bool else "floats" if value.is_floating_point() else "integers"
+            yield from ["parameter"] * isinstance(value, torch.nn.Parameter)
+        elif isinstance(value, torch.nn.Module):
+            yield "module"
+        elif isinstance(value, list | tuple | dict):
+            items = list(value.values() if isinstance(value, dict) else value)[:8]
+            yield "other" if isinstance(value, dict) else "sequence"
+            yield from ["holds-arrays"] * any(isinstance(each, torch.Tensor) for each in items)
+            yield from ["holds-modules"] * any(isinstance(each, torch.nn.Module) for each in items)
+        elif isinstance(value, functools.partial):
+            yield from self._kinds_of(value.func)
+        elif isinstance(value, type):
+            is_own = getattr(getattr(value.__init__, "__code__", None), "co_filename", "") in self._paths  # type: ignore[misc]
+            yield (
+                "module-class" if issubclass(value, torch.nn.Module) else f"def:{value.__name__}" if is_own else "other"
+            )
+        elif inspect.isfunction(value) or inspect.ismethod(value):
+            code = getattr(inspect.unwrap(value), "__code__", None)
+            yield f"def:{value.__name__}" if code and code.co_filename in self._paths else "other"
+        else:
+            yield from _PLAIN.get(type(value), ("other",))
+
+    def kinds(self) -> dict[Path, Kinds]:
+        found: dict[Path, Kinds] = {}
+        for (path, position), kinds in self._seen.items():
+            found.setdefault(Path(path), {})[position] = tuple(kinds)
+        return found
+
+
+class _Probing(ast.NodeTransformer):
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def visit(self, node: ast.AST) -> Any:
+        if isinstance(node, ast.pattern | ast.arg):
+            return node
+        # With postponed evaluation an annotation is kept as text, which dataclasses read.
+        annotations = {name: vars(node).pop(name) for name in ("annotation", "returns") if name in vars(node)}
+        self.generic_visit(node)
+        vars(node).update(annotations)
+        is_read = isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
+        has_slice = isinstance(node, ast.Tuple) and any(isinstance(each, ast.Slice) for each in node.elts)
+        if not isinstance(node, _PROBED + _COLLECTIONS) or not is_read or has_slice:
+            return node
+        place: Any = self._path, position_of(node)
+        return ast.copy_location(ast.Call(ast.Name(_PROBE, ast.Load()), [ast.Constant(place), node], []), node)

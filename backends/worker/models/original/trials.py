@@ -1,0 +1,181 @@
+"""Chooses the trials, runs the original on them, and measures how far rounding moves its results."""
+
+import contextlib
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from backends.worker.models.nesting import flatten, unflatten
+from backends.worker.models.original.examples import Call, dtype_name
+from backends.worker.models.original.layers import as_numpy, named_layers, state_of, weights_of
+from backends.worker.models.original.replaying import Replay
+from backends.worker.models.values import Chance, Values, generator, is_float, packed, random_state, reading, unpacked
+from lanewise.jobs.torch_models import Reading, Run, Subject, Tensor, Trial
+
+_NUDGE_ULPS = 32
+_HEAVY_ELEMENTS = 20_000_000
+
+
+@dataclass(frozen=True)
+class _Draw:
+    label: str
+    is_training: bool
+    input_scale: float | None
+    """None for the example's own values."""
+    weight_scale: float = 1
+
+
+# Small values bring out epsilons, and large ones clamps and approximations. A heavy model gets the first three.
+_DRAWS = (
+    _Draw("the example", False, None),
+    _Draw("signed values", True, 1),
+    _Draw("small values and weights", False, 0.003, 0.03),
+    _Draw("small values and weights", True, 0.003, 0.03),
+    _Draw("large values", False, 8),
+)
+
+
+class Original:
+    def __init__(self, model: Callable[..., Any], call: Call, replay: Replay, seed: int) -> None:
+        self._model, self._replay, self._seed = model, replay, seed
+        self._arguments = call.described().arguments
+        self._example = [packed(as_numpy(x), dtype_name(x)) for x in call.inputs]
+        self.weights = weights_of(model)
+
+    def trials(self) -> Iterator[tuple[Trial, Run]]:
+        first = self._measured(_DRAWS[0], self._example)
+        yield first
+        is_heavy = sum(math.prod(each.shape) for each in first[1].readings) > _HEAVY_ELEMENTS
+        for draw in _DRAWS[1 : 3 if is_heavy else None]:
+            # A logarithm or a probability may be defined only on values like the example's.
+            for inputs in self._fresh(draw, is_signed=True), self._fresh(draw, is_signed=False), self._example:
+                with contextlib.suppress(Exception):
+                    trial, run = self._measured(draw, inputs)
+                    if _undefined(run) <= _undefined(first[1]):
+                        yield trial, run
+                        break
+
+    def _fresh(self, draw: _Draw, *, is_signed: bool) -> list[Tensor]:
+        """Integers, labels and masks stay as they are."""
+        inputs = []
+        for number, tensor in enumerate(self._example):
+            values, source = unpacked(tensor), generator(self._seed, draw.label, draw.is_training, number)
+            if is_float(tensor.dtype) and len(np.unique(values.reshape(-1)[:4096])) >= min(values.size, 4):
+                drawn = (
+                    source.standard_normal(values.shape) if is_signed else values * source.uniform(0.5, 1, values.shape)
+                )
+                tensor = packed(np.where(np.isfinite(values), (draw.input_scale or 1) * drawn, values), tensor.dtype)
+            inputs.append(tensor)
+        return inputs
+
+    def _measured(self, draw: _Draw, inputs: list[Tensor]) -> tuple[Trial, Run]:
+        trial = Trial(draw.label, draw.is_training, draw.weight_scale, tuple(inputs))
+        state = random_state(self.weights, self._seed, draw.weight_scale)
+        (run, cotangents), (above, _), (below, _) = (self._run(trial, state, nudge) for nudge in (0, 1, -1))
+        others = [{(each.subject, each.name, each.number): each for each in other.readings} for other in (above, below)]
+        readings = (
+            _with_own_error(each, *(other.get((each.subject, each.name, each.number)) for other in others))
+            for each in run.readings
+        )
+        return replace(trial, cotangents=cotangents), replace(run, readings=tuple(readings))
+
+    def _nudged(self, values: Values, dtype: str, nudge: int) -> torch.Tensor:
+        """Each element moves up or down by a few ulps, and the other way for the opposite `nudge`."""
+        kind = getattr(torch, dtype)
+        if nudge and is_float(dtype):
+            steps = generator(self._seed, values.shape).uniform(-1, 1, min(values.size, 65537)).astype(np.float32)
+            reach = torch.finfo(kind).eps * (_NUDGE_ULPS if kind.itemsize >= 4 else 1)
+            values = values * np.resize(1 + nudge * reach * steps.astype(values.dtype), values.shape)
+        return torch.tensor(values).to(kind)
+
+    def _run(self, trial: Trial, state: dict[str, Values], nudge: int) -> tuple[Run, tuple[Tensor, ...]]:
+        if isinstance(self._model, torch.nn.Module):
+            self._model.train(trial.is_training)
+        held = state_of(self._model)
+        for weight in self.weights:
+            name = weight.names[0]
+            held[name].data = self._nudged(state[name], weight.tensor.dtype, nudge if weight.spread else 0)
+        inputs = [self._nudged(unpacked(x), x.dtype, nudge).requires_grad_(is_float(x.dtype)) for x in trial.inputs]
+        args, keywords = unflatten(self._arguments, (x.clone() for x in inputs))
+        chance = Chance(self._seed)
+        readings: list[Reading] = []
+        with self._replay.by(chance), self._reading_layers(readings):
+            outputs, structure = flatten(self._model(*args, **keywords), torch.is_tensor)
+        readings += (_reading("output", "", number, x) for number, x in enumerate(outputs))
+        floats = [x for x in outputs if x.is_floating_point()]
+        cotangents = [
+            generator(self._seed, "cotangent", n).standard_normal(tuple(x.shape), np.float32)
+            for n, x in enumerate(floats)
+        ]
+        sources: list[tuple[Subject, str, int, torch.Tensor]] = [
+            ("input gradient", "", n, x) for n, x in enumerate(inputs)
+        ]
+        held = state_of(self._model)
+        for name, tensor in ((weight.names[0], held[weight.names[0]]) for weight in self.weights):
+            if isinstance(tensor, torch.nn.Parameter):
+                sources.append(("weight gradient", name, 0, tensor))
+            else:
+                readings.append(_reading("state", name, 0, tensor))
+        with self._replay.by(chance):
+            readings += _gradients(floats, cotangents, [each for each in sources if each[3].requires_grad])
+        return Run(structure, tuple(readings), chance.keep_rates), tuple(packed(np.asarray(x)) for x in cotangents)
+
+    @contextlib.contextmanager
+    def _reading_layers(self, readings: list[Reading]) -> Iterator[None]:
+        counts: Counter[str] = Counter()
+
+        def reader(name: str) -> Callable[..., None]:
+            def read(layer: Any, args: Any, result: Any) -> None:
+                for x in flatten(result, torch.is_tensor)[0]:
+                    readings.append(_reading("layer", name, counts[name], x))
+                    counts[name] += 1
+
+            return read
+
+        with contextlib.ExitStack() as hooks:
+            for name, layer in named_layers(self._model)[1:]:
+                hooks.enter_context(layer.register_forward_hook(reader(name)))
+            yield
+
+
+def _reading(subject: Subject, name: str, number: int, tensor: torch.Tensor) -> Reading:
+    return reading(subject, name, number, as_numpy(tensor), dtype_name(tensor))
+
+
+def _gradients(
+    outputs: list[torch.Tensor], cotangents: list[Values], sources: list[tuple[Subject, str, int, torch.Tensor]]
+) -> Iterator[Reading]:
+    terms = [
+        (x * torch.tensor(weights).to(x.dtype)).sum()
+        for x, weights in zip(outputs, cotangents, strict=True)
+        if x.requires_grad
+    ]
+    if not (terms and sources):
+        return
+    try:
+        slopes = torch.autograd.grad(terms, [source[3] for source in sources], allow_unused=True)
+    except RuntimeError:
+        return  # PyTorch cannot differentiate it, as after some updates in place, so there is nothing to match.
+    for (subject, name, number, source), slope in zip(sources, slopes, strict=True):
+        yield _reading(subject, name, number, torch.zeros_like(source) if slope is None else slope.to_dense())
+
+
+def _undefined(run: Run) -> int:
+    return sum(int((~np.isfinite(unpacked(each.sample))).sum()) for each in run.readings if each.subject == "output")
+
+
+def _with_own_error(middle: Reading, above: Reading | None, below: Reading | None) -> Reading:
+    """The second difference cancels the smooth response to the nudge. That leaves rounding, and the jumps at any ReLU,
+    maximum or routing choice that was too close to call. The first difference adds the response to one ulp."""
+    if not (above and below and middle.shape == above.shape == below.shape):
+        return middle
+    wide = np.complex128 if "complex" in middle.dtype else np.float64
+    at, up, down = (unpacked(each.sample).astype(wide) for each in (middle, above, below))
+    with np.errstate(invalid="ignore", over="ignore"):
+        error = np.abs(up + down - 2 * at) + np.abs(up - down) / _NUDGE_ULPS
+        return replace(middle, own_error=packed(np.nan_to_num(np.asarray(error, np.float32), posinf=0)))

@@ -1,0 +1,147 @@
+"""The jobs that compare a PyTorch model with its port: run the original, run the port, compile the port."""
+
+import ast
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from lanewise.chips import Tpu
+from lanewise.jobs import Job
+from lanewise.programs import PythonProgram
+from lanewise.spans import Span
+
+Shape = tuple[int, ...]
+Position = tuple[int, int, int, int]
+Kinds = dict[Position, tuple[str, ...]]
+"""What each expression of a file was seen to be, such as `tensor`, `parameter`, `module-class` or `def:name`."""
+
+
+def position_of(node: ast.expr) -> Position:
+    return node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0
+
+
+@dataclass(frozen=True)
+class Tensor:
+    dtype: str
+    shape: Shape
+    data: bytes = b""
+    """Floats of under 32 bits are held as float32, which plain NumPy can read."""
+
+
+@dataclass(frozen=True)
+class Weight:
+    """An entry of the state dict. Both sides draw the random ones from the seed, so that none has to travel."""
+
+    names: tuple[str, ...]
+    """Several, when it is tied."""
+    tensor: Tensor
+    centre: float = 0
+    spread: float = 0
+    """Zero when `tensor` holds its values."""
+
+
+@dataclass(frozen=True)
+class Example:
+    """How the entry point is built and called. Arguments are Python literals, with `...` for each input."""
+
+    constructor: str | None
+    """None when only the port's own `get_init_inputs()` can give them."""
+    arguments: str
+    inputs: tuple[Tensor, ...]
+    """With no data."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    label: str
+    is_training: bool
+    weight_scale: float
+    inputs: tuple[Tensor, ...]
+    cotangents: tuple[Tensor, ...] = ()
+    """One for each floating-point output."""
+
+
+Subject = Literal["layer", "output", "state", "input gradient", "weight gradient"]
+
+
+@dataclass(frozen=True)
+class Reading:
+    """An array that a run gave, or a sample of it that both sides take at the same places."""
+
+    subject: Subject
+    name: str
+    number: int
+    """Counts the arrays that a layer gave, over all of its calls, or the outputs or the inputs."""
+    dtype: str
+    shape: Shape
+    sample: Tensor
+    norm: float
+    own_error: Tensor | None = None
+    """For the original: how far rounding moves each element of the sample."""
+
+
+@dataclass(frozen=True)
+class Run:
+    structure: str
+    readings: tuple[Reading, ...]
+    """Layers come in the order in which they returned."""
+    keep_rates: tuple[float, ...]
+    """Each distinct share of elements that a dropout was to keep."""
+
+
+@dataclass(frozen=True)
+class Baseline:
+    full: Example
+    tried: Example
+    """The same with smaller sizes, if it was large."""
+    weights: tuple[Weight, ...]
+    trials: tuple[Trial, ...]
+    runs: tuple[Run, ...]
+    layers: dict[str, tuple[str, Span]]
+    """Each layer's class and line, by its name. The model's own name is empty."""
+    kinds: dict[Path, Kinds]
+
+
+@dataclass(frozen=True)
+class RunTorch(Job[Baseline]):
+    in_users_python = True
+
+    program: PythonProgram
+    seed: int
+
+    @property
+    def starts_with_jax(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True)
+class RunNnx(Job[tuple[Run, ...]]):
+    in_users_python = True
+
+    program: PythonProgram
+    example: Example
+    weights: tuple[Weight, ...]
+    trials: tuple[Trial, ...]
+    seed: int
+
+
+@dataclass(frozen=True)
+class CompileNnx(Job[str]):
+    """Gives the compiler's name."""
+
+    in_users_python = True
+
+    program: PythonProgram
+    example: Example
+    chip: Tpu
+
+
+@dataclass(frozen=True)
+class FindMissingPackages(Job[tuple[str, ...]]):
+    in_users_python = True
+
+    names: tuple[str, ...]
+
+    @property
+    def starts_with_jax(self) -> bool:
+        return False

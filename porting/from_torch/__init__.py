@@ -1,0 +1,133 @@
+"""PyTorch source in, Flax NNX source out. Each file is edited in place, so that its owner recognizes the port."""
+
+import ast
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from lanewise.findings import Finding
+from lanewise.jobs.torch_models import Kinds
+from lanewise.programs import Module
+from lanewise.sources import Source
+from lanewise.spans import Span
+from porting.from_torch import assembly, expressions, library, statements
+from porting.from_torch.draft import Draft, Project
+from porting.from_torch.facts import Facts, Function
+from porting.pallas.printing.original import bound_names
+
+LOADER = "load_torch_state"
+
+
+@dataclass(frozen=True)
+class File:
+    """One module of the original, and where its port goes."""
+
+    source: Source
+    module: Module
+    ported: Module
+
+
+@dataclass(frozen=True)
+class Port:
+    files: tuple[Source, ...]
+    findings: tuple[Finding, ...]
+    can_run: bool
+    """Whether all that the example reached was translated."""
+    unreached: tuple[Span, ...]
+    """Statements that were translated though the example never ran them."""
+    left_out: tuple[Span, ...]
+
+
+def port(
+    files: Sequence[File],
+    kinds: Mapping[Path, Kinds],
+    example_makers: Collection[str],
+    *,
+    only: str | None = None,
+    shared: Module | None = None,
+) -> Port:
+    """The first file has the entry point. With `only`, it keeps just what that name and the example makers reach.
+
+    The library goes in `shared`, or else in the one file.
+    """
+    project = Project(
+        [Facts(file.source, kinds.get(file.source.path, {})) for file in files], frozenset(example_makers)
+    )
+    left_out = [[node for node in facts.tree.body if _is_script(node)] for facts in project.files]
+    if only:
+        left_out[0] += _unneeded(project.files[0].tree, {only, *example_makers})
+    known = -1
+    while known < (known := len(project.takes_rngs) + len(project.keeps_rngs)):
+        drafts = [Draft(facts, project, _translate) for facts in project.files]
+        codes = [
+            assembly.users_code(draft, dropped, _own_imports(draft.facts, file, files))
+            for draft, dropped, file in zip(drafts, left_out, files, strict=True)
+        ]
+    drafts[0].used.add(LOADER)
+    findings = {finding: draft.facts.has_run(node) for draft in drafts for finding, node in draft.findings.items()}
+    return Port(
+        tuple(_sources(files, drafts, codes, shared)),
+        tuple(sorted(findings, key=lambda finding: finding.span)),
+        not any(has_run and finding.severity == "error" for finding, has_run in findings.items()),
+        tuple(span for draft in drafts for span in draft.unreached()),
+        tuple(
+            Span(file.source.path, node.lineno)
+            for file, nodes in zip(files, left_out, strict=True)
+            for node in nodes
+            if _is_script(node)
+        ),
+    )
+
+
+def _translate(node: ast.AST, draft: Draft) -> str | None:
+    if isinstance(node, ast.stmt):
+        return statements.statement(node, draft)
+    return expressions.expression(node, draft) if isinstance(node, ast.expr) else None
+
+
+def _is_script(node: ast.stmt) -> bool:
+    return isinstance(node, ast.If) and "__main__" in ast.unparse(node.test)
+
+
+def _unneeded(tree: ast.Module, wanted: set[str]) -> list[ast.stmt]:
+    others = [node for node in tree.body if isinstance(node, Function | ast.ClassDef)]
+    kept = [node for node in tree.body if node not in others and not _is_script(node)]
+    while True:
+        wanted = wanted | {each.id for node in kept for each in ast.walk(node) if isinstance(each, ast.Name)}
+        if not (more := [node for node in others if bound_names(node) & wanted and node not in kept]):
+            return [node for node in others if node not in kept]
+        kept += more
+
+
+def _own_imports(facts: Facts, file: File, files: Sequence[File]) -> dict[ast.AST, str]:
+    """Imports of the modules that are ported, made to name their ports."""
+    names = {each.module.name: each.ported.name for each in files}
+    changed: dict[ast.AST, str] = {}
+    for node in facts.tree.body:
+        match node:
+            case ast.ImportFrom(module=str(module), level=0) if module in names:
+                changed[node] = facts.text.of(node).replace(module, names[module], 1)
+            case ast.Import(names=[ast.alias(name=module, asname=alias)]) if module in names:
+                root, ported_root = module.partition(".")[0], names[module].partition(".")[0]
+                line = f"import {names[module]} as {alias or module}"
+                changed[node] = line if alias or root == module else f"import {names[module]}, {ported_root} as {root}"
+    return changed
+
+
+def _sources(files: Sequence[File], drafts: list[Draft], codes: list[str], shared: Module | None) -> list[Source]:
+    renames = drafts[0].project.renames
+    ours, modules = assembly.library_code(set().union(*(draft.used for draft in drafts)), renames)
+    if shared is None:
+        code = assembly.with_library(assembly.with_imports(codes[0], modules | drafts[0].used, renames), ours)
+        return [Source(files[0].ported.path, code, files[0].source.newline)]
+    sources = []
+    for file, draft, code in zip(files, drafts, codes, strict=True):
+        is_top = file.ported.path == shared.path.with_name("__init__.py")
+        names = sorted(
+            renames.get(name, name) for name in draft.used.union([LOADER] * is_top) if name in library.definitions()
+        )
+        depth = len(file.ported.path.relative_to(shared.path.parent).parts) if "." in shared.name else 0
+        line = f"from {'.' * depth}{shared.path.stem} import {', '.join(names)}" if names else ""
+        text = assembly.with_imports(code, draft.used, renames, line) if draft.used or names else code
+        sources.append(Source(file.ported.path, text, file.source.newline))
+    return [*sources, Source(shared.path, assembly.with_imports(ours, modules, renames), files[0].source.newline)]

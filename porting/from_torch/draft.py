@@ -1,0 +1,172 @@
+"""One file's translation while it is being written: what rules ask for, and what they leave behind."""
+
+import ast
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from analyzers.rules.reported.pytorch import NO_JAX_FORM
+from analyzers.rules.rule import Rule
+from lanewise.findings import Finding
+from lanewise.spans import Span
+from porting.from_torch import library
+from porting.from_torch.facts import Facts, Function, last_name, local_names, module_classes
+from porting.from_torch.rows import fill
+from porting.from_torch.text import Edit, fitted, placed_children
+
+DROPPED = "\0"
+"""Stands for a statement that the port leaves out, until its line is removed."""
+
+_STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
+
+
+@dataclass
+class Project:
+    """What the files of one port share. Its sets only grow, and the files are written again until they stop."""
+
+    files: Sequence[Facts]
+    example_makers: frozenset[str]
+    """Functions that are called with no arguments to make example inputs."""
+    takes_rngs: set[str] = field(default_factory=set)
+    """The functions that get an `rngs` parameter, by name."""
+    keeps_rngs: set[ast.AST] = field(default_factory=set)
+    """The classes that need it after they are built, and the example makers that make their own."""
+
+    def __post_init__(self) -> None:
+        self.module_classes = module_classes(self.files)
+        self.parameters = {name for each in self.files for name in each.assigned_attributes("nn.Parameter")}
+        registered = (name for each in self.files for name in each.assigned_attributes("nn.Buffer", "register_buffer"))
+        self.buffers = {*_STATISTICS, *registered}
+        taken = set().union(*(local_names(each.tree) | _imported_from_elsewhere(each) for each in self.files))
+        self.renames = {
+            name: f"_{name}" if f"_{name}" not in taken else f"_{name}_in_jax"
+            for name in taken & (library.definitions().keys() | library.IMPORTS.keys())
+        }
+
+    def only_builds(self, method: Function) -> bool:
+        """Whether constructors call the method, and nothing else mentions it."""
+        mentions = [
+            (facts, node)
+            for facts in self.files
+            for node in ast.walk(facts.tree)
+            if isinstance(node, ast.Attribute) and node.attr == method.name
+        ]
+        return bool(mentions) and all(
+            getattr(facts.parents[node], "func", None) is node
+            and any(function.name == "__init__" for function in facts.functions_around(node))
+            for facts, node in mentions
+        )
+
+
+def _imported_from_elsewhere(facts: Facts) -> set[str]:
+    names = set()
+    for node in ast.walk(facts.tree):
+        if isinstance(node, ast.ImportFrom) and (node.module or "").partition(".")[0] != "torch":
+            names |= {alias.asname or alias.name for alias in node.names}
+    return names
+
+
+Translate = Callable[[ast.AST, "Draft"], str | None]
+
+
+class Draft:
+    def __init__(self, facts: Facts, project: Project, translate: Translate) -> None:
+        self.facts, self.project, self.text = facts, project, facts.text
+        self.used: set[str] = set()
+        """The names that it needs from the library, or from an import."""
+        self.findings: dict[Finding, ast.AST] = {}
+        self._translate = translate
+        self._done: dict[ast.AST, str] = {}
+
+    def code(self, node: ast.AST) -> str:
+        """The node in JAX."""
+        if node not in self._done:
+            translated = self._translate(node, self)
+            self._done[node] = self.spliced(node) if translated is None else translated
+        return self._done[node]
+
+    def operand(self, node: ast.AST) -> str:
+        """Ready to be followed by a dot or an index."""
+        return fitted(self.code(node), node, ast.Starred(node))  # type: ignore[arg-type]
+
+    def spliced(self, node: ast.AST, edits: Iterable[Edit] = ()) -> str:
+        """Its own text around its translated parts. A part that one of `edits` covers is not translated."""
+        edits = list(edits)
+        return self.text.edited(self.text.start(node), self.text.end(node), edits + self.part_edits(node, edits))
+
+    def part_edits(self, node: ast.AST, others: Sequence[Edit] = ()) -> list[Edit]:
+        edits = []
+        for child in placed_children(node):
+            start, end = self.text.start(child), self.text.end(child)
+            if any(edit.start <= start and end <= edit.end for edit in others):
+                continue
+            if (code := self.code(child)) != self.text.of(child):
+                is_bracketed = self.text.text[start - 1 : start] + self.text.text[end : end + 1] == "()"
+                edits.append(Edit(start, end, code if is_bracketed else fitted(code, child, self.facts.parents[child])))
+        return edits
+
+    def name(self, name: str) -> str:
+        """How the port spells a name of the library's or of JAX's."""
+        if name in library.definitions() or name in library.IMPORTS:
+            self.used.add(name)
+            return self.project.renames.get(name, name)
+        return name
+
+    def written(self, template: str | ast.expr, at: ast.AST, **values: str | list[str] | None) -> str:
+        """An expression of ours, with `values` in place of its names."""
+        parsed = ast.parse(template, mode="eval").body if isinstance(template, str) else template
+        return fill(parsed, values, lambda name: self.rngs(at) if name == "rngs" else self.name(name))
+
+    def rngs(self, at: ast.AST) -> str:
+        """The random streams as they can be had there. Asking is what has them passed down."""
+        functions, owner = self.facts.functions_around(at), self.facts.class_around(at)
+        if not functions:
+            return f"{self.name('nnx')}.Rngs(0)"
+        function = next((each for each in functions if self.facts.parents[each] is owner), functions[-1])
+        is_of_module = self.facts.parents[function] is owner and owner.name in self.project.module_classes
+        is_bound = not {"staticmethod", "classmethod"} & set(map(last_name, function.decorator_list))
+        if owner and is_of_module and is_bound and function.name != "__init__":
+            if not self.project.only_builds(function):
+                self.project.keeps_rngs.add(owner)
+                return f"{function.args.args[0].arg}.rngs"
+        elif function.name in self.project.example_makers:
+            self.project.keeps_rngs.add(function)
+            return "rngs"
+        self.project.takes_rngs.add(owner.name if owner and function.name == "__init__" else function.name)
+        return "rngs"
+
+    def report(self, rule: Rule, node: ast.AST, message: str) -> None:
+        span = self.facts.source.span(self.text.start(node), self.text.end(node))
+        self.findings[rule.finding(span, message, origin="port")] = node
+
+    def untranslated(self, node: ast.AST, name: str, why: str = "has no translation to JAX") -> str:
+        self.report(NO_JAX_FORM, node, f"`{name}` {why}. Write this line in JAX, or choose a model to finish the port.")
+        return f'{self.name("untranslated")}("{name}")'
+
+    def is_variable(self, node: ast.AST) -> bool:
+        """Whether the port has an `nnx.Variable` there, whose array is read with `[...]`."""
+        kinds = self.facts.kinds(node)
+        match node:
+            case ast.Attribute(value=owner, attr=name) if "tensor" in kinds or not kinds:
+                names = self.project.buffers if kinds else self.project.buffers | self.project.parameters
+                return "parameter" in kinds or (name in names and self.facts.is_a(owner, "module"))
+            case ast.Name() | ast.Subscript():
+                return "parameter" in kinds
+        return False
+
+    def reference(self, node: ast.AST) -> str:
+        """A variable itself, and not its array."""
+        return self.spliced(node)
+
+    def lines(self, statement: ast.stmt, *lines: str) -> str:
+        """Several statements in place of one."""
+        return f"\n{self.text.margin(statement)}".join(lines)
+
+    def unreached(self) -> list[Span]:
+        """The changed statements that the example never ran."""
+        simple = ast.Assign | ast.AugAssign | ast.Return | ast.Expr
+        changed = (node for node, code in self._done.items() if isinstance(node, simple) and code != self.text.of(node))
+        return sorted(
+            Span(self.facts.source.path, node.lineno)
+            for node in changed
+            if not self.facts.has_run(node) and self.facts.functions_around(node)
+        )

@@ -1,0 +1,103 @@
+"""PyTorch's layers and functions in JAX, from the `.py.in` files here and the rows of `layers.py`.
+
+A port carries a copy of the few that it uses. They keep PyTorch's arguments, defaults and weight layouts.
+"""
+
+import ast
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache
+from importlib import resources
+
+from porting.from_torch.layers import stateless_layers
+from porting.from_torch.text import Edit, Text
+
+IMPORTS = {
+    "functools": "import functools",
+    "math": "import math",
+    "typing": "import typing",
+    "jax": "import jax",
+    "jnp": "import jax.numpy as jnp",
+    "np": "import numpy as np",
+    "nnx": "from flax import nnx",
+    "lax": "from jax import lax",
+}
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    code: str
+
+    @property
+    def node(self) -> ast.stmt:
+        return _parsed(self.code)
+
+    @property
+    def is_layer(self) -> bool:
+        return isinstance(self.node, ast.ClassDef)
+
+    @property
+    def parameters(self) -> ast.arguments | None:
+        """Those of a function, or of a layer's constructor with its `self`."""
+        match self.node:
+            case ast.FunctionDef(args=args):
+                return args
+            case ast.ClassDef(body=body, bases=bases):
+                own = (each.args for each in body if isinstance(each, ast.FunctionDef) and each.name == "__init__")
+                base = definitions().get(ast.unparse(bases[0]))
+                return next(own, base.parameters if base else None)
+        return None
+
+    @property
+    def needs_rngs(self) -> bool:
+        args = self.parameters
+        named = zip(args.kwonlyargs, args.kw_defaults, strict=True) if args else ()
+        return any(arg.arg == "rngs" and default is None for arg, default in named)
+
+    def renamed(self, names: Mapping[str, str]) -> str:
+        text = Text(self.code)
+        uses = (use for use in global_uses(self.node) if use.id in names)
+        edits = [Edit(text.start(use), text.end(use), names[use.id]) for use in uses]
+        if self.name in names:
+            start = self.code.index(self.name, text.start(self.node))
+            edits.append(Edit(start, start + len(self.name), names[self.name]))
+        return text.edited(0, len(self.code), edits)
+
+
+@cache
+def _parsed(code: str) -> ast.stmt:
+    return ast.parse(code).body[0]
+
+
+@cache
+def definitions() -> dict[str, Definition]:
+    """In an order in which a class comes after its base."""
+    files = sorted((each for each in resources.files(__name__).iterdir() if each.name.endswith(".py.in")), key=str)
+    found = {}
+    for code in [*(file.read_text("utf-8") for file in files), *stateless_layers()]:
+        for piece in code.strip().split("\n\n\n"):
+            node = _parsed(piece)
+            name = node.name if isinstance(node, ast.FunctionDef | ast.ClassDef) else ast.unparse(node).split()[0]
+            found[name] = Definition(name, piece)
+    return found
+
+
+def global_uses(node: ast.AST, hidden: frozenset[str] = frozenset()) -> Iterator[ast.Name]:
+    """The names that it reads from its module."""
+    if isinstance(node, ast.FunctionDef | ast.Lambda):
+        inside = list(ast.walk(node))
+        hidden |= {each.arg for each in inside if isinstance(each, ast.arg)}
+        hidden |= {each.id for each in inside if isinstance(each, ast.Name) and isinstance(each.ctx, ast.Store)}
+    if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load) and node.id not in hidden:
+        yield node
+    for child in ast.iter_child_nodes(node):
+        yield from global_uses(child, hidden)
+
+
+def needed_for(names: Iterable[str]) -> list[Definition]:
+    known = definitions()
+    reached = list(set(names))
+    for name in reached:
+        reached += {use.id for use in global_uses(known[name].node) if use.id in known}.difference(reached)
+    return [definition for name, definition in known.items() if name in reached]

@@ -1,0 +1,373 @@
+"""PyTorch's functions and methods in JAX, one row each: a signature, and the expression that replaces a call.
+
+One row serves `torch.sum(x)`, `F.sum(x)`, `x.sum()` and `x.sum_()`. The first row that fits is taken. A parameter's
+annotation is a condition on its argument: a kind, or a literal value. An argument whose default is `...` is left out
+of the result when it is not given. No row may mention an argument twice, since it could be costly or random.
+"""
+
+_SAME_IN_JNP = (
+    "abs acos acosh arccos arcsin arctan asin asinh atan atanh ceil conj cos cosh deg2rad exp exp2 expm1 floor "
+    "imag isfinite isinf isnan isneginf isposinf log log10 log1p log2 logical_not negative rad2deg real reciprocal "
+    "sign sin sinc sinh sqrt square tan tanh trace trunc angle bitwise_not fliplr flipud ravel"
+)
+_PAIRS_IN_JNP = (
+    "atan2 arctan2 copysign fmod hypot logaddexp logical_and logical_or logical_xor maximum minimum fmax fmin "
+    "outer kron bitwise_and bitwise_or bitwise_xor"
+)
+_INFIX = {
+    "add": "+", "sub": "-", "subtract": "-", "mul": "*", "multiply": "*", "div": "/", "divide": "/", "true_divide": "/",
+    "floor_divide": "//", "remainder": "%", "eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=",
+}  # fmt: skip
+
+_ELEMENTWISE = {
+    **{f"{name}(input)": f"jnp.{name}(input)" for name in _SAME_IN_JNP.split()},
+    **{f"{name}(input, other)": f"jnp.{name}(input, other)" for name in _PAIRS_IN_JNP.split()},
+    **{f"{name}(input, other)": f"input {sign} other" for name, sign in _INFIX.items()},
+    **{f"{name}(input)": f"lax.{name}(input)" for name in ("rsqrt", "erf", "erfc", "lgamma", "digamma")},
+    "add(input, other, *, alpha)": "input + alpha * other",
+    "sub(input, other, *, alpha)": "input - alpha * other",
+    "div(input, other, *, rounding_mode: 'floor')": "input // other",
+    "div(input: integers, other, *, rounding_mode: 'trunc')": "jnp.trunc(input / other).astype(int)",
+    "div(input, other, *, rounding_mode: 'trunc')": "jnp.trunc(input / other)",
+    "pow(input, exponent)": "input ** exponent",
+    "neg(input)": "-input",
+    "round(input, *, decimals=...)": "jnp.round(input, decimals=decimals)",
+    "erfinv(input)": "lax.erf_inv(input)",
+    "logit(input)": "jax.scipy.special.logit(input)",
+    "xlogy(input, other)": "jax.scipy.special.xlogy(input, other)",
+    "addcmul(input, tensor1, tensor2, *, value=1)": "input + value * tensor1 * tensor2",
+    "addcdiv(input, tensor1, tensor2, *, value=1)": "input + value * tensor1 / tensor2",
+    "clip(input, min=..., max=...)": "clamp(input, min=min, max=max)",
+    "clamp_min(input, min)": "clamp(input, min=min)",
+    "clamp_max(input, max)": "clamp(input, max=max)",
+    "nan_to_num(input, nan=..., posinf=..., neginf=...)": "jnp.nan_to_num(input, nan=nan, posinf=posinf, neginf=neginf)",
+    "Tensor.where(self, condition, other)": "jnp.where(condition, self, other)",
+    "where(condition, input, other)": "jnp.where(condition, input, other)",
+    "polar(abs, angle)": "abs * jnp.exp(1j * angle)",
+    "complex(real, imag)": "lax.complex(real, imag)",
+    "equal(input, other)": "jnp.array_equal(input, other)",
+    "allclose(input, other, rtol=..., atol=...)": "jnp.allclose(input, other, rtol=rtol, atol=atol)",
+    "isin(elements, test_elements)": "jnp.isin(elements, test_elements)",
+}
+
+_ACTIVATIONS = {
+    **{f"{name}(input)": f"jax.nn.{name}(input)" for name in ("relu", "relu6", "selu", "silu", "mish", "sigmoid")},
+    "expit(input)": "jax.nn.sigmoid(input)",
+    "gelu(input, approximate: 'none' = 'none')": "jax.nn.gelu(input, approximate=False)",
+    "gelu(input, approximate: 'tanh')": "jax.nn.gelu(input, approximate=True)",
+    "gelu(input, approximate)": "jax.nn.gelu(input, approximate=approximate == 'tanh')",
+    "leaky_relu(input, negative_slope=0.01, inplace=...)": "jax.nn.leaky_relu(input, negative_slope)",
+    "elu(input, alpha=...)": "jax.nn.elu(input, alpha=alpha)",
+    "celu(input, alpha=...)": "jax.nn.celu(input, alpha=alpha)",
+    "logsigmoid(input)": "jax.nn.log_sigmoid(input)",
+    "hardtanh(input, min_val=-1.0, max_val=1.0)": "jnp.clip(input, min_val, max_val)",
+    "hardsigmoid(input)": "jax.nn.hard_sigmoid(input)",
+    "hardswish(input)": "jax.nn.hard_swish(input)",
+    "softplus(input)": "jax.nn.softplus(input)",
+    "softsign(input)": "jax.nn.soft_sign(input)",
+    "glu(input, dim=-1)": "jax.nn.glu(input, axis=dim)",
+    "softmax(input, dim)": "jax.nn.softmax(input, axis=dim)",
+    "softmax(input, dim, dtype)": "jax.nn.softmax(input.astype(dtype), axis=dim)",
+    "softmin(input, dim)": "jax.nn.softmax(-input, axis=dim)",
+    "log_softmax(input, dim)": "jax.nn.log_softmax(input, axis=dim)",
+    "log_softmax(input, dim, dtype)": "jax.nn.log_softmax(input.astype(dtype), axis=dim)",
+}
+
+_REDUCTIONS = {
+    **{
+        f"{name}(input, dim=..., keepdim=..., *, dtype=...)": f"input.{name}(axis=dim, keepdims=keepdim, dtype=dtype)"
+        for name in ("sum", "mean", "prod")
+    },
+    **{
+        f"{name}(input, dim=..., keepdim=...)": f"input.{method}(axis=dim, keepdims=keepdim)"
+        for name, method in {"amax": "max", "amin": "min", "any": "any", "all": "all"}.items()
+    },
+    **{
+        signature.replace("#", name): result.replace("#", name)
+        for name in ("max", "min")
+        for signature, result in {
+            "#(input)": "input.#()",
+            "#(input, other: tensor)": "jnp.#imum(input, other)",
+            "#(input, dim, keepdim=...)": "#_along(input, dim, keepdim=keepdim)",
+            "#_values(input, dim: int, keepdim=...)": "input.#(axis=dim, keepdims=keepdim)",
+            "arg#(input, dim=..., keepdim=...)": "input.arg#(axis=dim, keepdims=keepdim)",
+        }.items()
+    },
+    # PyTorch divides by n - 1 unless told otherwise, and JAX by n.
+    **{
+        signature.replace("#", name): f"input.{name}(axis=dim, keepdims=keepdim, ddof={ddof})"
+        for name in ("var", "std")
+        for signature, ddof in {
+            "#(input, dim=..., *, correction=1, keepdim=...)": "correction",
+            "#(input, dim=..., unbiased: False = True, keepdim=...)": "0",
+            "#(input, dim=..., unbiased: True = True, keepdim=...)": "1",
+            "#(input, dim=..., unbiased=True, keepdim=...)": "int(unbiased)",
+        }.items()
+    },
+    "logsumexp(input, dim, keepdim=...)": "jax.nn.logsumexp(input, axis=dim, keepdims=keepdim)",
+    "count_nonzero(input, dim=...)": "jnp.count_nonzero(input, axis=dim)",
+    "cumsum(input, dim, *, dtype=...)": "jnp.cumsum(input, axis=dim, dtype=dtype)",
+    "cumprod(input, dim, *, dtype=...)": "jnp.cumprod(input, axis=dim, dtype=dtype)",
+    "logcumsumexp(input, dim)": "jnp.logaddexp.accumulate(input, axis=dim)",
+    "diff(input, n=..., dim=...)": "jnp.diff(input, n=n, axis=dim)",
+    "argsort(input, dim=..., descending=..., *, stable=...)": "jnp.argsort(input, axis=dim, descending=descending)",
+    "linalg.vector_norm(x, ord=2, dim=..., keepdim=...)": "norm(x, ord, dim=dim, keepdim=keepdim)",
+    "linalg.norm(A, ord=..., dim=..., keepdim=...)": "jnp.linalg.norm(A, ord=ord, axis=dim, keepdims=keepdim)",
+    "bincount(input, weights=..., *, minlength)": "jnp.bincount(input, weights=weights, length=minlength)",
+    "searchsorted(sorted_sequence, values)": "jnp.searchsorted(sorted_sequence, values)",
+    "bucketize(input, boundaries)": "jnp.searchsorted(boundaries, input)",
+}
+
+_PRODUCTS = {
+    **{
+        f"{name}(input, {other})": f"jnp.matmul(input, {other}, precision=PRECISION)"
+        for name, other in {"matmul": "other", "mm": "mat2", "bmm": "mat2", "mv": "vec", "dot": "tensor"}.items()
+    },
+    "addmm(input, mat1, mat2)": "input + jnp.matmul(mat1, mat2, precision=PRECISION)",
+    **{
+        f"{name}(input, left, right, *, beta=1, alpha=1)": (
+            "beta * input + alpha * jnp.matmul(left, right, precision=PRECISION)"
+        )
+        for name in ("addmm", "baddbmm")
+    },
+    "einsum(equation, operands: sequence)": "jnp.einsum(equation, *operands, precision=PRECISION)",
+    "einsum(equation, *operands)": "jnp.einsum(equation, *operands, precision=PRECISION)",
+    "tensordot(a, b, dims=2)": "jnp.tensordot(a, b, dims, precision=PRECISION)",
+    "cross(input, other, dim)": "jnp.cross(input, other, axis=dim)",
+    **{f"linalg.{name}(A)": f"jnp.linalg.{name}(A)" for name in ("inv", "det", "cholesky")},
+    "linalg.solve(A, B)": "jnp.linalg.solve(A, B)",
+    **{
+        f"fft.{name}(input, n=..., dim=..., norm=...)": f"jnp.fft.{name}(input, n=n, axis=dim, norm=norm)"
+        for name in ("fft", "ifft", "rfft", "irfft")
+    },
+    **{
+        f"fft.{name}{rank}(input, s=..., dim=..., norm=...)": f"jnp.fft.{name}{rank}(input, s=s, axes=dim, norm=norm)"
+        for name in ("fft", "ifft", "rfft", "irfft")
+        for rank in "2n"
+    },
+}
+
+_SHAPES = {
+    "size(input)": "input.shape",
+    "size(input, dim)": "input.shape[dim]",
+    "dim(input)": "input.ndim",
+    "ndimension(input)": "input.ndim",
+    "numel(input)": "input.size",
+    "item(input)": "input.item()",
+    "tolist(input)": "input.tolist()",
+    "numpy(input)": "np.asarray(input)",
+    "view(input, dtype: dtype)": "input.view(dtype)",
+    "view(input, *shape)": "input.reshape(*shape)",
+    "reshape(input, *shape)": "input.reshape(*shape)",
+    "view_as(input, other)": "input.reshape(other.shape)",
+    "reshape_as(input, other)": "input.reshape(other.shape)",
+    "flatten(input)": "input.ravel()",
+    "flatten(input, start_dim: natural)": "lax.collapse(input, start_dim)",
+    "squeeze(input)": "input.squeeze()",
+    "unsqueeze(input, dim)": "jnp.expand_dims(input, dim)",
+    "transpose(input, dim0, dim1)": "input.swapaxes(dim0, dim1)",
+    "swapaxes(input, axis0, axis1)": "input.swapaxes(axis0, axis1)",
+    "t(input)": "input.T",
+    "permute(input, *dims)": "input.transpose(*dims)",
+    "movedim(input, source, destination)": "jnp.moveaxis(input, source, destination)",
+    "moveaxis(input, source, destination)": "jnp.moveaxis(input, source, destination)",
+    "expand_as(input, other)": "jnp.broadcast_to(input, other.shape)",
+    "broadcast_to(input, size)": "jnp.broadcast_to(input, size)",
+    "broadcast_tensors(*tensors)": "jnp.broadcast_arrays(*tensors)",
+    "repeat(input, *repeats)": "jnp.tile(input, repeats)",
+    "tile(input, *dims)": "jnp.tile(input, dims)",
+    "repeat_interleave(input, repeats, dim=...)": "jnp.repeat(input, repeats, axis=dim)",
+    **{f"{name}(tensors, dim=...)": "jnp.concatenate(tensors, axis=dim)" for name in ("cat", "concat", "concatenate")},
+    "stack(tensors, dim=...)": "jnp.stack(tensors, axis=dim)",
+    "hstack(tensors)": "jnp.hstack(tensors)",
+    "vstack(tensors)": "jnp.vstack(tensors)",
+    "unbind(input, dim=...)": "jnp.unstack(input, axis=dim)",
+    "Tensor.split(self, split_size, dim=...)": "split(self, split_size, dim=dim)",
+    "tensor_split(input, sections, dim=...)": "jnp.array_split(input, sections, axis=dim)",
+    "select(input, dim, index)": "lax.index_in_dim(input, index, dim, keepdims=False)",
+    "flip(input, *dims)": "jnp.flip(input, dims)",
+    "roll(input, shifts, dims=...)": "jnp.roll(input, shifts, axis=dims)",
+    "tril(input, diagonal=...)": "jnp.tril(input, k=diagonal)",
+    "triu(input, diagonal=...)": "jnp.triu(input, k=diagonal)",
+    "diag(input, diagonal=...)": "jnp.diag(input, k=diagonal)",
+    "diagonal(input, offset=0, dim1=0, dim2=1)": "jnp.diagonal(input, offset, dim1, dim2)",
+    "meshgrid(tensors: sequence, *, indexing='ij')": "jnp.meshgrid(*tensors, indexing=indexing)",
+    "meshgrid(*tensors, indexing='ij')": "jnp.meshgrid(*tensors, indexing=indexing)",
+    "take_along_dim(input, indices, dim)": "jnp.take_along_axis(input, indices, dim)",
+    "index_add(input, dim: 0, index, source)": "input.at[index].add(source)",
+    "index_add(input, dim, index, source, *, alpha=1)": "at_axis(input, dim, index).add(alpha * source)",
+    "index_copy(input, dim, index, source)": "at_axis(input, dim, index).set(source)",
+    "index_fill(input, dim, index, value)": "at_axis(input, dim, index).set(value)",
+    "masked_fill(input: floats, mask, value: number)": "jnp.where(mask, value, input)",
+    "masked_select(input, mask)": "input[mask]",
+    "where(condition)": "jnp.nonzero(condition)",
+    "nonzero(input, *, as_tuple: True)": "jnp.nonzero(input)",
+    "nonzero(input, *, as_tuple: False = False)": "jnp.argwhere(input)",
+    "one_hot(tensor, num_classes)": "jax.nn.one_hot(tensor, num_classes, dtype=int)",
+    "Size(sizes)": "tuple(sizes)",
+}
+
+_CASTS = {
+    "float": "jnp.float32", "half": "jnp.float16", "bfloat16": "jnp.bfloat16", "double": "jnp.float64",
+    "long": "int", "int": "jnp.int32", "bool": "bool", "byte": "jnp.uint8",
+}  # fmt: skip
+
+_TYPES_AND_PLACES = {
+    **{f"{name}(input)": f"input.astype({dtype})" for name, dtype in _CASTS.items()},
+    **{f"{name}(input)": "input" for name in ("contiguous", "clone", "cpu", "pin_memory")},
+    "cuda(input, place=...)": "input",
+    "requires_grad(input, mode=...)": "input",
+    "detach(input)": "lax.stop_gradient(input)",
+    "to(input)": "input",
+    "to(input, other: tensor)": "input.astype(other.dtype)",
+    "to(input, dtype: dtype)": "input.astype(dtype)",
+    "to(input, *, dtype)": "input.astype(dtype)",
+    "to(input, place: device)": "input",
+    "to(input, place, dtype)": "input.astype(dtype)",
+    "type(input, dtype)": "input.astype(dtype)",
+    "type_as(input, other)": "input.astype(other.dtype)",
+    "is_tensor(obj)": "isinstance(obj, jax.Array)",
+    "is_floating_point(input)": "jnp.issubdtype(input.dtype, jnp.floating)",
+    "finfo(type)": "jnp.finfo(type)",
+    "iinfo(type)": "jnp.iinfo(type)",
+    "get_default_dtype()": "jnp.float32",
+    "device(*names)": "jax.devices()[0]",
+    "cuda.is_available()": "jax.default_backend() == 'gpu'",
+    "jit.is_scripting()": "False",
+    "jit.is_tracing()": "False",
+    "utils.checkpoint.checkpoint(function, *args, use_reentrant=...)": "function(*args)",
+}
+
+_NEW_ARRAYS = {
+    **{f"{name}(*size, dtype=...)": f"jnp.{name}(size, dtype=dtype)" for name in ("zeros", "ones", "empty")},
+    **{
+        f"{name}_like(input, *, dtype=...)": f"jnp.{name}_like(input, dtype=dtype)"
+        for name in ("zeros", "ones", "empty")
+    },
+    **{
+        f"new_{name}(input, *size, dtype=...)": f"jnp.{name}_like(input, dtype=dtype, shape=size)"
+        for name in ("zeros", "ones", "empty")
+    },
+    "full(size, fill_value, *, dtype=...)": "jnp.full(size, fill_value, dtype=dtype)",
+    "full_like(input, fill_value, *, dtype=...)": "jnp.full_like(input, fill_value, dtype=dtype)",
+    "new_full(input, size, fill_value, *, dtype=...)": "jnp.full_like(input, fill_value, dtype=dtype, shape=size)",
+    "new_tensor(input, data)": "jnp.array(data, input.dtype)",
+    "tensor(data, *, dtype=...)": "jnp.array(data, dtype=dtype)",
+    "as_tensor(data, dtype=...)": "jnp.asarray(data, dtype=dtype)",
+    "from_numpy(ndarray)": "jnp.asarray(ndarray)",
+    **{f"{name}(data: sequence)": "jnp.array(data, jnp.float32)" for name in ("Tensor", "FloatTensor")},
+    **{f"{name}(*size)": "jnp.empty(size)" for name in ("Tensor", "FloatTensor")},
+    "LongTensor(data: sequence)": "jnp.array(data, int)",
+    "arange(end, *, dtype=...)": "jnp.arange(end, dtype=dtype)",
+    "arange(start, end, step=..., *, dtype=...)": "jnp.arange(start, end, step, dtype=dtype)",
+    "linspace(start, end, steps, *, dtype=...)": "jnp.linspace(start, end, steps, dtype=dtype)",
+    "logspace(start, end, steps, base=...)": "jnp.logspace(start, end, steps, base=base)",
+    "eye(n, m=..., *, dtype=...)": "jnp.eye(n, M=m, dtype=dtype)",
+    "rand(*size, dtype=...)": "jax.random.uniform(rngs(), size, dtype=dtype)",
+    "randn(*size, dtype=...)": "jax.random.normal(rngs(), size, dtype=dtype)",
+    "rand_like(input)": "uniform(input, rngs=rngs)",
+    "randn_like(input)": "normal(input, rngs=rngs)",
+    "randint(high, size, *, dtype=...)": "jax.random.randint(rngs(), size, 0, high, dtype=dtype)",
+    "randint(low, high, size, *, dtype=...)": "jax.random.randint(rngs(), size, low, high, dtype=dtype)",
+    "randperm(n)": "jax.random.permutation(rngs(), n)",
+    "Tensor.bernoulli(self, p)": "copy(self, jax.random.bernoulli(rngs(), p, self.shape))",
+    "bernoulli(input)": "jax.random.bernoulli(rngs(), input).astype(jnp.float32)",
+    "multinomial(input, num_samples: 1)": "jax.random.categorical(rngs(), jnp.log(input))[..., None]",
+    "zero(input)": "jnp.zeros_like(input)",
+    "fill(input, value)": "jnp.full_like(input, value)",
+    "nn.init.zeros(tensor)": "jnp.zeros_like(tensor)",
+    "nn.init.ones(tensor)": "jnp.ones_like(tensor)",
+    "nn.init.constant(tensor, val)": "jnp.full_like(tensor, val)",
+    "nn.init._calculate_fan_in_and_fan_out(tensor)": "fans(tensor)",
+}
+
+_CONTAINERS = {
+    "nn.Parameter(data, requires_grad: False)": "Buffer(data)",
+    "nn.Parameter(data, requires_grad=...)": "nnx.Param(data)",
+    "nn.Buffer(data, *, persistent=...)": "Buffer(data, persistent=persistent)",
+    "nn.ModuleList(modules=...)": "nnx.List(modules)",
+    "nn.ParameterList(values=...)": "nnx.List(values)",
+    "Module.add_module(self, name, module)": "setattr(self, name, module)",
+    "Module.register_parameter(self, name, param)": "setattr(self, name, param)",
+    "Module.register_buffer(self, name, tensor: None, persistent=...)": "setattr(self, name, nnx.data(None))",
+    "Module.register_buffer(self, name, tensor: optional, persistent=...)": (
+        "setattr(self, name, optional_buffer(tensor, persistent=persistent))"
+    ),
+    "Module.register_buffer(self, name, tensor, persistent=...)": (
+        "setattr(self, name, Buffer(tensor, persistent=persistent))"
+    ),
+    **{
+        f"Module.{name}(self)": f"{name}(self)"
+        for name in ("modules", "children", "parameters", "named_modules", "named_children", "named_parameters")
+    },
+    "Module.apply(self, fn)": "apply(self, fn)",
+    "Module.to(self, dtype: dtype)": "cast_module(self, dtype)",
+    "Module.to(self, place: device = ...)": "self",
+    **{f"Module.{name}(self)": f"cast_module(self, {_CASTS[name]})" for name in ("float", "half", "bfloat16")},
+    **{f"Module.{name}(self)": "self" for name in ("cuda", "cpu", "flatten_parameters")},
+    "compile(model, *, mode=..., fullgraph=..., dynamic=...)": "model",
+    "jit.script(obj)": "obj",
+}
+
+ROWS = _ELEMENTWISE | _ACTIVATIONS | _REDUCTIONS | _PRODUCTS | _SHAPES | _TYPES_AND_PLACES | _NEW_ARRAYS | _CONTAINERS
+
+_KEPT_FUNCTIONS = (
+    "linear bilinear embedding dropout prelu fold interpolate pixel_shuffle pixel_unshuffle channel_shuffle layer_norm "
+    "rms_norm group_norm local_response_norm norm normalize cosine_similarity pairwise_distance cdist "
+    "scaled_dot_product_attention nll_loss cross_entropy mse_loss l1_loss huber_loss smooth_l1_loss kl_div "
+    "binary_cross_entropy binary_cross_entropy_with_logits triplet_margin_loss margin_ranking_loss soft_margin_loss "
+    "hinge_embedding_loss cosine_embedding_loss sort topk flatten unflatten squeeze expand split chunk narrow pad gather "
+    "scatter scatter_add index_select masked_fill copy view_as_complex view_as_real diag_embed var_mean softplus "
+    "threshold hardshrink softshrink tanhshrink clamp lerp"
+)
+_INITIALIZERS = (
+    "uniform normal trunc_normal xavier_uniform xavier_normal kaiming_uniform kaiming_normal orthogonal calculate_gain"
+)
+
+# Where no row fits: these take PyTorch's own arguments, to which any that stand here are added.
+IN_LIBRARY = {
+    **{name: f"{name}()" for name in _KEPT_FUNCTIONS.split()},
+    **{f"nn.init.{name}": f"{name}()" for name in _INITIALIZERS.split()},
+    **{
+        name.replace("#", rank): call.replace("#", rank)
+        for rank in "123"
+        for name, call in {
+            "conv#d": "conv()",
+            "conv_transpose#d": "conv_transpose()",
+            "max_pool#d": "max_pool(rank=#)",
+            "avg_pool#d": "avg_pool(rank=#)",
+            "adaptive_avg_pool#d": "adaptive_pool(reduce=jnp.mean, rank=#)",
+            "adaptive_max_pool#d": "adaptive_pool(reduce=jnp.max, rank=#)",
+            "nn.Dropout#d": "ChannelDropout()",
+        }.items()
+    },
+    "dropout2d": "dropout(shared_axes=(2, 3))",
+    "unfold": "image_patches()",
+    "Tensor.unfold": "unfold()",
+    "Tensor.uniform": "uniform()",
+    "Tensor.normal": "normal()",
+    "nn.SyncBatchNorm": "BatchNorm()",
+    "nn.ParameterDict": "ModuleDict()",
+    "nn.Transformer.generate_square_subsequent_mask": "generate_square_subsequent_mask()",
+}
+
+_SAME_DTYPES = "float16 float32 float64 bfloat16 int8 int16 int32 uint8 complex64 inf nan pi e"
+
+# What is named without being called. JAX's integers have 32 bits unless it is told otherwise, and `int` follows that.
+NAMES = {
+    **{name: f"jnp.{name}" for name in _SAME_DTYPES.split()},
+    **_CASTS,
+    "int64": "int",
+    "cfloat": "jnp.complex64",
+    **dict.fromkeys(("Tensor", "FloatTensor", "LongTensor", "BoolTensor", "IntTensor"), "jax.Array"),
+    "dtype": "jnp.dtype",
+    "device": "jax.Device",
+    "Size": "tuple",
+    "nn.Module": "nnx.Module",
+    "nn.Parameter": "nnx.Param",
+    "nn.ModuleList": "nnx.List",
+    "nn.ParameterList": "nnx.List",
+}
+
+# As statements, these tune PyTorch itself and change no result.
+SETTINGS = ("manual_seed", "cuda.", "backends.", "set_float32_matmul_precision", "set_num_threads", "set_printoptions")

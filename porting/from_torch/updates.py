@@ -1,0 +1,182 @@
+"""Turns updates in place into assignments, and carries them between a view and its base."""
+
+import ast
+from collections.abc import Iterator
+
+from analyzers.rules.reported.pytorch import FROZEN_WEIGHT, UPDATED_ARGUMENT
+from porting.from_torch import calls, selections
+from porting.from_torch.draft import DROPPED, Draft
+from porting.from_torch.facts import last_name
+
+_AT_METHODS = {ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide", ast.Pow: "power"}
+_RESHAPES = ("view", "view_as", "flatten", "unflatten", "squeeze", "unsqueeze")
+_VIEWS = (*_RESHAPES, "transpose", "t", "detach", "narrow")
+
+
+def updated_by(node: ast.expr, draft: Draft) -> ast.expr | None:
+    """What a call such as `x.mul_(2).add_(1)` changes."""
+    if not isinstance(node, ast.Call):
+        return None
+    callee, name = node.func, last_name(node.func)
+    if name == calls.without_underscore(name) and not any(
+        ast.unparse(each) == "inplace=True" for each in node.keywords
+    ):
+        return None
+    if (torch_name := draft.facts.torch_name(callee)) and node.args and not torch_name[3:4].isupper():
+        return updated_by(node.args[0], draft) or node.args[0]
+    if isinstance(callee, ast.Attribute) and calls.is_tensor_method(callee, draft) and name != "requires_grad_":
+        return updated_by(callee.value, draft) or callee.value
+    return None
+
+
+def assignment(node: ast.Assign, draft: Draft) -> str | None:
+    target, value = node.targets[0], node.value
+    if len(node.targets) > 1:
+        return None
+    match target:
+        case ast.Attribute(attr="requires_grad"):
+            if ast.unparse(value) != "True":
+                draft.report(FROZEN_WEIGHT, node, "The port leaves this trainable. Filter it out of the optimizer.")
+            return DROPPED
+        case ast.Subscript(value=base, slice=index) if draft.facts.is_a(base, "tensor"):
+            ranks = [{kind for kind in draft.facts.kinds(each) if kind.startswith("rank:")} for each in (base, index)]
+            if draft.facts.is_a(index, "mask") and draft.facts.is_a(value, "number") and ranks[0] == ranks[1]:
+                parts = {"x": _array(base, draft), "mask": draft.code(index), "value": draft.code(value)}
+                return update(node, base, draft.written("masked_fill(x, mask, value)", node, **parts), draft)
+            return update(node, target, draft.code(value), draft)
+        case ast.Attribute(value=owner, attr=name) if draft.facts.is_a(value, "tensor"):
+            is_buffer = name in draft.project.buffers and draft.is_variable(target) and not draft.is_variable(value)
+            if (name == "data" and draft.facts.is_a(owner, "tensor")) or (
+                is_buffer and "Buffer" not in draft.code(value)
+            ):
+                return update(node, target, draft.code(value), draft)
+    changed = updated_by(value, draft)
+    if changed and ast.unparse(changed) != ast.unparse(target) and _is_read_after(changed, node, draft):
+        return draft.lines(
+            node, update(node, changed, draft.code(value), draft), f"{draft.code(target)} = {_array(changed, draft)}"
+        )
+    return None
+
+
+def augmented_assignment(node: ast.AugAssign, draft: Draft) -> str | None:
+    target, facts = _without_data(node.target), draft.facts
+    sign = ast.unparse(ast.BinOp(ast.Name("x"), node.op, ast.Name("y")))
+    if isinstance(target, ast.Subscript) and facts.is_a(target.value, "tensor"):
+        if method := _AT_METHODS.get(type(node.op)):
+            return update(node, target.value, _at(target, method, draft.code(node.value), draft), draft)
+        return update(node, target, draft.written(sign, node, x=_array(target, draft), y=draft.code(node.value)), draft)
+    if not facts.is_a(target, "tensor") and not draft.is_variable(target):
+        return None
+    own = f"{_array(target, draft)} {sign.split()[1]}= {draft.code(node.value)}"
+    return draft.lines(node, own, *_consequences(node, target, draft))
+
+
+def update(statement: ast.stmt, target: ast.expr, value: str, draft: Draft) -> str:
+    """The statements that give `target` a new value, for everyone who would have seen it change."""
+    holder, value = _whole(target, value, draft)
+    if isinstance(holder, ast.Call):
+        return draft.untranslated(
+            statement, f"{last_name(holder.func)}()", "is a view that the port cannot write through"
+        )
+    return draft.lines(statement, f"{_array(holder, draft)} = {value}", *_consequences(statement, holder, draft))
+
+
+def _whole(target: ast.expr, value: str, draft: Draft) -> tuple[ast.expr, str]:
+    """What holds the tensor that `target` is a view of, and that tensor's new value."""
+    match target := _without_data(target):
+        case ast.Subscript(value=base) if draft.facts.is_a(base, "tensor"):
+            return _whole(base, _at(target, "set", value, draft), draft)
+        case ast.Call(func=ast.Attribute(value=base, attr=name), args=args) if name in _VIEWS and not target.keywords:
+            back = {
+                "transpose": "y.swapaxes(*args)",
+                "t": "y.T",
+                "detach": "y",
+                "narrow": "replace_narrow(x, y, *args)",
+            }.get(name, "y.reshape(x.shape)")
+            whole = draft.written(back, target, x=_array(base, draft), y=value, args=list(map(draft.code, args)))
+            return _whole(base, whole, draft)
+    return target, value
+
+
+def _at(target: ast.Subscript, method: str, value: str, draft: Draft) -> str:
+    return f"{_array(target.value, draft)}.at[{selections.index_code(target, draft)}].{method}({value})"
+
+
+def _without_data(node: ast.expr) -> ast.expr:
+    return node.value if isinstance(node, ast.Attribute) and node.attr == "data" else node
+
+
+def _array(node: ast.expr, draft: Draft) -> str:
+    node = _without_data(node)
+    return f"{draft.reference(node)}[...]" if draft.is_variable(node) else draft.operand(node)
+
+
+def _base_of(node: ast.expr, draft: Draft) -> ast.expr | None:
+    """The name or attribute that an expression is a view of."""
+    match node := _without_data(node):
+        case ast.Name() | ast.Attribute() if draft.facts.is_a(node, "tensor"):
+            return node
+        case ast.Subscript(value=base, slice=index):
+            copies = any(draft.facts.kinds(part) & {"tensor", "sequence"} for part in selections.index_parts(index))
+            return None if copies else _base_of(base, draft)
+        case ast.Call(func=ast.Attribute(value=base, attr=name), keywords=[]) if name in _VIEWS:
+            return _base_of(base, draft)
+    return None
+
+
+def _consequences(statement: ast.stmt, holder: ast.expr, draft: Draft) -> Iterator[str]:
+    """Writes a changed view back to its base, and takes views of a changed base again."""
+    scope, changed = draft.facts.scope(statement), {ast.unparse(holder)}
+    bindings = _last_bindings(scope, statement)
+    views = (
+        {
+            name: (binding, base)
+            for name, binding in bindings.items()
+            if isinstance(binding, ast.Assign) and isinstance(binding.targets[0], ast.Name)
+            if (base := _base_of(binding.value, draft)) and not draft.is_variable(binding.value)
+            if bindings.get(ast.unparse(base), scope).lineno < binding.lineno  # type: ignore[attr-defined]
+        }
+        if bindings and not isinstance(scope, ast.Module)
+        else {}
+    )
+    while (name := ast.unparse(holder)) in views:
+        binding, base = views.pop(name)
+        if _is_read_after(base, statement, draft) or any(
+            ast.unparse(base) == ast.unparse(b) for _, b in views.values()
+        ):
+            yield f"{_array(base, draft)} = {_whole(binding.value, name, draft)[1]}"
+        holder = base
+        changed.add(ast.unparse(base))
+    for binding, base in views.values():
+        if ast.unparse(base) in changed and _is_read_after(binding.targets[0], statement, draft):
+            yield draft.code(binding)
+    is_argument = any(each.arg == name for each in ast.walk(scope) if isinstance(each, ast.arg))
+    if is_argument and name not in bindings and not draft.is_variable(holder):
+        message = f"This changes the caller's `{name}`, and the port changes only its own. Return it if that matters."
+        draft.report(UPDATED_ARGUMENT, statement, message)
+
+
+def _last_bindings(scope: ast.AST, before: ast.stmt) -> dict[str, ast.stmt]:
+    found: dict[str, ast.stmt] = {}
+    for node in sorted((each for each in ast.walk(scope) if isinstance(each, ast.Assign | ast.For)), key=_line):
+        for target in (
+            (node.targets if isinstance(node, ast.Assign) else [node.target]) if _line(node) < _line(before) else ()
+        ):
+            parts = target.elts if isinstance(target, ast.Tuple) else [target]
+            found |= {ast.unparse(part): node for part in parts if not isinstance(part, ast.Subscript)}
+    return found
+
+
+def _line(node: ast.stmt) -> int:
+    return node.lineno
+
+
+def _is_read_after(node: ast.expr, statement: ast.stmt, draft: Draft) -> bool:
+    while isinstance(node, ast.Subscript):
+        node = node.value
+    if not isinstance(node, ast.Name):
+        return isinstance(node, ast.Attribute)
+    names = (each for each in ast.walk(draft.facts.scope(statement)) if isinstance(each, ast.Name))
+    return any(
+        each.id == node.id and isinstance(each.ctx, ast.Load) and each.lineno > statement.lineno for each in names
+    )

@@ -1,0 +1,70 @@
+"""Ports and compares in this process, so that many models share one import of PyTorch and of JAX."""
+
+import sys
+import textwrap
+from dataclasses import dataclass
+
+from backends.worker.context import Context
+from backends.worker.jobs import run_nnx, run_torch
+from lanewise.jobs.torch_models import RunNnx, RunTorch
+from lanewise.sources import Source
+from porting import from_torch
+from workflows.files import Files
+from workflows.python.loading import CONVENTIONAL_HELPERS, load_candidate
+from workflows.requests import Options
+from workflows.settings import load_settings
+from workflows.torch.loading import load_original
+from workflows.torch.placing import lay_out
+from workflows.torch.verifying import Reference
+from workflows.workspace import Workspace
+from workflows.writing import write
+
+HEAD = "import math\n\nimport torch\nimport torch.nn.functional as F\nfrom torch import nn\n\n\n"
+
+
+@dataclass
+class Bench:
+    """An original that has run, and its port."""
+
+    path: object
+    seed: int = 7
+
+    def __post_init__(self):
+        folder, files = self.path.parent, Files()
+        self.workspace = Workspace(files, load_settings(folder, files, trusted=True), workers=None)
+        self.program = load_original(files.read(self.path), Options(), self.workspace)
+        self.baseline = self._job(run_torch.baseline, RunTorch(self.program, self.seed))
+        layout = lay_out(self.program, None, files)
+        self.port = from_torch.port(layout.files, self.baseline.kinds, CONVENTIONAL_HELPERS, shared=layout.shared)
+        self.text = self.port.files[0].text
+
+    def _job(self, run, job):
+        root, known, path = self.program.entry.module.root, set(sys.modules), list(sys.path)
+        try:
+            return run(job, Context(root, root, root, print))
+        finally:
+            sys.path[:] = path
+            for name in set(sys.modules) - known:
+                if str(vars(sys.modules[name]).get("__file__")).startswith(str(root)):
+                    del sys.modules[name]
+
+    def evidence(self, text=None):
+        """The `emulate` and `coverage` checks of the port, or of `text` in its place."""
+        files = (Source(self.port.files[0].path, text or self.text), *self.port.files[1:])
+        write(files, force=True)
+        candidate = load_candidate(self.program, files, self.workspace.with_unsaved(*files))
+        baseline = self.baseline
+        runs = self._job(run_nnx.run, RunNnx(candidate, baseline.tried, baseline.weights, baseline.trials, self.seed))
+        return Reference(baseline, None, Options(), self.seed).verdict(runs)
+
+    def assert_matches(self):
+        assert [each.message for each in self.port.findings if each.severity == "error"] == []
+        assert "import torch" not in self.text
+        checks = self.evidence().checks
+        assert [check.result for check in checks] == ["passed", "passed"], [check.detail for check in checks]
+
+
+def bench(folder, text):
+    path = folder / "model.py"
+    path.write_text(HEAD + textwrap.dedent(text).lstrip("\n"))
+    return Bench(path)

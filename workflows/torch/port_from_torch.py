@@ -1,0 +1,82 @@
+"""Ports PyTorch to Flax NNX, and on to Pallas: runs the original, translates its source, and has the port checked."""
+
+import asyncio
+import os
+from collections.abc import Iterator, Sequence
+
+from lanewise.errors import Faulted
+from lanewise.programs import CaseFunction, PythonProgram
+from lanewise.spans import Span
+from lanewise.verdicts import Evidence, Outcome
+from porting import from_torch
+from workflows.files import absolute
+from workflows.python.loading import CONVENTIONAL_HELPERS, load_candidate
+from workflows.requests import PortRequest
+from workflows.torch.loading import load_original, load_package
+from workflows.torch.placing import lay_out
+from workflows.torch.verifying import run_original
+from workflows.workspace import Workspace
+
+_MOST_LINES_LISTED = 8
+
+
+async def port_from_torch(request: PortRequest, workspace: Workspace) -> Outcome:
+    is_package = os.path.isdir(request.path)
+    if is_package:
+        program = load_package(absolute(request.path), request.options, workspace)
+    else:
+        program = load_original(workspace.files.read(request.path), request.options, workspace)
+    target = workspace.settings.target("pallas", request.options.target)
+    try:
+        reference = await run_original(program, target, request.options, workspace)
+    except Faulted as fault:
+        detail = f"`{program.entry.name}` did not run in PyTorch: {fault}"
+        return Outcome(target.chip.name, (), Evidence.failed("translate", detail, fault.findings))
+    workspace.progress("Translating")
+    layout = lay_out(program, request.output_dir and absolute(request.output_dir), workspace.files)
+    port = await asyncio.to_thread(
+        from_torch.port,
+        layout.files,
+        reference.baseline.kinds,
+        _example_makers(program),
+        only=request.options.entry if layout.shared is None else None,
+        shared=layout.shared,
+    )
+    evidence = _translation(port)
+    if port.can_run:
+        workspace = workspace.with_unsaved(*port.files)
+        evidence += await reference.checks(load_candidate(program, port.files, workspace), workspace)
+    outcome = Outcome(target.chip.name, port.files, evidence)
+    if request.to == "jax" or evidence.status == "failed":
+        return outcome
+    from workflows.torch.to_pallas import on_to_pallas
+
+    return await on_to_pallas(outcome, program, request, workspace)
+
+
+def _example_makers(program: PythonProgram) -> frozenset[str]:
+    case = program.entry.case
+    return CONVENTIONAL_HELPERS | ({case.name} if isinstance(case, CaseFunction) else set())
+
+
+def _translation(port: from_torch.Port) -> Evidence:
+    notes = Evidence(notes=tuple(_notes(port)))
+    if errors := [finding for finding in port.findings if finding.severity == "error"]:
+        first = errors[0]
+        return (
+            Evidence.failed("translate", f"{first.span.path.name}:{first.span.line}: {first.message}", port.findings)
+            + notes
+        )
+    return Evidence.passed("translate", "Every use of PyTorch has a translation.", port.findings) + notes
+
+
+def _notes(port: from_torch.Port) -> Iterator[str]:
+    if port.unreached:
+        yield f"The example never reached {_lines(port.unreached)}, so the translation there is unchecked."
+    if port.left_out:
+        yield f"The `__main__` block at {_lines(port.left_out)} is left out."
+
+
+def _lines(spans: Sequence[Span]) -> str:
+    listed = ", ".join(f"{span.path.name}:{span.line}" for span in spans[:_MOST_LINES_LISTED])
+    return listed + (f" and {len(spans) - _MOST_LINES_LISTED} more lines" if spans[_MOST_LINES_LISTED:] else "")

@@ -1,0 +1,130 @@
+"""All the checks of a JAX port against its PyTorch original, whoever wrote the port."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from analyzers.rules.reported.pytorch import DIVERGING_LAYER
+from lanewise.errors import Faulted, Unavailable
+from lanewise.jobs.torch_models import Baseline, CompileNnx, Example, Run, RunNnx, RunTorch
+from lanewise.programs import PythonProgram
+from lanewise.sources import Source
+from lanewise.targets import Target
+from lanewise.verdicts import Evidence, Outcome
+from workflows.devices import find_device, without_device
+from workflows.python.loading import load_candidate
+from workflows.requests import Options
+from workflows.together import together
+from workflows.torch.interpreters import jax_place, torch_place
+from workflows.torch.judging import Judge
+from workflows.torch.loading import load_original
+from workflows.workspace import Workspace
+
+_NOTHING_COMPARED = Evidence.skipped("coverage", "Nothing was compared.")
+
+
+async def verify_against_torch(original: Source, candidate: Source, options: Options, workspace: Workspace) -> Outcome:
+    target = workspace.settings.target("pallas", options.target)
+    program = load_original(original, options, workspace)
+    port = load_candidate(program, (candidate,), workspace)
+    try:
+        reference = await run_original(program, target, options, workspace)
+    except Faulted as fault:
+        evidence = Evidence.skipped("emulate", f"The original did not run: {fault}", fault.findings) + _NOTHING_COMPARED
+    else:
+        evidence = await reference.checks(port, workspace)
+    return Outcome(target.chip.name, (candidate,), evidence)
+
+
+async def run_original(program: PythonProgram, target: Target, options: Options, workspace: Workspace) -> "Reference":
+    workspace.progress(f"Running `{program.entry.name}` in PyTorch")
+    seed = options.fresh_seed()
+    baseline = await workspace.run(RunTorch(program, seed), replace(target, place=torch_place(target, workspace)))
+    return Reference(baseline, replace(target, place=await jax_place(target, workspace)), options, seed)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """What the original gave. Its process is gone, and with it every other copy."""
+
+    baseline: Baseline
+    target: Target
+    options: Options
+    seed: int
+
+    async def checks(self, port: PythonProgram, workspace: Workspace) -> Evidence:
+        if await find_device(self.target, workspace):
+            device = Evidence.skipped("device", "A port from PyTorch is compared on the CPU only.")
+        else:
+            device = without_device(self.target)
+        workspace.progress(f"Compiling {port.main.path.name} for {self.target.chip.name}, and comparing it")
+        return sum(await together(self._compiled(port, workspace), self._compared(port, workspace)), device)
+
+    async def _compiled(self, port: PythonProgram, workspace: Workspace) -> Evidence:
+        try:
+            compiler = await workspace.run(CompileNnx(port, self.baseline.full, self.target.tpu), self.target)
+        except Unavailable as missing:
+            return Evidence.skipped("compile", str(missing))
+        except Faulted as fault:
+            span = fault.findings[0].span
+            return Evidence.failed("compile", f"{span.path.name}:{span.line}: {fault}", fault.findings)
+        return Evidence.passed(
+            "compile", f"{compiler} built its forward pass for {self.target.chip.name} at full size."
+        )
+
+    async def _compared(self, port: PythonProgram, workspace: Workspace) -> Evidence:
+        baseline = self.baseline
+        try:
+            job = RunNnx(port, baseline.tried, baseline.weights, baseline.trials, self.seed)
+            runs = await workspace.run(job, self.target)
+        except Unavailable as missing:
+            return Evidence.skipped("emulate", str(missing)) + _NOTHING_COMPARED
+        except Faulted as fault:
+            return Evidence.failed("emulate", f"The port faulted: {fault}", fault.findings) + _NOTHING_COMPARED
+        return await asyncio.to_thread(self.verdict, runs) + Evidence(notes=tuple(self._notes()))
+
+    def verdict(self, runs: Sequence[Run]) -> Evidence:
+        judge = Judge(self.baseline, self.options.rtol, self.options.atol)
+        if divergence := judge.first_divergence(runs):
+            message = f"{divergence.message} Repeat it with --seed {self.seed}."
+            finding = DIVERGING_LAYER.finding(divergence.span, message, origin="emulator")
+            return Evidence.failed("emulate", message, [finding]) + Evidence.skipped("coverage", "The port failed.")
+        agreed = Evidence.passed(
+            "emulate",
+            f"{_compared_things(self.baseline.runs[0], runs[0])} matched PyTorch's on the CPU with random weights, in "
+            f"{len(runs)} trials in training and evaluation modes at {_shapes(self.baseline.tried)}, with "
+            f"{judge.tolerance} (seed {self.seed}).",
+        )
+        if gap := judge.blind_spot(runs):
+            return agreed + Evidence.skipped("coverage", gap)
+        return agreed + Evidence.passed(
+            "coverage", "Zeros, an unchanged input, a constant or a slight error would have failed."
+        )
+
+    def _notes(self) -> Iterator[str]:
+        baseline = self.baseline
+        if baseline.full != baseline.tried:
+            yield (
+                f"The example ({_shapes(baseline.full)}) is large, so results were compared at smaller sizes. It was "
+                "compiled at full size."
+            )
+        if not any(each.subject.endswith("gradient") for each in baseline.runs[0].readings):
+            yield "PyTorch gives no gradient for this, so none was compared."
+
+
+def _compared_things(expected: Run, actual: Run) -> str:
+    keys = [{(each.subject, each.name, each.shape) for each in run.readings} for run in (expected, actual)]
+    subjects = [subject for subject, _, _ in keys[0] & keys[1]]
+    layers, gradients = subjects.count("layer"), any(each.endswith("gradient") for each in subjects)
+    things = {
+        "Outputs": True,
+        f"{layers} layer{'s' * (layers > 1)}": layers,
+        "gradients": gradients,
+        "buffers": "state" in subjects,
+    }
+    *most, last = [words for words, is_there in things.items() if is_there]
+    return f"{', '.join(most)} and {last}" if most else last
+
+
+def _shapes(example: Example) -> str:
+    return ", ".join(str(list(x.shape)) for x in example.inputs) or "no inputs"
