@@ -1,21 +1,18 @@
 """PyTorch source in, Flax NNX source out. Each file is edited in place, so that its owner recognizes the port."""
 
 import ast
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from lanewise.findings import Finding
-from lanewise.jobs.torch_models import Kinds
+from lanewise.jobs.torch_models import Baseline
 from lanewise.programs import Module
 from lanewise.sources import Source
 from lanewise.spans import Span
-from porting.from_torch import assembly, expressions, library, statements
-from porting.from_torch.draft import Draft, Project
+from porting.from_torch import assembly, expressions, library, maxtext, statements
+from porting.from_torch.draft import LOADER, Draft, Project
 from porting.from_torch.facts import Facts, Function
 from porting.pallas.printing.original import bound_names
-
-LOADER = "load_torch_state"
 
 
 @dataclass(frozen=True)
@@ -40,19 +37,20 @@ class Port:
 
 def port(
     files: Sequence[File],
-    kinds: Mapping[Path, Kinds],
+    baseline: Baseline,
     example_makers: Collection[str],
     *,
     only: str | None = None,
     shared: Module | None = None,
+    as_maxtext: bool = False,
 ) -> Port:
     """The first file has the entry point. With `only`, it keeps just what that name and the example makers reach.
 
     The library goes in `shared`, or else in the one file.
     """
-    project = Project(
-        [Facts(file.source, kinds.get(file.source.path, {})) for file in files], frozenset(example_makers)
-    )
+    facts_of_files = [Facts(file.source, baseline.kinds.get(file.source.path, {})) for file in files]
+    decoder = maxtext.read_decoder(facts_of_files, baseline) if as_maxtext else None
+    project = Project(facts_of_files, frozenset(example_makers), decoder=decoder)
     left_out = [[node for node in facts.tree.body if _is_script(node)] for facts in project.files]
     if only:
         left_out[0] += _unneeded(project.files[0].tree, {only, *example_makers})
@@ -63,7 +61,8 @@ def port(
             assembly.users_code(draft, dropped, _own_imports(draft.facts, file, files))
             for draft, dropped, file in zip(drafts, left_out, files, strict=True)
         ]
-    drafts[0].used.add(LOADER)
+    if decoder and decoder.sizes:
+        codes[0] = f"{codes[0].rstrip()}\n\n\n{decoder.sizes}\n"
     findings = {finding: draft.facts.has_run(node) for draft in drafts for finding, node in draft.findings.items()}
     return Port(
         tuple(_sources(files, drafts, codes, shared)),
@@ -116,6 +115,8 @@ def _own_imports(facts: Facts, file: File, files: Sequence[File]) -> dict[ast.AS
 
 def _sources(files: Sequence[File], drafts: list[Draft], codes: list[str], shared: Module | None) -> list[Source]:
     renames = drafts[0].project.renames
+    loader = maxtext.LOADER if drafts[0].project.decoder else LOADER
+    drafts[0].used.add(loader)
     ours, modules = assembly.library_code(set().union(*(draft.used for draft in drafts)), renames)
     if shared is None:
         code = assembly.with_library(assembly.with_imports(codes[0], modules | drafts[0].used, renames), ours)
@@ -124,7 +125,7 @@ def _sources(files: Sequence[File], drafts: list[Draft], codes: list[str], share
     for file, draft, code in zip(files, drafts, codes, strict=True):
         is_top = file.ported.path == shared.path.with_name("__init__.py")
         names = sorted(
-            renames.get(name, name) for name in draft.used.union([LOADER] * is_top) if name in library.definitions()
+            renames.get(name, name) for name in draft.used.union([loader] * is_top) if name in library.definitions()
         )
         depth = len(file.ported.path.relative_to(shared.path.parent).parts) if "." in shared.name else 0
         line = f"from {'.' * depth}{shared.path.stem} import {', '.join(names)}" if names else ""

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 from collections.abc import Collection, Iterator, Mapping
 
 from porting.from_torch import library
@@ -78,14 +79,18 @@ def with_imports(code: str, modules: Collection[str], renames: Mapping[str, str]
         if name in modules
     ]
     lines = [line for line in lines if line not in present]
-    standard = [line for line in lines if line.split()[1] in ("functools", "math", "typing")]
+    standard = [line for line in lines if _is_standard(line)]
     groups = standard, [line for line in lines if line not in standard], [more] if more else []
     added = "\n\n".join("\n".join(group) for group in groups if group)
     head = _head(tree)
     end = text.text.find("\n", text.end(head[-1])) % (len(code) + 1) if head else 0
     before, after = code[:end], code[end:].lstrip("\n")
-    joint = "\n" if standard and head and isinstance(head[-1], ast.Import) else "\n\n"
+    joint = "\n" if standard and head and _is_standard(ast.unparse(head[-1])) else "\n\n"
     return (f"{before}{joint}{added}" if added else before).lstrip("\n") + f"\n\n\n{after}".rstrip() + "\n"
+
+
+def _is_standard(line: str) -> bool:
+    return line.startswith(("import ", "from ")) and line.split()[1].partition(".")[0] in sys.stdlib_module_names
 
 
 def _head(tree: ast.Module) -> list[ast.stmt]:

@@ -4,7 +4,7 @@ import ast
 import copy
 from collections.abc import Sequence
 
-from porting.from_torch import library, selections
+from porting.from_torch import library, maxtext, selections
 from porting.from_torch.draft import Draft
 from porting.from_torch.facts import is_layer_name, last_name
 from porting.from_torch.operators import IN_LIBRARY
@@ -14,8 +14,8 @@ from porting.from_torch.text import Edit
 # Where the run never reached, a method with one of these names may as well be that of a builtin.
 _BUILTIN_METHODS = frozenset(name for kind in (str, list, dict, set) for name in dir(kind))
 _MODULE_METHODS_WITHOUT_ROWS = (
-    "state_dict", "load_state_dict", "register_forward_hook", "register_forward_pre_hook", "register_full_backward_hook",
-    "requires_grad_", "zero_grad", "buffers", "named_buffers", "get_submodule", "double", "type",
+    "state_dict", "load_state_dict", "register_forward_hook", "register_forward_pre_hook", "requires_grad_",
+    "register_full_backward_hook", "zero_grad", "buffers", "named_buffers", "get_submodule", "double", "type",
 )  # fmt: skip
 _OTHER_FORM = "has no translation to JAX with these arguments"
 
@@ -88,7 +88,7 @@ def _base_constructor(node: ast.Call, draft: Draft) -> str | None:
 def _operator(names: list[str], node: ast.Call, args: list[ast.expr], draft: Draft, shown: str) -> str:
     if code := translated(names, node, args, draft):
         return code
-    is_known = any(name in rows() or _library_call(name) for name in names)
+    is_known = any(name in rows() or _library_call(name, draft) for name in names)
     stand_in = draft.untranslated(node, shown, _OTHER_FORM) if is_known else draft.untranslated(node, shown)
     return f"{stand_in}({', '.join(draft.code(each) for each in [*args, *node.keywords])})"
 
@@ -100,21 +100,22 @@ def translated(names: Sequence[str], node: ast.Call, args: list[ast.expr], draft
             bound = bind(row.parameters, args, node.keywords)
             if bound is not None and _meets(row, bound, draft):
                 return _filled(row, bound, node, draft)
-        if (ours := _library_call(name)) and (code := _into_library(ours, node, args, draft)):
+        if (ours := _library_call(name, draft)) and (code := _into_library(ours, node, args, draft)):
             return code
     return None
 
 
-def _library_call(name: str) -> ast.Call | None:
+def _library_call(name: str, draft: Draft) -> ast.Call | None:
     is_layer = is_layer_name(name) and name[3:] in library.definitions()
-    text = IN_LIBRARY.get(name, f"{name[3:]}()" if is_layer else None)
+    table = IN_LIBRARY | maxtext.LAYERS if draft.project.decoder else IN_LIBRARY
+    text = table.get(name, f"{name[3:]}()" if is_layer else None)
     parsed = ast.parse(text, mode="eval").body if text else None
     return parsed if isinstance(parsed, ast.Call) else None
 
 
 def function_value(name: str, node: ast.expr, draft: Draft) -> str | None:
     """For a function or a layer that is named and not called, as in `activation=F.gelu`."""
-    ours = _library_call(name)
+    ours = _library_call(name, draft)
     if ours and not ours.keywords and (is_layer_name(name) or name not in rows()):
         return draft.name(last_name(ours.func))
     for row in rows().get(name, ()):
@@ -168,7 +169,11 @@ def _filled(row: Row, bound: Bound, node: ast.Call, draft: Draft) -> str:
             values[name] = draft.code(argument[0])
         else:
             values[name] = _as_tuple(argument, draft)
-    return draft.written(row.result, node, **values)
+    code = draft.written(row.result, node, **values)
+    match node.args:
+        case [ast.GeneratorExp() as only] if not node.keywords:
+            return code.replace(f"({draft.code(only)})", draft.code(only))
+    return code
 
 
 def _as_tuple(items: Sequence[ast.expr], draft: Draft) -> str:
@@ -184,8 +189,10 @@ def _into_library(ours: ast.Call, node: ast.Call, args: list[ast.expr], draft: D
     keywords = [*node.keywords, *ours.keywords, *[ast.keyword("rngs", ours)] * definition.needs_rngs]
     is_opaque = any(isinstance(each, ast.Starred) for each in args) or any(not each.arg for each in keywords)
     bound = {} if is_opaque else bind(parameters, args, keywords)
-    if bound is None or ("return_indices" in bound and ast.unparse(bound["return_indices"]) != "False"):  # type: ignore[arg-type]
+    if bound is None or (isinstance(flag := bound.get("return_indices"), ast.expr) and draft.facts.is_a(flag, "true")):
         return None
+    if draft.project.decoder and node in draft.project.decoder.axes:
+        added.append(f"kernel_axes={draft.project.decoder.axes[node]}")
     rate = bound.get("dropout_p")
     if definition.needs_rngs or (isinstance(rate, ast.expr) and ast.unparse(rate) not in ("0", "0.0")):
         added.append(f"rngs={draft.rngs(node)}")

@@ -8,11 +8,12 @@ from analyzers.rules.reported.pytorch import NO_JAX_FORM
 from analyzers.rules.rule import Rule
 from lanewise.findings import Finding
 from lanewise.spans import Span
-from porting.from_torch import library
+from porting.from_torch import library, maxtext
 from porting.from_torch.facts import Facts, Function, last_name, local_names, module_classes
 from porting.from_torch.rows import fill
 from porting.from_torch.text import Edit, fitted, placed_children
 
+LOADER = "load_torch_state"
 DROPPED = "\0"
 """Stands for a statement that the port leaves out, until its line is removed."""
 
@@ -31,6 +32,9 @@ class Project:
     keeps_rngs: set[ast.AST] = field(default_factory=set)
     """The classes that need it after they are built, and the example makers that make their own."""
 
+    decoder: maxtext.Decoder | None = None
+    """For the MaxText style."""
+
     def __post_init__(self) -> None:
         self.module_classes = module_classes(self.files)
         self.parameters = {name for each in self.files for name in each.assigned_attributes("nn.Parameter")}
@@ -40,7 +44,7 @@ class Project:
         self.renames = {
             name: f"_{name}" if f"_{name}" not in taken else f"_{name}_in_jax"
             for name in taken & (library.definitions().keys() | library.IMPORTS.keys())
-        }
+        } | {maxtext.LOADER: LOADER}
 
     def only_builds(self, method: Function) -> bool:
         """Whether constructors call the method, and nothing else mentions it."""
@@ -111,7 +115,7 @@ class Draft:
             return self.project.renames.get(name, name)
         return name
 
-    def written(self, template: str | ast.expr, at: ast.AST, **values: str | list[str] | None) -> str:
+    def written(self, template: str | ast.expr, at: ast.AST, /, **values: str | list[str] | None) -> str:
         """An expression of ours, with `values` in place of its names."""
         parsed = ast.parse(template, mode="eval").body if isinstance(template, str) else template
         return fill(parsed, values, lambda name: self.rngs(at) if name == "rngs" else self.name(name))

@@ -72,10 +72,18 @@ def _attribute(node: ast.Attribute, draft: Draft) -> str | None:
         return draft.written("jax.default_backend()", node)
     if "tensor" not in kinds and (kinds or node.attr != "device" or last_name(owner) == "self"):
         return None
+    if node.attr == "data" and any(
+        getattr(each, "name", "") == "__init__" or _is_in_place(each) for each in draft.facts.ancestors(node)
+    ):
+        return draft.code(owner)
     if node.attr not in _TENSOR_ATTRIBUTES:
         return draft.untranslated(node, f"Tensor.{node.attr}")
     template = _TENSOR_ATTRIBUTES[node.attr]
     return None if template.startswith("x.") else draft.written(template, node, x=draft.code(owner))
+
+
+def _is_in_place(node: ast.AST) -> bool:
+    return isinstance(node, ast.Expr) and last_name(getattr(node.value, "func", node)).endswith("_")
 
 
 def _values_only(node: ast.Attribute | ast.Subscript, draft: Draft) -> str | None:

@@ -73,6 +73,8 @@ class Facts:
 
     def _guess(self, node: ast.AST) -> frozenset[str]:
         match node:
+            case ast.Constant(value=True):
+                return frozenset({"bool", "true"})
             case ast.Constant(value=value):
                 return frozenset(_LITERALS.get(type(value), {"other"}))
             case ast.List() | ast.Tuple() | ast.ListComp() | ast.Attribute(attr="shape"):

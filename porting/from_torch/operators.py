@@ -40,7 +40,9 @@ _ELEMENTWISE = {
     "clip(input, min=..., max=...)": "clamp(input, min=min, max=max)",
     "clamp_min(input, min)": "clamp(input, min=min)",
     "clamp_max(input, max)": "clamp(input, max=max)",
-    "nan_to_num(input, nan=..., posinf=..., neginf=...)": "jnp.nan_to_num(input, nan=nan, posinf=posinf, neginf=neginf)",
+    "nan_to_num(input, nan=..., posinf=..., neginf=...)": (
+        "jnp.nan_to_num(input, nan=nan, posinf=posinf, neginf=neginf)"
+    ),
     "Tensor.where(self, condition, other)": "jnp.where(condition, self, other)",
     "where(condition, input, other)": "jnp.where(condition, input, other)",
     "polar(abs, angle)": "abs * jnp.exp(1j * angle)",
@@ -316,9 +318,9 @@ _KEPT_FUNCTIONS = (
     "rms_norm group_norm local_response_norm norm normalize cosine_similarity pairwise_distance cdist "
     "scaled_dot_product_attention nll_loss cross_entropy mse_loss l1_loss huber_loss smooth_l1_loss kl_div "
     "binary_cross_entropy binary_cross_entropy_with_logits triplet_margin_loss margin_ranking_loss soft_margin_loss "
-    "hinge_embedding_loss cosine_embedding_loss sort topk flatten unflatten squeeze expand split chunk narrow pad gather "
-    "scatter scatter_add index_select masked_fill copy view_as_complex view_as_real diag_embed var_mean softplus "
-    "threshold hardshrink softshrink tanhshrink clamp lerp"
+    "hinge_embedding_loss cosine_embedding_loss sort topk flatten unflatten squeeze expand split chunk narrow pad "
+    "gather scatter scatter_add index_select masked_fill copy view_as_complex view_as_real diag_embed var_mean "
+    "softplus threshold hardshrink softshrink tanhshrink clamp lerp"
 )
 _INITIALIZERS = (
     "uniform normal trunc_normal xavier_uniform xavier_normal kaiming_uniform kaiming_normal orthogonal calculate_gain"

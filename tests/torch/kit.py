@@ -35,7 +35,7 @@ class Bench:
         self.program = load_original(files.read(self.path), Options(), self.workspace)
         self.baseline = self._job(run_torch.baseline, RunTorch(self.program, self.seed))
         layout = lay_out(self.program, None, files)
-        self.port = from_torch.port(layout.files, self.baseline.kinds, CONVENTIONAL_HELPERS, shared=layout.shared)
+        self.port = from_torch.port(layout.files, self.baseline, CONVENTIONAL_HELPERS, shared=layout.shared)
         self.text = self.port.files[0].text
 
     def _job(self, run, job):

@@ -7,9 +7,12 @@ from lanewise.targets import Place, Target
 from workflows.workspace import Workspace
 
 
-def torch_place(target: Target, workspace: Workspace) -> Place:
-    """On this machine, wherever the port is to run."""
-    return target.place if target.place.is_local else Place(python=workspace.settings.values.python)
+async def torch_place(target: Target, workspace: Workspace) -> Place:
+    """On this machine, wherever the port is to run. A Python with MaxText and no PyTorch was named for the port."""
+    place = target.place if target.place.is_local else Place(python=workspace.settings.values.python)
+    asking = FindMissingPackages(("torch", "maxtext"))
+    is_for_the_port = place.python and await workspace.run(asking, replace(target, place=place)) == ("torch",)
+    return replace(place, python="") if is_for_the_port else place
 
 
 async def jax_place(target: Target, workspace: Workspace) -> Place:

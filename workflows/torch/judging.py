@@ -75,7 +75,8 @@ class Judge:
     def _subject(self, reading: Reading) -> str:
         match reading.subject:
             case "layer":
-                return f"`{reading.name}` ({self._baseline.layers[reading.name][0]}) is the first layer to diverge: its output"
+                kind = self._baseline.layers[reading.name][0]
+                return f"`{reading.name}` ({kind}) is the first layer to diverge: its output"
             case "output":
                 return f"output {reading.number} of `{self._baseline.layers[''][0]}`"
             case "state":

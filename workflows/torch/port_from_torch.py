@@ -37,10 +37,11 @@ async def port_from_torch(request: PortRequest, workspace: Workspace) -> Outcome
     port = await asyncio.to_thread(
         from_torch.port,
         layout.files,
-        reference.baseline.kinds,
+        reference.baseline,
         _example_makers(program),
         only=request.options.entry if layout.shared is None else None,
         shared=layout.shared,
+        as_maxtext=request.style == "maxtext",
     )
     evidence = _translation(port)
     if port.can_run:

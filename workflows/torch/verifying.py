@@ -39,7 +39,8 @@ async def verify_against_torch(original: Source, candidate: Source, options: Opt
 async def run_original(program: PythonProgram, target: Target, options: Options, workspace: Workspace) -> "Reference":
     workspace.progress(f"Running `{program.entry.name}` in PyTorch")
     seed = options.fresh_seed()
-    baseline = await workspace.run(RunTorch(program, seed), replace(target, place=torch_place(target, workspace)))
+    here = replace(target, place=await torch_place(target, workspace))
+    baseline = await workspace.run(RunTorch(program, seed), here)
     return Reference(baseline, replace(target, place=await jax_place(target, workspace)), options, seed)
 
 

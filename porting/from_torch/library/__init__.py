@@ -15,12 +15,15 @@ from porting.from_torch.text import Edit, Text
 IMPORTS = {
     "functools": "import functools",
     "math": "import math",
+    "types": "import types",
     "typing": "import typing",
     "jax": "import jax",
     "jnp": "import jax.numpy as jnp",
     "np": "import numpy as np",
     "nnx": "from flax import nnx",
     "lax": "from jax import lax",
+    "common_types": "from maxtext.common import common_types",
+    **{name: f"from maxtext.layers import {name}" for name in ("embeddings", "linears", "normalizations")},
 }
 
 

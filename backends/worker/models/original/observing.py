@@ -75,6 +75,7 @@ class Observer:
             yield f"def:{value.__name__}" if code and code.co_filename in self._paths else "other"
         else:
             yield from _PLAIN.get(type(value), ("other",))
+            yield from ["true"] * (value is True)
 
     def kinds(self) -> dict[Path, Kinds]:
         found: dict[Path, Kinds] = {}
