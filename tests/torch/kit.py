@@ -34,9 +34,12 @@ class Bench:
         self.workspace = Workspace(files, load_settings(folder, files, trusted=True), workers=None)
         self.program = load_original(files.read(self.path), Options(), self.workspace)
         self.baseline = self._job(run_torch.baseline, RunTorch(self.program, self.seed))
-        layout = lay_out(self.program, None, files)
-        self.port = from_torch.port(layout.files, self.baseline, CONVENTIONAL_HELPERS, shared=layout.shared)
+        self.port = self.ported()
         self.text = self.port.files[0].text
+
+    def ported(self, **style):
+        layout = lay_out(self.program, None, self.workspace.files)
+        return from_torch.port(layout.files, self.baseline, CONVENTIONAL_HELPERS, shared=layout.shared, **style)
 
     def _job(self, run, job):
         root, known, path = self.program.entry.module.root, set(sys.modules), list(sys.path)

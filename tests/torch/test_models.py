@@ -1,12 +1,13 @@
 """Whole models: what the port looks like, and what the comparison catches."""
 
+import re
 import runpy
 import shutil
 
 import numpy as np
 import pytest
 
-from tests.torch.kit import Bench, bench
+from tests.torch.kit import HEAD, Bench, bench
 
 pytestmark = [pytest.mark.needs("torch"), pytest.mark.slow, pytest.mark.xdist_group("torch")]
 
@@ -27,6 +28,31 @@ def test_a_decoder_keeps_its_names_and_comments(cases, tmp_path):
     ):
         assert kept in decoder.text
     assert [code for _, code in codes(decoder.port)] == ["padded-selection"]
+    styled = decoder.ported(as_maxtext=True).files[0].text
+    assert re.findall(r"kernel_axes=\((.+?)\)", styled.replace('"', "")) == [
+        *("embed, q_heads", "embed, kv_heads", "embed, kv_heads", "heads, embed"),
+        *("embed, None", "embed, mlp", "mlp, embed", "embed, vocab"),
+    ]
+    assert '"base_emb_dim": 16,' in styled
+
+
+def test_a_package_is_ported_file_by_file(tmp_path):
+    package = tmp_path / "net"
+    package.mkdir()
+    (package / "__init__.py").write_text("from net.parts import Block\n")
+    (package / "parts.py").write_text(
+        f"{HEAD}class Block(nn.Sequential):\n    def __init__(self, width, act=nn.GELU):\n"
+        "        super().__init__(nn.Linear(width, width), act())\n"
+    )
+    (package / "top.py").write_text(
+        f"{HEAD}from .parts import Block\n\nclass Top(Block):\n    # lanewise: inputs(x=f32[2, 3], width=3)\n"
+        "    def forward(self, x):\n        return x + super().forward(x)\n"
+    )
+    top = Bench(package / "top.py")
+    top.assert_matches()
+    ported = {str(file.path.relative_to(tmp_path)): file.text for file in top.port.files}
+    assert sorted(ported) == [f"net_jax/{name}.py" for name in ("__init__", "_torch_layers", "parts", "top")]
+    assert "from net_jax.parts import Block" in ported["net_jax/__init__.py"]
 
 
 def test_updates_in_place_reach_views_and_buffers(tmp_path):

@@ -18,5 +18,7 @@ async def torch_place(target: Target, workspace: Workspace) -> Place:
 async def jax_place(target: Target, workspace: Workspace) -> Place:
     """The target's own, unless that is a Python here with no Flax. Then Lanewise's stands in."""
     place = target.place
-    is_lacking = place.is_local and place.python and await workspace.run(FindMissingPackages(("jax", "flax")), target)
-    return replace(place, python="") if is_lacking else place
+    if not (place.is_local and place.python):
+        return place
+    missing = await workspace.run(FindMissingPackages(("jax", "flax")), target)
+    return replace(place, python="") if missing else place

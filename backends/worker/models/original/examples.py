@@ -63,7 +63,7 @@ class Maker:
 
     def call(self, sizes: Sizes) -> Call:
         """`sizes` says what each of the example's sizes becomes."""
-        with _resized_factories(sizes):
+        with _factories(lambda make, args, named: make(*_resized(args, sizes), **_resized(named, sizes))):
             args, keywords = self._arguments()
         constructor = self._constructor(keywords) if self._is_class else ((), {})
         if isinstance(self._entry.case, CaseSignature):
@@ -77,7 +77,9 @@ class Maker:
 
     def shapes_only(self) -> Call:
         """At full size the inputs may be gigabytes."""
-        with contextlib.suppress(Exception), torch.device("meta"):
+        # `torch.device` alone would miss the factories that have been replaced.
+        in_name_only = _factories(lambda make, args, named: make(*args, **named | {"device": "meta"}))
+        with contextlib.suppress(Exception), torch.device("meta"), in_name_only:
             return self.call({})
         return self.call({})
 
@@ -136,15 +138,15 @@ def _tensor_for(value: object) -> object:
 
 
 def _resized(value: Any, sizes: Sizes) -> Any:
-    return mapped(value, lambda leaf: sizes.get(leaf, leaf) if type(leaf) is int else leaf)
+    return mapped(value, lambda leaf: sizes.get(leaf, leaf) if type(leaf) is int else leaf) if sizes else value
 
 
 @contextlib.contextmanager
-def _resized_factories(sizes: Sizes) -> Iterator[None]:
-    def resizing(factory: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda *args, **keywords: factory(*_resized(args, sizes), **_resized(keywords, sizes))
+def _factories(instead: Callable[[Any, tuple[Any, ...], dict[str, Any]], Any]) -> Iterator[None]:
+    def replaced(factory: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda *args, **keywords: instead(factory, args, keywords)
 
     with contextlib.ExitStack() as stack:
-        for name in _FACTORIES if sizes else ():
-            stack.enter_context(mock.patch.object(torch, name, resizing(getattr(torch, name))))
+        for name in _FACTORIES:
+            stack.enter_context(mock.patch.object(torch, name, replaced(getattr(torch, name))))
         yield

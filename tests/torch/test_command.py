@@ -1,0 +1,55 @@
+"""Port to JAX as a user runs it, with real workers and the real TPU compiler."""
+
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.command_line import detail, results
+
+pytestmark = pytest.mark.slow
+
+GATE = """
+    import torch
+    from torch import nn
+
+    class Gate(nn.Module):
+        def __init__(self, width):
+            super().__init__()
+            self.fc = nn.Linear(width, width)
+
+        # lanewise: inputs(x=f32[16, 128], width=128)
+        def forward(self, x):
+            return x * torch.sigmoid(self.fc(x))
+    """
+
+
+@pytest.mark.needs("torch", "libtpu")
+def test_layers_whose_defaults_differ_are_verified(lanewise, cases):
+    report = lanewise.json("port", cases / "torch/defaults.py", "--to", "jax", "-o", ".", status=0)
+    assert report["status"] == "verified"
+    assert "6 layers, gradients and buffers" in detail(report, "emulate")
+
+
+@pytest.mark.needs("torch", "libtpu")
+def test_a_port_to_pallas_verifies_both_hops(lanewise):
+    report = lanewise.json("port", lanewise.write("gate.py", GATE), "--to", "pallas", status=0)
+    assert [os.path.basename(path) for path in report["files"]] == ["gate_pallas.py", "gate_jax.py"]
+    assert "To JAX: Outputs" in detail(report, "emulate") and "To Pallas: Outputs" in detail(report, "emulate")
+    assert "self.fc.weight[...]" in (lanewise.folder / "gate_pallas.py").read_text()
+
+
+def test_without_pytorch_the_message_says_where_to_point(lanewise):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", lanewise.folder / "bare"], check=True)
+    message = lanewise.refusal("port", lanewise.write("gate.py", GATE), "--to", "jax", "--python", "bare/bin/python")
+    assert "has no PyTorch" in message and "--python" in message
+
+
+@pytest.mark.needs("torch")
+@pytest.mark.skipif("MAXTEXT_PYTHON" not in os.environ, reason="Set MAXTEXT_PYTHON to a Python that has maxtext.")
+def test_a_decoder_is_built_from_the_real_maxtext(lanewise, cases):
+    options = "--to", "jax", "--style", "maxtext", "-o", ".", "--python", os.environ["MAXTEXT_PYTHON"]
+    report = lanewise.json("port", cases / "torch/decoder.py", *options, status=0)
+    assert results(report)["emulate"] == "passed"
+    assert "from maxtext.layers import linears" in (lanewise.folder / "decoder_jax.py").read_text()
