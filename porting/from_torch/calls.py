@@ -39,6 +39,8 @@ def call(node: ast.Call, draft: Draft) -> str | None:
                 return draft.written(
                     "m.train() if mode else m.eval()", node, m=draft.code(owner), mode=draft.code(node.args[0])
                 )
+        case ast.Name(id="hasattr") if node.args and facts.torch_name(node.args[0]) is not None:
+            return str(facts.is_a(node, "true"))  # It asks about the version of PyTorch.
         case ast.Name(id="len") if node.args and facts.is_a(node.args[0], "parameter"):
             return f"{draft.reference(node.args[0])}.shape[0]"
     return with_arguments(node, draft, None, [f"rngs={draft.rngs(node)}"]) if _wants_rngs(callee, draft) else None

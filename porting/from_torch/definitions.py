@@ -2,6 +2,7 @@
 
 import ast
 
+from porting.from_torch import closures
 from porting.from_torch.draft import DROPPED, Draft
 from porting.from_torch.facts import Function, last_name
 from porting.from_torch.text import Edit
@@ -32,6 +33,7 @@ def function(node: Function, draft: Draft) -> str:
         edits.append(_with_rngs(node, text.text.index("(", keyword) + 1, draft))
     if isinstance(owner, ast.ClassDef) and is_of_module and node.name == "__init__":
         edits += _first_statements(node, _own_state(owner, node.args.args[0].arg, draft), draft)
+        edits += closures.methods_after(node, draft)
     elif node in project.keeps_rngs:
         edits += _first_statements(node, [f"rngs = {draft.name('nnx')}.Rngs(0)"], draft)
     return draft.spliced(node, edits)

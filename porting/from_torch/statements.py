@@ -3,7 +3,7 @@
 import ast
 import re
 
-from porting.from_torch import definitions, selections, updates
+from porting.from_torch import closures, definitions, selections, updates
 from porting.from_torch.draft import DROPPED, Draft
 from porting.from_torch.facts import Function, last_name
 from porting.from_torch.operators import SETTINGS
@@ -25,6 +25,8 @@ def statement(node: ast.stmt, draft: Draft) -> str | None:
         case ast.Expr(value=ast.Call() as call):
             return _call(node, call, draft)
         case ast.Assign(targets=[target]) if (draft.facts.torch_name(target) or "").startswith(SETTINGS):
+            return DROPPED
+        case ast.Assign() if closures.as_method(node, draft):
             return DROPPED
         case ast.Assign():
             return updates.assignment(node, draft) or _with_value(node, draft)

@@ -64,7 +64,9 @@ def test_updates_in_place_reach_views_and_buffers(tmp_path):
                 super().__init__()
                 self.scale = nn.Parameter(torch.empty(4))
                 self.register_buffer("level", torch.zeros(4))
-                self.expert = nn.Linear(4, 4)
+                self.fc = nn.Linear(4, 4)
+                fc = self.fc
+                self.expert = lambda x: fc(x).tanh()  # A closure must not keep the first weights.
                 with torch.no_grad():
                     self.scale.fill_(2.0)
 

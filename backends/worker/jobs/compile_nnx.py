@@ -16,6 +16,9 @@ from lanewise.findings import Finding
 from lanewise.jobs.torch_models import CompileNnx
 from lanewise.spans import Span
 
+# XLA can search for minutes for a convolution's fastest schedule, and nothing here is going to run it.
+_LEAST_EFFORT = {"exec_time_optimization_effort": -1.0, "memory_fitting_effort": -1.0}
+
 
 def run(job: CompileNnx, context: Context) -> str:
     module = job.program.entry.module
@@ -41,13 +44,21 @@ def run(job: CompileNnx, context: Context) -> str:
                 "only outside `jit`. Use `jnp.where`, `lax.cond` or a fixed size there."
             ) from None
     try:
-        program.lower(lowering_platforms=("tpu",)).compile()
+        _compile(program.lower(lowering_platforms=("tpu",)))
     except Exception as error:
         message = f"The compiler for {job.chip.name} refused this: {cause(error)}"
         raise Faulted(
             Finding(users_line(error, context) or Span(module.path), "compile-error", "error", "compiler", message)
         ) from None
     return f"libtpu {tpu.find().version}"
+
+
+def _compile(lowered: Any) -> None:
+    """Only what fails at the least effort is given the full one, which may be needed to fit it in memory."""
+    try:
+        lowered.compile(_LEAST_EFFORT)
+    except Exception:
+        lowered.compile()
 
 
 def _without_weights(job: CompileNnx) -> tuple[Any, Any]:

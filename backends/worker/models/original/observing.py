@@ -92,7 +92,9 @@ class _Probing(ast.NodeTransformer):
         if isinstance(node, ast.pattern | ast.arg):
             return node
         # With postponed evaluation an annotation is kept as text, which dataclasses read.
-        annotations: dict[str, Any] = {name: vars(node).pop(name) for name in ("annotation", "returns") if name in vars(node)}
+        annotations: dict[str, Any] = {
+            name: vars(node).pop(name) for name in ("annotation", "returns") if name in vars(node)
+        }
         self.generic_visit(node)
         vars(node).update(annotations)
         is_read = isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
