@@ -73,11 +73,13 @@ def _by_tags(model: Any, load: Load, weights: list[Weight], state: dict[str, Val
             tagged.update(dict.fromkeys(weight.names, flat.reshape(weight.tensor.shape)))
             ranges.append((weight, first, len(places)))
             first += len(places)
+    before = {name: np.asarray(each[...]) for name, each in variables(model).items()}
     load(model, tagged)
     seen = {}
     for name, variable in {id(each): (name, each) for name, each in variables(model).items()}.values():
         flat = np.asarray(variable[...]).reshape(-1)
-        seen[name] = np.flatnonzero(flat), flat[np.flatnonzero(flat)]
+        if not np.array_equal(flat, before[name].reshape(-1)):  # Or the loader does not set it.
+            seen[name] = np.flatnonzero(flat), flat[np.flatnonzero(flat)]
     found = []
     for weight, first, count in ranges:
         parts = [
