@@ -128,22 +128,11 @@ def _consequences(statement: ast.stmt, holder: ast.expr, draft: Draft) -> Iterat
     """Writes a changed view back to its base, and takes views of a changed base again."""
     scope, changed = draft.facts.scope(statement), {ast.unparse(holder)}
     bindings = _last_bindings(scope, statement)
-    views = (
-        {
-            name: (binding, base)
-            for name, binding in bindings.items()
-            if isinstance(binding, ast.Assign) and isinstance(binding.targets[0], ast.Name)
-            if (base := _base_of(binding.value, draft)) and not draft.is_variable(binding.value)
-            if bindings.get(ast.unparse(base), scope).lineno < binding.lineno  # type: ignore[attr-defined]
-        }
-        if bindings and not isinstance(scope, ast.Module)
-        else {}
-    )
+    views = dict(_live_views(bindings, draft))
     while (name := ast.unparse(holder)) in views:
         binding, base = views.pop(name)
-        if _is_read_after(base, statement, draft) or any(
-            ast.unparse(base) == ast.unparse(b) for _, b in views.values()
-        ):
+        has_other_views = ast.unparse(base) in (ast.unparse(other) for _, other in views.values())
+        if has_other_views or _is_read_after(base, statement, draft):
             yield f"{_array(base, draft)} = {_whole(binding.value, name, draft)[1]}"
         holder = base
         changed.add(ast.unparse(base))
@@ -158,17 +147,25 @@ def _consequences(statement: ast.stmt, holder: ast.expr, draft: Draft) -> Iterat
 
 def _last_bindings(scope: ast.AST, before: ast.stmt) -> dict[str, ast.stmt]:
     found: dict[str, ast.stmt] = {}
-    for node in sorted((each for each in ast.walk(scope) if isinstance(each, ast.Assign | ast.For)), key=_line):
-        for target in (
-            (node.targets if isinstance(node, ast.Assign) else [node.target]) if _line(node) < _line(before) else ()
-        ):
+    earlier = (
+        each for each in ast.walk(scope) if isinstance(each, ast.Assign | ast.For) and each.lineno < before.lineno
+    )
+    for node in sorted(earlier, key=lambda each: each.lineno):
+        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
             parts = target.elts if isinstance(target, ast.Tuple) else [target]
             found |= {ast.unparse(part): node for part in parts if not isinstance(part, ast.Subscript)}
     return found
 
 
-def _line(node: ast.stmt) -> int:
-    return node.lineno
+def _live_views(bindings: dict[str, ast.stmt], draft: Draft) -> Iterator[tuple[str, tuple[ast.Assign, ast.expr]]]:
+    """The names that hold a view whose base has not been bound again since, each with its assignment and that base."""
+    for name, binding in bindings.items():
+        match binding:
+            case ast.Assign(targets=[ast.Name()], value=value) if not draft.is_variable(value):
+                base = _base_of(value, draft)
+                rebinding = base and bindings.get(ast.unparse(base))
+                if base and not (rebinding and rebinding.lineno >= binding.lineno):
+                    yield name, (binding, base)
 
 
 def _is_read_after(node: ast.expr, statement: ast.stmt, draft: Draft) -> bool:
