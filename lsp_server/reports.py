@@ -70,6 +70,10 @@ def files_json(files: Iterable[Source]) -> Json:
     return document(files=[str(file.path) for file in files])
 
 
+def texts_json(files: Iterable[Source]) -> Json:
+    return {"texts": [file.saved_text for file in files]}
+
+
 def run_json(run: Run) -> Json:
     return document(
         exit_status=run.exit_status, target=run.target.name, on_device=run.on_device, **_evidence_json(run.evidence)

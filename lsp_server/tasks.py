@@ -9,6 +9,7 @@ def task_json(outcome: TaskOutcome) -> reports.Json:
         "workspace": str(outcome.folder),
         "baseline": outcome.baseline.model_dump(mode="json"),
         "best": outcome.best.model_dump(mode="json"),
+        "candidates": [each.model_dump(mode="json") for each in outcome.candidates],
         "diff": outcome.diff,
     }
 

@@ -1,5 +1,5 @@
 import * as vscode from "vscode";
-import type { Report } from "./server";
+import type { Report } from "./protocol";
 
 /** What `lanewise.assembly` returns: a file, and the source line of each of its rows. */
 export interface Listing extends Report {
@@ -50,8 +50,13 @@ export class AssemblyView implements vscode.Disposable {
     }
     const [path, at] = [editor.document.uri.fsPath, editor.selection.active.line];
     const place = path === listing.file ? listing.rows[at] : { path, line: at + 1 };
-    const rows = listing.rows.flatMap((row, n) => (row && row.path === place?.path && row.line === place.line ? [n] : []));
-    this.show((shown) => (shown === listing.file ? rows : shown === place?.path && rows.length > 0 ? [place.line - 1] : []), editor);
+    const rows = listing.rows.flatMap((row, n) =>
+      row && row.path === place?.path && row.line === place.line ? [n] : [],
+    );
+    this.show(
+      (shown) => (shown === listing.file ? rows : shown === place?.path && rows.length > 0 ? [place.line - 1] : []),
+      editor,
+    );
   }
 
   private show(linesOf: (path: string) => number[], leader?: vscode.TextEditor): void {

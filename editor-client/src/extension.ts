@@ -1,99 +1,144 @@
 import * as vscode from "vscode";
-import { AssemblyView } from "./assembly";
-import { type Report, Server } from "./server";
+import { AssemblyView, type Listing } from "./assembly";
+import { CandidateTree } from "./candidates";
+import { onActiveFile, openExample, workflowCommands } from "./commands";
+import { Installation } from "./installation";
+import { onDidChoosePython } from "./interpreter";
+import { type Job, Jobs } from "./jobs";
+import { ProfileView } from "./profiles";
+import { isOutcome, type Target } from "./protocol";
+import { Reviews } from "./reviews";
+import { Server } from "./server";
 import { TargetChoice } from "./targets";
+import { TargetTree } from "./targetTree";
+import { KernelTests } from "./testing";
+
+const KERNEL_WORK: Record<string, RegExp> = {
+  "cuda-cpp": /^/,
+  hip: /^/,
+  cpp: /\b__(global|device)__\b|hip_runtime\.h/,
+  python: /^\s*(import|from)\s+(jax|triton|torch)\b/m,
+};
 
 let running: Server | undefined;
 
 export async function activate(context: vscode.ExtensionContext): Promise<void> {
+  const output = vscode.window.createOutputChannel("Lanewise", { log: true });
+  const installation = new Installation(context, output);
+  const [jobs, assembly, profiles] = [new Jobs(), new AssemblyView(), new ProfileView()];
   const target = new TargetChoice(context.workspaceState);
-  const assembly = new AssemblyView();
-  const server = (running = new Server(() => target.name, assembly));
+  const server = (running = new Server(context, output, installation, jobs, () => target.name));
+  const reviews = new Reviews(vscode.Uri.joinPath(context.extensionUri, "media"));
+  const [targets, tests] = [new TargetTree(server, target), new KernelTests(server)];
+
   const commands = {
-    portToHip: () => onActiveFile((uri) => server.execute("lanewise.port", { uri, to: "hip" })),
-    portToPallas: () => onActiveFile((uri) => server.execute("lanewise.port", { uri, to: "pallas" })),
-    portToSparseCore: () => onActiveFile((uri) => server.execute("lanewise.port", { uri, to: "sparsecore" })),
-    portToJax: () => onActiveFile((uri) => server.execute("lanewise.port", { uri, to: "jax" })),
-    run: () => onActiveFile((uri) => server.execute("lanewise.run", { uri })),
-    test: () => onActiveFile((uri) => test(server, uri)),
-    generateTest: () => onActiveFile((candidate) => withOriginal(server, "lanewise.generateTest", candidate)),
-    profile: () => onActiveFile((uri) => server.execute("lanewise.profile", { uri })),
-    profileFrom: () => onActiveFile((uri) => profileFrom(server, uri)),
+    ...workflowCommands(server),
+    accept: (given: unknown) => reviews.accept(given),
+    discard: (given: unknown) => reviews.discard(given),
+    undo: (given: unknown) => reviews.undo(given),
+    review: (id: string, file?: number) => reviews.open(id, file),
+    profileReport: () => onActiveFile((uri) => profiles.showReport(server, uri)),
     clearProfile: () => server.execute("lanewise.clearProfile", {}),
-    assembly: () => onActiveFile((uri) => server.execute("lanewise.assembly", { uri })),
-    verify: () => onActiveFile((candidate) => withOriginal(server, "lanewise.verify", candidate)),
-    tune: () => onActiveFile((uri) => improve(server, "lanewise.tune", uri)),
-    optimize: () => onActiveFile((uri) => improve(server, "lanewise.optimize", uri)),
-    write: () => onActiveFile((uri) => write(server, uri)),
-    describe: () => onActiveFile((uri) => server.execute("lanewise.assist", { uri, action: "describe" })),
-    chooseTarget: () => target.choose(server),
+    chooseTarget: async (name?: string) => {
+      await target.choose(server, name);
+      targets.refresh();
+    },
+    examineTarget: (chosen: Target) => targets.examine(chosen),
+    cancelJob: (job: Job) => {
+      job.cancellation.cancel();
+    },
+    showOutput: () => {
+      output.show(true);
+    },
+    setKey: async () => {
+      const key = await vscode.window.showInputBox({
+        prompt: "The model's API key. Leave it empty to forget it.",
+        password: true,
+      });
+      await (key === undefined ? undefined : server.setKey(key.trim()));
+    },
+    setUp: () => server.setUp(),
+    setUpHip: () => {
+      installation.installHip();
+    },
+    openExample: (name = "layer_norm.py") => openExample(context, name),
     restart: () => server.restart(),
   };
+
+  const notice = async (document: vscode.TextDocument) => {
+    if (document.uri.scheme === "file" && KERNEL_WORK[document.languageId]?.test(document.getText())) {
+      target.show();
+      await (server.isRunning ? tests.discover(document) : server.wake());
+    }
+  };
+  const noticeAll = () => Promise.all(vscode.workspace.textDocuments.map(notice));
+
   context.subscriptions.push(
+    output,
     target,
     assembly,
-    server,
+    profiles,
+    reviews,
+    tests,
     ...Object.entries(commands).map(([name, run]) => vscode.commands.registerCommand(`lanewise.editor.${name}`, run)),
-    vscode.workspace.onDidGrantWorkspaceTrust(() => server.restart()),
+    vscode.window.registerTreeDataProvider("lanewise.targets", targets),
+    vscode.window.registerTreeDataProvider("lanewise.jobs", jobs),
+    vscode.window.registerTreeDataProvider("lanewise.candidates", new CandidateTree(reviews)),
+    server.onHeat((heat) => {
+      profiles.take(heat);
+    }),
+    server.onDidStart(() => {
+      targets.refresh();
+      void noticeAll();
+    }),
+    server.onDidAnswer(({ command, report }) => command === "lanewise.assembly" && assembly.open(report as Listing)),
+    jobs.onDidFinish(async (job) => {
+      const { candidate, entry, target, quiet } = job.argument;
+      if (isOutcome(job.report) && typeof candidate === "string" && !quiet) {
+        tests.record(job.source, vscode.Uri.parse(candidate), job.report, entry, target);
+      }
+      if (isOutcome(job.report) && job.command === "lanewise.port" && job.report.status === "verified") {
+        await vscode.commands.executeCommand("setContext", "lanewise.hasVerifiedPort", true);
+      }
+      await reviews.take(job);
+    }),
+    reviews.onDidAccept(({ job, files: [first], outcome }) => {
+      if (first && first.uri.toString() !== job.source.toString()) {
+        tests.record(job.source, first.uri, outcome, job.argument.entry, job.argument.target ?? outcome.chip);
+      }
+    }),
+    vscode.workspace.onDidOpenTextDocument(notice),
+    vscode.workspace.onDidSaveTextDocument(async (document) => {
+      if (document.fileName.endsWith("lanewise.toml")) {
+        targets.refresh();
+      }
+      await notice(document);
+    }),
+    vscode.workspace.onDidGrantWorkspaceTrust(() => server.isRunning && server.restart()),
     vscode.workspace.onDidChangeConfiguration(async (change) => {
       if (change.affectsConfiguration("lanewise.target")) {
         await target.remember(undefined);
       }
       if (change.affectsConfiguration("lanewise.serverPath")) {
         await server.restart();
-      } else if (change.affectsConfiguration("lanewise")) {
+      } else if (
+        change.affectsConfiguration("lanewise") ||
+        change.affectsConfiguration("python.defaultInterpreterPath")
+      ) {
         await server.sendSettings();
       }
     }),
   );
-  await server.restart();
+  void onDidChoosePython(() => server.sendSettings()).then(
+    (listening) => listening && context.subscriptions.push(listening),
+  );
+  void noticeAll();
+  if ((await vscode.workspace.findFiles("lanewise.toml", null, 1)).length > 0) {
+    target.show();
+    void server.wake();
+  }
 }
 
 export async function deactivate(): Promise<void> {
   await running?.stop();
-}
-
-async function onActiveFile(work: (uri: string) => Promise<unknown>): Promise<void> {
-  // The output channel counts as an editor, and may have the focus.
-  const editors = [vscode.window.activeTextEditor, ...vscode.window.visibleTextEditors];
-  const uri = editors.find((editor) => editor && editor.document.uri.scheme !== "output")?.document.uri;
-  await (uri ? work(uri.toString()) : vscode.window.showInformationMessage("Open a CUDA, HIP or Python file first."));
-}
-
-async function improve(server: Server, command: string, uri: string): Promise<void> {
-  const report = await server.execute<Report & { diff: string; files: string[] }>(command, { uri });
-  const best = report?.diff ? report.files[0] : undefined;
-  if (best) {
-    const title = "Yours, and the best candidate";
-    await vscode.commands.executeCommand("vscode.diff", vscode.Uri.parse(uri), vscode.Uri.file(best), title);
-  }
-}
-
-async function write(server: Server, uri: string): Promise<void> {
-  const description = await vscode.window.showInputBox({ prompt: "The kernel to write, with this file as reference" });
-  if (description !== undefined) {
-    await server.execute("lanewise.assist", { uri, action: "write", description });
-  }
-}
-
-async function profileFrom(server: Server, uri: string): Promise<void> {
-  const title = "Reports of Nsight Compute, rocprofv3 or the JAX profiler";
-  const reports = await vscode.window.showOpenDialog({ title, canSelectMany: true, defaultUri: vscode.Uri.parse(uri) });
-  if (reports) {
-    await server.execute("lanewise.profile", { uri, from: reports.map(String) });
-  }
-}
-
-/** Tests are found and imported from disk. */
-async function test(server: Server, uri: string): Promise<void> {
-  await vscode.workspace.saveAll(false);
-  await server.execute("lanewise.test", { uri });
-}
-
-async function withOriginal(server: Server, command: string, candidate: string): Promise<void> {
-  const title = "The original to compare this file with";
-  const [original] = (await vscode.window.showOpenDialog({ title, defaultUri: vscode.Uri.parse(candidate) })) ?? [];
-  if (original) {
-    await server.execute(command, { uri: original.toString(), candidate });
-  }
 }

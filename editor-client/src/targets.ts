@@ -1,11 +1,6 @@
 import * as vscode from "vscode";
-import type { Report, Server } from "./server";
-
-interface Targets extends Report {
-  targets: { name: string; chip: string; arch: string; host: string }[];
-  defaults: Record<string, string>;
-  ssh_hosts: string[];
-}
+import type { Targets } from "./protocol";
+import type { Server } from "./server";
 
 const MEMORY_KEY = "target";
 
@@ -17,7 +12,6 @@ export class TargetChoice implements vscode.Disposable {
     this.item.name = "Lanewise target";
     this.item.tooltip = "Lanewise: choose the target that kernels are checked for and run on";
     this.item.command = "lanewise.editor.chooseTarget";
-    this.show();
   }
 
   /** Empty when the defaults apply. */
@@ -25,11 +19,20 @@ export class TargetChoice implements vscode.Disposable {
     return this.memory.get(MEMORY_KEY) ?? vscode.workspace.getConfiguration("lanewise").get("target", "");
   }
 
-  async choose(server: Server): Promise<void> {
+  /** With no name, the user is asked. */
+  async choose(server: Server, name?: string): Promise<void> {
+    const chosen = name ?? (await this.ask(server));
+    if (chosen !== undefined) {
+      await this.remember(chosen);
+      await server.sendSettings();
+    }
+  }
+
+  private async ask(server: Server): Promise<string | undefined> {
     const uri = vscode.window.activeTextEditor?.document.uri.toString();
     const known = await server.execute<Targets>("lanewise.targets", { uri });
     if (!known) {
-      return;
+      return undefined;
     }
     const choice = await vscode.window.showQuickPick(
       [
@@ -41,14 +44,18 @@ export class TargetChoice implements vscode.Disposable {
         })),
         ...known.ssh_hosts
           .filter((host) => !known.targets.some((target) => target.host === host))
-          .map((host) => ({ label: `$(add) ${host}`, description: "Add this SSH host", name: host.replace(/.*@/, ""), host })),
+          .map((host) => ({
+            label: `$(add) ${host}`,
+            description: "Add this SSH host",
+            name: host.replace(/.*@/, ""),
+            host,
+          })),
       ],
       { placeHolder: "The target that kernels are checked for and run on" },
     );
-    if (choice && (!("host" in choice) || (await server.execute("lanewise.addTarget", { uri, host: choice.host })))) {
-      await this.remember(choice.name);
-      await server.sendSettings();
-    }
+    const isKnown =
+      choice && (!("host" in choice) || (await server.execute("lanewise.addTarget", { uri, host: choice.host })));
+    return isKnown ? choice.name : undefined;
   }
 
   /** With no name, the setting decides again. */
@@ -61,7 +68,8 @@ export class TargetChoice implements vscode.Disposable {
     this.item.dispose();
   }
 
-  private show(): void {
+  /** It stays hidden until there is kernel work. */
+  show(): void {
     this.item.text = `$(chip) ${this.name || "default targets"}`;
     this.item.show();
   }

@@ -1,120 +1,136 @@
-// Does the main job in real VS Code, as a user would. tests/editor/test_code_server.py starts code-server and runs this.
+// Uses the packed extension in real VS Code. tests/editor/test_code_server.py starts code-server and runs this.
 // Arguments: the workspace's URL, its folder, the browser, and a folder for screenshots.
-import { writeFileSync } from "node:fs";
+import assert from "node:assert/strict";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { chromium, type Page } from "playwright-core";
+import { chromium } from "playwright-core";
+import { User } from "./user";
 
 const [url = "", workspace = "", browserPath = "", pictures = ""] = process.argv.slice(2);
+const ROW = ".monaco-list-row";
 
-class User {
-  constructor(private readonly page: Page) {}
-
-  async pick(text: string, row = text): Promise<void> {
-    await this.page.locator(".quick-input-widget input").first().fill(text);
-    await this.page.locator(".quick-input-list .monaco-list-row", { hasText: row }).first().click();
-    await this.page.mouse.move(200, 600);
-  }
-
-  async command(title: string): Promise<void> {
-    await this.page.keyboard.press("F1");
-    await this.pick(`>Lanewise: ${title}`, title);
-  }
-
-  async open(file: string, line: number): Promise<void> {
-    await this.page.keyboard.press("F1");
-    await this.pick(`${file}:${String(line)}`, file);
-    await this.seesTab(file);
-  }
-
-  async chooseTarget(name: string): Promise<void> {
-    const item = this.page.locator('.statusbar-item[id$=".lanewise.target"]');
-    await item.click();
-    await this.page.getByPlaceholder("The target that kernels").waitFor();
-    await this.pick(name);
-    await item.getByText(name).waitFor();
-  }
-
-  async takeAction(title: string): Promise<void> {
-    const action = this.page.locator(".action-widget .monaco-list-row.focused", { hasText: title });
-    // A file that has only just been opened may not have reached the server yet.
-    for (let tries = 8; !(await action.isVisible()); tries--) {
-      await this.page.keyboard.press("Escape");
-      await this.page.keyboard.press("Control+Period");
-      await action.waitFor({ timeout: 5_000 }).catch((error: unknown) => {
-        if (tries === 0) throw error;
-      });
-    }
-    await this.page.keyboard.press("Enter");
-  }
-
-  async takeLens(title: string): Promise<void> {
-    await this.page.locator(".codelens-decoration a", { hasText: title }).first().click();
-  }
-
-  async seesTab(file: string): Promise<void> {
-    await this.page.locator(".tab.active:not(.dirty)", { hasText: file }).waitFor();
-  }
-
-  async reads(output: string): Promise<void> {
-    await this.sees(".output-view .view-line", output);
-  }
-
-  async sees(selector: string, text: string | RegExp = ""): Promise<void> {
-    await this.page.locator(selector, { hasText: text }).first().waitFor({ state: "attached" });
-  }
-
-  async photograph(name: string): Promise<void> {
-    await this.page.screenshot({ path: join(pictures, `${name}.png`) });
-  }
+async function firstUse(user: User): Promise<void> {
+  await user.sees(".explorer-item", "reduce_mixed.cu");
+  await user.open("plain.py", 1);
+  await user.command("Show output");
+  assert.equal(await user.count('.notification-toast, .statusbar-item[id$=".lanewise.target"]'), 0);
+  await user.open("reduce_mixed.cu", 8);
+  await user.clicks(".notification-toast .monaco-button", "Set up");
+  await user.sees(".codelens-decoration", "Port to HIP");
 }
 
-async function mainJob(user: User): Promise<void> {
-  await user.sees(".explorer-item", "reduce_mixed.cu");
-  await user.open("reduce_mixed.cu", 8);
+async function portToHip(user: User): Promise<void> {
   await user.chooseTarget("mi300x");
   await user.sees(".squiggly-warning");
   await user.photograph("diagnostic");
   await user.open("reduce_mixed.cu", 8);
   await user.takeAction("Port to HIP");
-  await user.seesTab("reduce_mixed.hip");
-  await user.reads("reduce_mixed.hip: verified in the emulator");
+  await user.seesTab("reduce_mixed.hip (proposed)");
+  await user.inPage("h1", "verified in the emulator");
+  assert(!existsSync(join(workspace, "reduce_mixed.hip")));
+  await user.command("Show Lanewise", "View");
+  await user.sees(ROW, /mi300x.*emulated/);
+  await user.sees(ROW, /Port reduce_mixed.cu.*verified/);
+  await user.command("Toggle Panel Visibility", "View");
+  await user.command("Clear All Notifications", "Notifications");
   await user.photograph("hip");
 
+  await user.presses("Accept");
+  await user.presses("Undo");
+  await user.seesTab("reduce_mixed.hip (proposed)");
+  assert(!existsSync(join(workspace, "reduce_mixed.hip")));
+  await user.presses("Accept");
+  await user.sees(ROW, /reduce_mixed.hip.*accepted/);
   await user.chooseTarget("box");
   await user.command("Run on target");
   await user.reads("] sum 247");
   await user.reads("on 127.0.0.1, and exited with status 0");
+}
 
+async function portToPallas(user: User): Promise<void> {
   await user.open("rmsnorm.py", 14);
   await user.takeAction("Port to Pallas");
-  await user.seesTab("rmsnorm_pallas.py");
-  await user.reads("rmsnorm_pallas.py: verified in the emulator");
+  await user.seesTab("rmsnorm_pallas.py (proposed)");
+  await user.inPage("h1", "verified in the emulator, for tpu-v6e");
   await user.photograph("pallas");
+  await user.presses("Accept");
+  await user.seesTab(/rmsnorm_pallas.py$/);
+  await user.takeLens("Profile");
+  await user.sees(ROW, /Profile rmsnorm_pallas.py.*done/);
+  await user.command("Show profile report");
+  await user.inPage("svg circle");
+  await user.photograph("report-light");
+  await user.command("Toggle between Light/Dark Themes", "Preferences");
+  await user.inPage("body.vscode-dark svg circle");
+  await user.photograph("report-dark");
+}
 
+async function profileAndOptimize(user: User): Promise<void> {
+  await user.command("Close All Editors", "View");
   await user.open("column.cu", 5);
   await user.sees(".codelens-decoration", "registers");
   await user.takeLens("Profile");
   await user.sees(".editor-instance .view-line", /32-way\sconflict/);
+  await user.sees('.glyph-margin-widgets [class*="TextEditorDecorationType"]');
   await user.photograph("profile");
   await user.takeLens("registers");
   await user.sees(".editor-instance .view-line", "LDG");
   await user.photograph("assembly");
   await user.command("Clear profiles");
 
+  await user.open("transpose.cu", 1);
+  const before = readFileSync(join(workspace, "transpose.cu"), "utf8");
+  await user.command("Optimize");
+  await user.seesTab("transpose.cu (proposed)");
+  await user.open("transpose.cu", 1);
+  await user.types("\n");
+  await user.inPage(".changed", "transpose.cu has changed");
+  await user.photograph("changed");
+  await user.presses("Discard");
+  await user.sees(ROW, /transpose.cu.*discarded/);
+  assert.equal(readFileSync(join(workspace, "transpose.cu"), "utf8").trim(), before.trim());
+}
+
+async function checks(user: User): Promise<void> {
   await user.open("reduce_mixed.cu", 1);
   writeFileSync(join(workspace, "drive_cuda.h"), "// Nothing is declared here any more.\n");
   await user.sees(".squiggly-error");
+  await user.command("Run Tests in Current File", "Test");
+  await user.command("Show Testing", "View");
+  await user.sees(`${ROW}[aria-label*="Failed"]`, "reduce_mixed.cu");
+  await user.sees(`${ROW}[aria-label*="Passed"]`, "reduce_mixed.hip against");
+  await user.photograph("testing");
+}
+
+async function walkthrough(user: User): Promise<void> {
+  await user.command("Close All Editors", "View");
+  await user.command("Open Walkthrough", "Welcome");
+  await user.pick("Your first verified port");
+  await user.clicks(".getting-started-step", "Open an example");
+  await user.clicks(".getting-started-step .monaco-button", "Open the example");
+  await user.seesTab("layer_norm.py");
+  await user.clicks(".getting-started-step", "Port it");
+  await user.photograph("walkthrough");
+  await user.clicks(".getting-started-step .monaco-button", "Port to Pallas");
+  await user.seesTab("layer_norm_pallas.py (proposed)");
+  await user.inPage("h1", "verified in the emulator");
 }
 
 async function main(): Promise<void> {
-  const quiet = ["--disable-background-networking", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
+  const quiet = [
+    "--disable-background-networking",
+    "--disable-quic",
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+  ];
   const browser = await chromium.launch({ executablePath: browserPath, args: quiet });
-  const page = await browser.newPage({ viewport: { width: 1400, height: 850 } });
+  const page = await browser.newPage({ viewport: { width: 1600, height: 850 } });
   page.setDefaultTimeout(120_000);
-  const user = new User(page);
+  const user = new User(page, pictures);
   try {
     await page.goto(url);
-    await mainJob(user);
+    for (const step of [firstUse, portToHip, portToPallas, profileAndOptimize, checks, walkthrough]) {
+      await step(user);
+    }
   } finally {
     await user.photograph("last");
     await browser.close();

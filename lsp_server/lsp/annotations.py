@@ -104,7 +104,7 @@ class Annotations:
             yield self._command("Profile", "profile", entry=subject.entry)
         if self.source.language == "cuda":
             yield self._command("Port to HIP", "port", to="hip")
-        elif subject.is_plain_jax:
+        if not is_python or subject.is_plain_jax:
             yield self._command("Port to Pallas", "port", to="pallas", entry=subject.entry)
 
     def _command(self, title: str, name: str, **given: object) -> types.Command:

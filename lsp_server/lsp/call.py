@@ -13,6 +13,7 @@ from lanewise.findings import Finding
 from lanewise.verdicts import Outcome
 from lsp_server import reports
 from lsp_server.lsp.checker import Checker
+from lsp_server.lsp.delivery import deliver
 from lsp_server.lsp.documents import path_of
 from lsp_server.lsp.editor import Editor
 from lsp_server.lsp.options import describe
@@ -35,6 +36,8 @@ class Arguments(BaseModel):
     rtol: float | None = None
     atol: float | None = None
     original_target: str | None = Field(None, alias="originalTarget")
+    deliver: bool = True
+    """False for a client that shows new text for review. It gets `texts` in place of an edit."""
 
     def options(self, target: str | None) -> Options:
         return Options(
@@ -99,6 +102,15 @@ class Call:
         headline = f"{reports.outcome_headline(outcome)}. {'' if is_verified else next(why, '')}".rstrip()
         self.tell(headline, reports.evidence_lines(outcome.evidence), is_verified)
         return reports.outcome_json(outcome)
+
+    async def hand_over(self, path: Path, outcome: Outcome, workspace: Workspace, force: bool = False) -> reports.Json:
+        """As `report`, for an outcome whose files are new."""
+        if self.has_changed(path, workspace):
+            self.editor.say(f"{path.name} changed meanwhile. The result is of the earlier text.")
+        if not self.arguments(Arguments).deliver:
+            return self.report(path, outcome, workspace) | reports.texts_json(outcome.files)
+        is_taken = await deliver(outcome.files, self.editor, force=force)
+        return self.report(path, outcome if is_taken else replace(outcome, files=()), workspace)
 
     def tell(self, headline: str, details: list[str], is_good: bool) -> None:
         self.editor.log("\n".join([*details, headline]))

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Coroutine, Iterable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from lsprotocol import types
@@ -19,6 +19,7 @@ from lanewise.spans import Span
 from lsp_server.lsp.diagnostics import Diagnostics
 from lsp_server.lsp.documents import Document, Positions, path_of
 from lsp_server.lsp.options import ClientOptions
+from lsp_server.lsp.profiles.heat import heat
 from lsp_server.lsp.profiles.shown import Profiles, View
 from workflows.check import Review
 from workflows.files import Files
@@ -47,6 +48,7 @@ class Editor:
         """For each listing of assembly, the source of each row."""
         self.workers = Workers()
         self._chores: set[asyncio.Task[None]] = set()
+        self._heated: set[Path] = set()
         self._said: set[str] = set()
 
     @property
@@ -73,8 +75,11 @@ class Editor:
         return Files(document.source for document in self.documents.values())
 
     def workspace(self, near: Path, files: Files) -> Workspace:
-        python = self.options.python or ""
-        return Workspace(files, load_settings(near, files, trusted=self.options.trusted, python=python), self.workers)
+        given = self.options
+        settings = load_settings(
+            near, files, trusted=given.trusted, python=given.python or "", default_python=given.default_python or ""
+        )
+        return Workspace(files, settings, self.workers)
 
     def edit(self, path: Path, params: types.DidChangeTextDocumentParams) -> None:
         old = self.documents[path]
@@ -108,6 +113,14 @@ class Editor:
             self.client.text_document_publish_diagnostics(
                 types.PublishDiagnosticsParams(self.uri(path), diagnostics, version)
             )
+            if self.options.heat:
+                self._publish_heat(path, view)
+
+    def _publish_heat(self, path: Path, view: View | None) -> None:
+        if view or path in self._heated:
+            lines = [asdict(line) for line in heat(view)] if view else []
+            self.client.protocol.notify("lanewise/heat", {"uri": self.uri(path), "lines": lines})
+        self._heated = self._heated | {path} if view else self._heated - {path}
 
     def view(self, path: Path) -> View | None:
         return self.profiles.view(path, self.files().find)

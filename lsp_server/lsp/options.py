@@ -1,6 +1,6 @@
 """What a client may set, in `initializationOptions` and under `lanewise` in its configuration."""
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from lanewise.errors import CannotRun
 
@@ -11,6 +11,10 @@ class ClientOptions(BaseModel):
     trusted: bool = False
     target: str | None = None
     python: str | None = None
+    default_python: str | None = Field(None, alias="defaultPython")
+    """The workspace's interpreter, for when neither `python` nor the settings name one."""
+    heat: bool = False
+    """Whether the client takes `lanewise/heat`."""
 
     def updated(self, given: object) -> "ClientOptions":
         """Keys that are not known are passed over, since a newer client may send more."""

@@ -4,25 +4,45 @@ import contextlib
 import json
 import os
 import shutil
+import site
 import subprocess
+import sys
 from pathlib import Path
 
 import psutil
 import pytest
 
 from backends.toolchains.places import find_tool
-from tests.command_line import LANEWISE, wait_until
+from tests.command_line import wait_until
 from tests.sshd import free_port, is_listening
 
 CLIENT = Path(__file__).parents[2] / "editor-client"
 SETTINGS = {
-    "lanewise.serverPath": LANEWISE,
+    "workbench.colorTheme": "Default Light Modern",
+    "files.autoSave": "afterDelay",
     "workbench.startupEditor": "none",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "chat.disableAIFeatures": True,
     "extensions.ignoreRecommendations": True,
     "telemetry.telemetryLevel": "off",
 }
+# The extension makes a real environment, and real pip installs its wheel. Only the dependencies are borrowed.
+PYTHON = f"""#!/bin/sh
+{sys.executable} "$@" || exit
+for last; do :; done
+for packages in "$last"/lib/*/site-packages; do
+  [ ! -d "$packages" ] || echo {site.getsitepackages()[0]} > "$packages/borrowed.pth"
+done
+"""
+
+
+def without_lanewise(home):
+    (home / "bin").mkdir()
+    (home / "bin/python3").write_text(PYTHON)
+    (home / "bin/python3").chmod(0o755)
+    folders = (folder for folder in os.environ["PATH"].split(":") if not Path(folder, "lanewise").exists())
+    pip = dict.fromkeys(("PIP_NO_DEPS", "PIP_NO_INDEX", "PIP_IGNORE_INSTALLED"), "1")
+    return {**os.environ, **pip, "PYTHONPATH": "", "PATH": ":".join([str(home / "bin"), *folders])}
 
 
 @contextlib.contextmanager
@@ -31,7 +51,8 @@ def code_server(home, vsix):
     (home / "data/User/settings.json").write_text(json.dumps(SETTINGS))
     program = find_tool("code-server/bin/code-server")
     command = [program, "--user-data-dir", home / "data", "--extensions-dir", home / "extensions"]
-    environment = {**os.environ, "EXTENSIONS_GALLERY": "{}", "PATH": f"{program.parent}:{os.environ['PATH']}"}
+    environment = without_lanewise(home)
+    environment |= {"EXTENSIONS_GALLERY": "{}", "PATH": f"{environment['PATH']}:{program.parent}"}
     subprocess.run([*command, "--install-extension", vsix], env=environment, check=True)
     port = free_port()
     command += ["--bind-addr", f"127.0.0.1:{port}", "--auth", "none"]
@@ -48,12 +69,16 @@ def code_server(home, vsix):
 
 @pytest.mark.slow
 @pytest.mark.needs("npm", "chromium", "code-server/bin/code-server", "sshd", "nvcc", "hip", "c++", "libtpu")
-def test_the_main_job(tmp_path, cases, sshd):
+def test_from_first_use_to_reviewed_ports(tmp_path, cases, sshd):
     workspace, vsix = tmp_path / "kernels", tmp_path / "lanewise.vsix"
     workspace.mkdir()
     for name in ("hip/reduce_mixed.cu", "hip/drive_cuda.h", "pallas/rmsnorm.py", "profiles/column.cu"):
         shutil.copy(cases / name, workspace)
-    (workspace / "lanewise.toml").write_text(sshd.target("box", "mi300x"))
+    shutil.copy(cases / "findings/transpose.cu", workspace)
+    (workspace / "plain.py").write_text("print('No kernel is here.')\n")
+    settings = Path(os.environ["XDG_CONFIG_HOME"], "lanewise/lanewise.toml")
+    settings.parent.mkdir(parents=True)
+    settings.write_text(sshd.target("box", "mi300x"))
     if not (CLIENT / "node_modules").exists():
         subprocess.run(["npm", "ci"], cwd=CLIENT, check=True)
     subprocess.run(["npm", "run", "package", "--", "--out", vsix], cwd=CLIENT, check=True)

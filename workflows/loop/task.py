@@ -43,6 +43,7 @@ class TaskOutcome(Outcome):
     baseline: Candidate
     best: Candidate
     diff: str
+    candidates: tuple[Candidate, ...]
 
 
 @contextlib.asynccontextmanager
@@ -232,7 +233,8 @@ class Task:
         diff = "".join(difflib.unified_diff(self.source.text.splitlines(True), new.text.splitlines(True), name, name))
         self.ledger.write(f"outputs/{name}.diff", diff)
         evidence = best.evidence + Evidence(notes=(self._headline(best), *notes))
-        return TaskOutcome(self.target.chip.name, files, evidence, self.ledger.folder, self.baseline, best, diff)
+        chip, tried = self.target.chip.name, tuple(self.candidates)
+        return TaskOutcome(chip, files, evidence, self.ledger.folder, self.baseline, best, diff, tried)
 
     def _headline(self, best: Candidate) -> str:
         before = self.baseline

@@ -92,8 +92,9 @@ class Settings:
         return self.target(dialect, name if name and self.named(name).chip.dialect == dialect else None)
 
 
-def load_settings(near: Path, files: Files, *, trusted: bool, python: str = "") -> Settings:
-    """`python` is the user's own choice, from a flag or their editor, and comes before any file's."""
+def load_settings(near: Path, files: Files, *, trusted: bool, python: str = "", default_python: str = "") -> Settings:
+    """`python` is the user's own choice, from a flag or their editor, and comes before any file's, which
+    comes before `default_python`."""
     own = users_own_path()
     layers = [_layer(own, read_settings(files.read(own)))] if files.exists(own) else []
     near = absolute(near)
@@ -107,7 +108,7 @@ def load_settings(near: Path, files: Files, *, trusted: bool, python: str = "") 
                 withheld, file = tuple(guarded), without_guarded(file)
         layers.append(_layer(path, file))
     merged: dict[str, Any] = {}
-    for layer in [*layers, {"python": _program(python, Path.cwd())}]:
+    for layer in [{"python": default_python}, *layers, {"python": _program(python, Path.cwd())}]:
         for key, value in layer.items():
             merged[key] = {**merged.get(key, {}), **value} if isinstance(value, dict) else value or merged.get(key, "")
     # A workspace can add to the user's secrets, and never take from them.

@@ -4,9 +4,12 @@ from typing import Annotated
 from typer import Argument, Option
 
 from lanewise.errors import CannotRun
+from lanewise.sources import Source
 from lsp_server.cli.flags import Args, Case, Entry, Inputs, Json, Python, Target, Trust
 from lsp_server.cli.invocation import FINE, NOT_FINE, Invocation
+from workflows.files import absolute
 from workflows.requests import Options
+from workflows.writing import write
 
 Reports = Annotated[
     list[Path] | None,
@@ -18,6 +21,8 @@ def profile(
     file: Annotated[Path | None, Argument(help="A source. With --from it may be a folder, or be left out.")] = None,
     args: Args = None,
     reports: Reports = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Also write a page with the roofline.")] = None,
+    force: Annotated[bool, Option("--force", help="Overwrite that page.")] = False,
     target: Target = None,
     entry: Entry = None,
     inputs: Inputs = None,
@@ -28,10 +33,13 @@ def profile(
 ) -> None:
     """Show where the time goes, line by line, and what would save most."""
     options = Options(target, entry, inputs, case, tuple(args or ()))
-    Invocation(trust, json, python).carry_out(lambda call: _profile(call, file, reports or [], options))
+    Invocation(trust, json, python).carry_out(lambda call: _profile(call, file, reports or [], options, html, force))
 
 
-async def _profile(call: Invocation, path: Path | None, reports: list[Path], options: Options) -> int:
+async def _profile(
+    call: Invocation, path: Path | None, reports: list[Path], options: Options, html: Path | None, force: bool
+) -> int:
+    from lsp_server.profile_page import profile_page
     from lsp_server.profiles import profile_json, profile_lines
     from workflows import profile as profiling
 
@@ -45,4 +53,6 @@ async def _profile(call: Invocation, path: Path | None, reports: list[Path], opt
     else:
         raise CannotRun("Name a source to profile, or a report with --from.")
     call.report(profile_json(found), profile_lines(found))
+    if html:
+        write([Source(absolute(html), profile_page(found))], force=force)
     return NOT_FINE if any(finding.severity == "error" for finding in found.findings) else FINE

@@ -5,6 +5,8 @@ command is first used.
 """
 
 COMMANDS = {
+    "lanewise.check": "check",
+    "lanewise.kernels": "kernels",
     "lanewise.port": "port",
     "lanewise.verify": "verify",
     "lanewise.run": "run",
@@ -12,11 +14,13 @@ COMMANDS = {
     "lanewise.generateTest": "generate_test",
     "lanewise.addTarget": "add_target",
     "lanewise.profile": "profile",
+    "lanewise.profileReport": "profile_report",
     "lanewise.clearProfile": "clear_profile",
     "lanewise.assembly": "assembly",
     "lanewise.tune": "tune",
     "lanewise.optimize": "optimize",
     "lanewise.assist": "assist",
+    "lanewise.doctor": "doctor",
     "lanewise.targets": "targets",
     "lanewise.chooseTarget": "choose_target",
 }

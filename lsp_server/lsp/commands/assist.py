@@ -1,10 +1,8 @@
-from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from lsp_server import reports
 from lsp_server.lsp.call import Arguments, Call, file_of
-from lsp_server.lsp.delivery import deliver
 from lsp_server.lsp.progress import showing_progress
 from lsp_server.lsp.proposals import proposal
 from workflows.assisting import actions
@@ -34,13 +32,15 @@ async def execute(call: Call) -> reports.Json:
             call.tell(f"The explanation is in the log, and nothing has checked it. {usage}", [words], True)
             return reports.document(text=words, notes=[usage])
         outcome = await actions.write_kernel(path, given.description, None, None, options, workspace)
-    is_taken = await deliver(outcome.files, call.editor, force=False)
-    return call.report(path, outcome if is_taken else replace(outcome, files=()), workspace)
+    return await call.hand_over(path, outcome, workspace)
 
 
 async def _fix(call: Call, path: Path, options: Options, workspace: Workspace) -> reports.Json:
     outcome = await actions.fix(path, options, workspace)
-    if compiles := outcome.evidence.has_passed("compile"):
+    compiles = outcome.evidence.has_passed("compile")
+    if compiles and not call.arguments(Arguments).deliver:
+        return reports.outcome_json(outcome) | reports.texts_json(outcome.files)
+    if compiles:
         message = "The model's fix compiles. Nothing shows that it is right, so read it."
         call.show_findings(
             path,

@@ -1,7 +1,4 @@
-from dataclasses import replace
-
 from lsp_server.lsp.call import Arguments, Call, file_of
-from lsp_server.lsp.delivery import deliver
 from lsp_server.lsp.progress import showing_progress
 from lsp_server.reports import Json
 from workflows.port import port
@@ -27,8 +24,4 @@ async def execute(call: Call) -> Json:
         target = given.target or workspace.settings.fitting("hip" if to == "hip" else "pallas", editor.target).name
         request = PortRequest(path, to, None, given.options(target), given.tuning, given.lines, given.style)
         outcome = await port(request, workspace)
-    if call.has_changed(path, workspace):
-        editor.say(f"{path.name} changed while it was being ported. The port is of the earlier text.")
-    if not await deliver(outcome.files, editor, force=given.force):
-        outcome = replace(outcome, files=())
-    return call.report(path, outcome, workspace)
+    return await call.hand_over(path, outcome, workspace, given.force)

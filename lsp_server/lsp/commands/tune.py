@@ -31,13 +31,16 @@ async def offer(
         source = workspace.files.read(path)
         target = given.target or workspace.settings.fitting(dialect_of(source), call.editor.target).name
         outcomes = await work(TaskRequest(path, None, given.options(target), ranges=given.knobs), workspace)
-    findings = []
+    findings, report = [], cases_json(outcomes)
     for case, outcome in outcomes.items():
         is_verified, headline = outcome.evidence.status == "verified", outcome.evidence.notes[0]
         call.tell(f"{headline} It is {outcome.verdict}.", task_lines(outcome), is_verified)
         title = f"Apply {outcome.best.title}" + (f", the best for {case}" if case else "")
-        findings += proposal(source, outcome.files[0].text, title, headline) if is_verified else []
-    if call.has_changed(path, workspace):
+        if is_verified and given.deliver:
+            findings += proposal(source, outcome.files[0].text, title, headline)
+        elif is_verified and outcome.diff:
+            (report["cases"][case] if case else report).update(reports.texts_json(outcome.files[:1]))
+    if given.deliver and call.has_changed(path, workspace):
         call.editor.say(f"{path.name} changed meanwhile, so the result is not offered as an edit.")
     call.show_findings(path, findings, workspace)
-    return cases_json(outcomes)
+    return report

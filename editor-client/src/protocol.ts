@@ -1,0 +1,77 @@
+// What the server's commands take and return. docs/commands.md is the reference.
+
+export interface Argument {
+  uri?: string;
+  [key: string]: unknown;
+}
+
+export interface Report {
+  error?: string;
+  files?: string[];
+}
+
+export interface Finding {
+  path: string;
+  line: number;
+  code: string;
+  severity: "error" | "warning" | "info" | "hint";
+  message: string;
+}
+
+export interface Check {
+  name: string;
+  result: "passed" | "failed" | "skipped";
+  detail: string;
+}
+
+export interface Candidate {
+  id: string;
+  title: string;
+  source: string;
+  decision: "pending" | "ranked" | "promoted" | "rejected";
+  why: string;
+}
+
+/** Of a port, a verification or a task. */
+export interface Outcome extends Report {
+  status: "verified" | "unverified" | "failed";
+  verdict: string;
+  chip: string;
+  files: string[];
+  texts?: string[];
+  checks: Check[];
+  findings: Finding[];
+  notes: string[];
+  workspace?: string;
+  candidates?: Candidate[];
+  cases?: Record<string, Outcome>;
+}
+
+export function isOutcome(report: Report | undefined): report is Outcome {
+  return report !== undefined && "verdict" in report;
+}
+
+export interface Target {
+  name: string;
+  chip: string;
+  arch: string;
+  transport: string;
+  host: string;
+}
+
+export interface Targets extends Report {
+  targets: Target[];
+  defaults: Record<string, string>;
+  ssh_hosts: string[];
+}
+
+export interface Inventory extends Report {
+  devices: { arch: string; name: string }[];
+  tools: { name: string; found: { version: string } | null; remedy: string }[];
+  problem: string | null;
+}
+
+export interface Heat {
+  uri: string;
+  lines: { line: number; share: number; stale: boolean }[];
+}

@@ -1,0 +1,6 @@
+import * as vscode from "vscode";
+
+/** A row of the side bar. `icon` names one of the editor's own. */
+export function row(label: string, icon: string, more: Partial<vscode.TreeItem>): vscode.TreeItem {
+  return Object.assign(new vscode.TreeItem(label), { iconPath: new vscode.ThemeIcon(icon) }, more);
+}

@@ -1,0 +1,99 @@
+import { join } from "node:path";
+import type { Locator, Page } from "playwright-core";
+
+/** What a person does in the editor, and what they see. */
+export class User {
+  constructor(
+    private readonly page: Page,
+    private readonly pictures: string,
+  ) {}
+
+  async pick(text: string, row = text): Promise<void> {
+    await this.page.locator(".quick-input-widget input").first().fill(text);
+    await this.page.locator(".quick-input-list .monaco-list-row", { hasText: row }).first().click();
+    await this.page.mouse.move(200, 600);
+  }
+
+  async command(title: string, category = "Lanewise"): Promise<void> {
+    await this.page.keyboard.press("F1");
+    await this.pick(`>${category}: ${title}`, title);
+  }
+
+  async open(file: string, line: number): Promise<void> {
+    await this.page.keyboard.press("F1");
+    await this.pick(`${file}:${String(line)}`, file);
+    await this.seesTab(file);
+  }
+
+  async chooseTarget(name: string): Promise<void> {
+    const item = this.page.locator('.statusbar-item[id$=".lanewise.target"]');
+    await item.click();
+    await this.page.getByPlaceholder("The target that kernels").waitFor();
+    await this.pick(name);
+    await item.getByText(name).waitFor();
+  }
+
+  async takeAction(title: string): Promise<void> {
+    const action = this.page.locator(".action-widget .monaco-list-row.focused", { hasText: title });
+    // A file that has only just been opened may not have reached the server yet.
+    for (let tries = 8; !(await action.isVisible()); tries--) {
+      await this.page.keyboard.press("Escape");
+      await this.page.keyboard.press("Control+Period");
+      await action.waitFor({ timeout: 5_000 }).catch((error: unknown) => {
+        if (tries === 0) throw error;
+      });
+    }
+    await this.page.keyboard.press("Enter");
+  }
+
+  async takeLens(title: string): Promise<void> {
+    await this.page.locator(".codelens-decoration a", { hasText: title }).first().click();
+  }
+
+  async seesTab(file: string | RegExp): Promise<void> {
+    await this.page.locator(".tab.active:not(.dirty)", { hasText: file }).first().waitFor();
+  }
+
+  async reads(output: string): Promise<void> {
+    await this.sees(".output-view .view-line", output);
+  }
+
+  async sees(selector: string, text: string | RegExp = ""): Promise<void> {
+    await this.page.locator(selector, { hasText: text }).first().waitFor({ state: "attached" });
+  }
+
+  async clicks(selector: string, text: string | RegExp): Promise<void> {
+    await this.page.locator(selector, { hasText: text }).first().click();
+  }
+
+  async types(text: string): Promise<void> {
+    await this.page.keyboard.type(text);
+  }
+
+  async count(selector: string): Promise<number> {
+    return this.page.locator(selector).count();
+  }
+
+  /** Something in whichever webview has it. */
+  async inPage(selector: string, text: string | RegExp = ""): Promise<Locator> {
+    for (let tries = 600; tries > 0; tries--) {
+      for (const frame of this.page.frames().slice(1)) {
+        const found = frame.locator(selector, { hasText: text }).first();
+        if (await found.isVisible().catch(() => false)) {
+          return found;
+        }
+      }
+      await this.page.waitForTimeout(200);
+    }
+    throw new Error(`No page shows ${selector} with ${String(text)}.`);
+  }
+
+  async presses(button: string): Promise<void> {
+    await (await this.inPage("a.button", button)).click();
+  }
+
+  async photograph(name: string): Promise<void> {
+    await this.page.waitForTimeout(500);
+    await this.page.screenshot({ path: join(this.pictures, `${name}.png`) });
+  }
+}

@@ -1,0 +1,54 @@
+"""A profile as a page: the roofline, each kernel's hot lines, and the diagnoses."""
+
+from collections.abc import Iterator
+from html import escape
+
+from analyzers.profiles.merging import grouped
+from analyzers.profiles.names import title_of
+from lanewise.profiles import Kernel, Profile
+from lsp_server.profiles import headline_of, hot_lines, line_hint, profile_headline, provenance, summary_of
+from workflows import plots
+
+_MOST_KERNELS = 20
+
+
+def profile_page(profile: Profile) -> str:
+    first = sorted(enumerate(profile.kernels), key=lambda each: each[1].span is None)[:_MOST_KERNELS]
+    parts = [f"<p>{escape(profile_headline(profile))}</p>", "<h2>Roofline</h2>", _rooflines(profile)]
+    for number, kernel in first:
+        parts += _kernel(kernel, [each.finding.message for each in profile.diagnoses if each.kernel == number])
+    return plots.document("Profile", "\n".join([*parts, *(f"<small>{escape(note)}</small>" for note in profile.notes)]))
+
+
+def _rooflines(profile: Profile) -> str:
+    """One for each pair of peaks, since kernels of different precisions have different roofs."""
+    needed = ("flops", "dram_bytes", "seconds", "peak_flops", "peak_bandwidth")
+    placed = [kernel for kernel in profile.kernels if all(map(kernel.get, needed))][:_MOST_KERNELS]
+    if not placed:
+        return "<p>This profile lacks a time, a count of operations or the chip's peaks, so there is no roofline.</p>"
+    caption = f"FLOPs a second against FLOPs a byte, {provenance(profile)}."
+    groups = grouped(placed, lambda kernel: f"{kernel.count('peak_flops'):.1e}")
+    return "".join(_roofline(caption, group) for group in groups)
+
+
+def _roofline(caption: str, kernels: list[Kernel]) -> str:
+    peak, bandwidth = kernels[0].count("peak_flops"), kernels[0].count("peak_bandwidth")
+    return plots.roofline(caption, peak, bandwidth, list(map(_point, kernels)))
+
+
+def _point(kernel: Kernel) -> plots.Point:
+    flops = kernel.count("flops")
+    words = f"{title_of(kernel)}: {headline_of(kernel)}"
+    return plots.Point(flops / kernel.count("dram_bytes"), flops / kernel.count("seconds"), words, "hot")
+
+
+def _kernel(kernel: Kernel, diagnoses: list[str]) -> Iterator[str]:
+    yield f"<h2>{escape(title_of(kernel))}</h2>"
+    yield f"<p>{escape(headline_of(kernel))}<small>{escape(', '.join(summary_of(kernel)))}</small></p><table>"
+    for line in sorted(hot_lines(kernel), key=kernel.share, reverse=True):
+        yield (
+            f"<tr><td>{escape(line.span.path.name)}:{line.span.line}</td>"
+            f'<td><div class="bar" style="width: {6 * kernel.share(line):.1f}rem"></div></td>'
+            f"<td>{escape(line_hint(kernel, line))}</td></tr>"
+        )
+    yield f"</table><ul>{''.join(f'<li>{escape(message)}</li>' for message in diagnoses)}</ul>"
