@@ -109,7 +109,7 @@ function showKernels(run: vscode.TestRun, file: vscode.TestItem, findings: Findi
       run.failed(kernel, own.map(messageOf));
     } else if (
       errors.length > 0 ||
-      findings.some(({ code }) => ["check-skipped", "kernel-unknown", "missing-inputs"].includes(code))
+      findings.some(({ code }) => ["check-skipped", "kernel-unknown", "no-inputs"].includes(code))
     ) {
       run.skipped(kernel);
     } else {

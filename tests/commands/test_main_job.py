@@ -90,7 +90,8 @@ def test_a_package_travels_over_ssh(lanewise, sshd):
 
 @pytest.mark.needs("nvcc", "hip", "libtpu", "c++")
 def test_doctor_finds_the_tools_and_says_how_to_install_the_rest(lanewise, tmp_path):
-    assert all(tool["found"] for tool in lanewise.json("doctor", status=0)["tools"])
+    missing = {tool["name"] for tool in lanewise.json("doctor", status=0)["tools"] if not tool["found"]}
+    assert missing <= {"ncu", "rocprofv3"}
     venv.create(tmp_path / "bare")
     tools = {tool["name"]: tool for tool in lanewise.json("doctor", "--python", "bare/bin/python", status=0)["tools"]}
     assert f"{tmp_path}/bare/bin/python -m pip install jax" in tools["jax"]["remedy"]

@@ -52,7 +52,7 @@ def code_server(home, vsix):
     program = find_tool("code-server/bin/code-server")
     command = [program, "--user-data-dir", home / "data", "--extensions-dir", home / "extensions"]
     environment = without_lanewise(home)
-    environment |= {"EXTENSIONS_GALLERY": "{}", "PATH": f"{environment['PATH']}:{program.parent}"}
+    environment |= {"EXTENSIONS_GALLERY": "{}", "PATH": f"{program.parent}:{environment['PATH']}"}
     subprocess.run([*command, "--install-extension", vsix], env=environment, check=True)
     port = free_port()
     command += ["--bind-addr", f"127.0.0.1:{port}", "--auth", "none"]

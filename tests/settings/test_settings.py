@@ -1,11 +1,14 @@
 import json
+from pathlib import Path
 
+import jsonschema
 import pytest
 
 from lanewise.errors import CannotRun
 from workflows.files import Files
 from workflows.settings import load_settings
 from workflows.settings.reading import BadSettings, users_own_path
+from workflows.settings.schema import schema_text
 from workflows.settings.trust import approval_path
 
 BOX = '[targets.box]\nchip = "mi300x"\ntransport = "ssh"\nhost = "gpu-box"\n'
@@ -87,3 +90,12 @@ def test_an_approval_of_version_1_still_opens(tmp_path):
     box = {"chip": "mi300x", "transport": "ssh", "host": "gpu-box"}
     record.write_text(json.dumps({"version": 1, "path": "", "settings": {"targets.box": box}}))
     assert settings_from(tmp_path, f"version = 1\n{BOX}", trusted=False).named("box").place.host == "gpu-box"
+
+
+def test_the_schema_is_current_and_tells_good_settings_from_bad():
+    text = (Path(__file__).parents[2] / "editor-client/lanewise.schema.json").read_text()
+    assert text == schema_text(), "Run scripts/write_settings_schema.py."
+    accepts = jsonschema.Draft202012Validator(json.loads(text)).is_valid
+    assert accepts({"targets": {"box": {"chip": "mi300x", "container": "docker run -i image"}}})
+    assert not accepts({"targets": {"box": {"chip": "mi301x"}}})
+    assert not accepts({"defaults": {"hpi": "mi250"}})

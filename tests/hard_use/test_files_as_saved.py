@@ -1,0 +1,58 @@
+import codecs
+
+import pytest
+
+from tests.command_line import places
+
+SETTINGS = "# réglages\n[severity]\nbank-conflict = 'error'\n"
+WAYS = {
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "bom": lambda text: codecs.BOM_UTF8 + text.encode(),
+    "latin-1": lambda text: text.encode("latin-1"),
+    "utf-16": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "tabs": lambda text: text.replace("  ", "\t").encode(),
+}
+
+
+def test_each_way_of_saving_gives_the_same_findings(lanewise, cases, tmp_path):
+    text = (cases / "findings/transpose.cu").read_text() + "// déjà vu\n"
+    lanewise.write("clean/k.cu", text)
+    lanewise.write("clean/lanewise.toml", SETTINGS)
+    for name, saved in WAYS.items():
+        (folder := tmp_path / f"à {name}").mkdir()
+        (folder / "k.cu").write_bytes(saved(text))
+        (folder / "lanewise.toml").write_bytes(saved(SETTINGS))
+    lanewise.write("clean/header.cuh", text)
+    lanewise.write("clean/hip.cpp", text + "#include <hip/hip_runtime.h>\n")
+    (tmp_path / "clean/link.cu").symlink_to(lanewise.write("elsewhere/real.cu", text))
+    names = [*(f"à {name}/k.cu" for name in WAYS), *(f"clean/{name}" for name in ("header.cuh", "hip.cpp", "link.cu"))]
+
+    def said(findings, name):
+        own = (each for each in findings if each["path"] == str(tmp_path / name))
+        return [(each["line"], each["code"], each["severity"]) for each in own]
+
+    findings = lanewise.json("check", "clean/k.cu", *names, status=1)["findings"]
+    assert [each[1:] for each in said(findings, "clean/k.cu")][:1] == [("bank-conflict", "error")]
+    assert {name: said(findings, name) for name in names} == dict.fromkeys(names, said(findings, "clean/k.cu"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "#define A0 x x\n"
+        + "".join(f"#define A{n + 1} A{n} A{n}\n" for n in range(60))
+        + "__global__ void k() { A60; }",
+        "__global__ void k(int* p) { p[" + "(" * 20_000 + "0" + ")" * 20_000 + "] = 1; }",
+        "__global__ void k(int* p) " + "{ if (p[0]) " * 5_000 + ";" + "}" * 5_000,
+        '#include "k.cu"\n#include "k.cu"\n__global__ void k() {}',
+    ],
+    ids=["macros", "parentheses", "blocks", "includes"],
+)
+def test_a_source_beyond_the_limits_is_no_crash_and_no_hang(lanewise, text):
+    lanewise.write("k.cu", text)
+    assert places(lanewise.json("check", "k.cu", status=0)) == []
+
+
+def test_a_source_that_is_too_large_is_refused(lanewise, tmp_path):
+    (tmp_path / "k.cu").write_bytes(b" " * (33 << 20))
+    assert "over 32 MB" in lanewise.refusal("check", "k.cu")
