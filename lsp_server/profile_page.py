@@ -1,5 +1,6 @@
 """A profile as a page: the roofline, each kernel's hot lines, and the diagnoses."""
 
+import re
 from collections.abc import Iterator
 from html import escape
 
@@ -25,7 +26,7 @@ def _rooflines(profile: Profile) -> str:
     needed = ("flops", "dram_bytes", "seconds", "peak_flops", "peak_bandwidth")
     placed = [kernel for kernel in profile.kernels if all(map(kernel.get, needed))][:_MOST_KERNELS]
     if not placed:
-        return "<p>This profile lacks a time, a count of operations or the chip's peaks, so there is no roofline.</p>"
+        return "<p>No kernel here has both a time and a count of FLOPs, so there is no roofline to draw.</p>"
     caption = f"FLOPs a second against FLOPs a byte, {provenance(profile)}."
     groups = grouped(placed, lambda kernel: f"{kernel.count('peak_flops'):.1e}")
     return "".join(_roofline(caption, group) for group in groups)
@@ -51,4 +52,8 @@ def _kernel(kernel: Kernel, diagnoses: list[str]) -> Iterator[str]:
             f'<td><div class="bar" style="width: {6 * kernel.share(line):.1f}rem"></div></td>'
             f"<td>{escape(line_hint(kernel, line))}</td></tr>"
         )
-    yield f"</table><ul>{''.join(f'<li>{escape(message)}</li>' for message in diagnoses)}</ul>"
+    yield f"</table><ul>{''.join(f'<li>{_marked(message)}</li>' for message in diagnoses)}</ul>"
+
+
+def _marked(text: str) -> str:
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))

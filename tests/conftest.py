@@ -1,4 +1,6 @@
+import contextlib
 import os
+import time
 from pathlib import Path
 
 import pytest
@@ -6,6 +8,7 @@ from hypothesis import settings
 
 from backends.toolchains.offline import go_offline
 from backends.worker.client import Workers
+from lanewise.targets import Place
 from tests import clusters
 from tests.command_line import CommandLine
 from tests.sshd import serving
@@ -27,10 +30,12 @@ def pytest_runtest_setup(item):
 
 
 @pytest.fixture(autouse=True)
-def _nobodys_settings(tmp_path_factory, monkeypatch):
+def _nobodys_settings(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
-    monkeypatch.setenv("XDG_CONFIG_HOME", str(home / "config"))
-    monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CONFIG_HOME", str(home / "config"))
+        patch.setenv("XDG_STATE_HOME", str(home / "state"))
+        yield
 
 
 @pytest.fixture
@@ -38,10 +43,32 @@ def cases():
     return Path(__file__).parent / "cases"
 
 
+class WarmWorkers:
+    """Tests share workers, to import JAX once. Between tests no heartbeat is sent, so after a pause they are new."""
+
+    def __init__(self):
+        self.workers, self.last_used = Workers(), time.monotonic()
+
+    @contextlib.asynccontextmanager
+    async def lent(self):
+        if time.monotonic() - self.last_used > Place.silence_seconds / 2:
+            await self.workers.close()
+            self.workers = Workers()
+        yield self.workers
+        self.last_used = time.monotonic()
+
+
+@pytest.fixture(scope="session")
+async def warm_workers():
+    warm = WarmWorkers()
+    yield warm
+    await warm.workers.close()
+
+
 @pytest.fixture
-async def workspace(tmp_path):
-    """Default settings, and real workers."""
-    async with Workers() as workers:
+async def workspace(tmp_path, warm_workers, request):
+    """Default settings, and real workers. A test that may change the environment gets workers that start in it."""
+    async with Workers() if "monkeypatch" in request.fixturenames else warm_workers.lent() as workers:
         files = Files()
         yield Workspace(files, load_settings(tmp_path, files, trusted=True), workers)
 

@@ -55,8 +55,9 @@ async function portToPallas(user: User): Promise<void> {
   await user.photograph("pallas");
   await user.presses("Accept");
   await user.seesTab(/rmsnorm_pallas.py$/);
-  await user.takeLens("Profile");
-  await user.sees(ROW, /Profile rmsnorm_pallas.py.*done/);
+  await user.open("matmul.py", 8);
+  await user.command("Profile");
+  await user.sees(ROW, /Profile matmul.py.*done/);
   await user.command("Show profile report");
   await user.inPage("svg circle");
   await user.photograph("report-light");

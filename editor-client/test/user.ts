@@ -11,7 +11,7 @@ export class User {
   async pick(text: string, row = text): Promise<void> {
     await this.page.locator(".quick-input-widget input").first().fill(text);
     await this.page.locator(".quick-input-list .monaco-list-row", { hasText: row }).first().click();
-    await this.page.mouse.move(200, 600);
+    await this.page.mouse.move(20, 600);
   }
 
   async command(title: string, category = "Lanewise"): Promise<void> {

@@ -42,7 +42,8 @@ def without_lanewise(home):
     (home / "bin/python3").chmod(0o755)
     folders = (folder for folder in os.environ["PATH"].split(":") if not Path(folder, "lanewise").exists())
     pip = dict.fromkeys(("PIP_NO_DEPS", "PIP_NO_INDEX", "PIP_IGNORE_INSTALLED"), "1")
-    return {**os.environ, **pip, "PYTHONPATH": "", "PATH": ":".join([str(home / "bin"), *folders])}
+    # With VSCODE_CLI, the editor does not take its PATH from a login shell.
+    return {**os.environ, **pip, "VSCODE_CLI": "1", "PYTHONPATH": "", "PATH": ":".join([str(home / "bin"), *folders])}
 
 
 @contextlib.contextmanager
@@ -74,7 +75,8 @@ def test_from_first_use_to_reviewed_ports(tmp_path, cases, sshd):
     workspace.mkdir()
     for name in ("hip/reduce_mixed.cu", "hip/drive_cuda.h", "pallas/rmsnorm.py", "profiles/column.cu"):
         shutil.copy(cases / name, workspace)
-    shutil.copy(cases / "findings/transpose.cu", workspace)
+    for name in ("findings/transpose.cu", "profiles/matmul.py"):
+        shutil.copy(cases / name, workspace)
     (workspace / "plain.py").write_text("print('No kernel is here.')\n")
     settings = Path(os.environ["XDG_CONFIG_HOME"], "lanewise/lanewise.toml")
     settings.parent.mkdir(parents=True)

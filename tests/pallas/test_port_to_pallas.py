@@ -21,7 +21,7 @@ CASES = ["attention", "linear_gelu", "rmsnorm", "softmax_ragged"]
 
 
 @pytest.mark.needs("libtpu")
-@pytest.mark.parametrize(("name", "chip"), zip(CASES, TPUS, strict=True), ids=CASES)
+@pytest.mark.parametrize(("name", "chip"), list(zip(CASES, TPUS, strict=True)), ids=CASES)
 async def test_a_case_is_verified(cases, workspace, tmp_path, name, chip):
     request = PortRequest(cases / "pallas" / f"{name}.py", "pallas", tmp_path, Options(chip.name, seed=1))
     outcome = await port_to_pallas(request, workspace)

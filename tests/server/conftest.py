@@ -122,7 +122,7 @@ class Editor:
         hover = await self.client.text_document_hover_async(params)
         return hover.contents.value if hover else ""
 
-    async def execute(self, command, **argument):
+    async def execute(self, command, /, **argument):
         return await self.client.workspace_execute_command_async(types.ExecuteCommandParams(command, [argument]))
 
     async def take(self, action):

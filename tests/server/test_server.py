@@ -51,7 +51,8 @@ async def test_the_chosen_target_decides_what_is_said(editor, cases):
         types.DidChangeConfigurationParams({"lanewise": {"target": "rx7900"}})
     )
     await editor.shows("r.cu")
-    assert list(await editor.actions("r.cu")) == ["Port to HIP (for rx7900)", "Run on target (h100)"]
+    ports = ["Port to HIP (for rx7900)", "Port to Pallas (kernel, for tpu-v6e)", "Port to JAX (kernel, for tpu-v6e)"]
+    assert list(await editor.actions("r.cu")) == [*ports, "Run on target (h100)", "Tune block sizes", "Optimize"]
 
 
 async def test_it_is_silent_in_files_with_no_kernel_work_and_offers_inputs_where_there_is(editor):

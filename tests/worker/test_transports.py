@@ -188,7 +188,7 @@ class TestOverSsh:
         (small := tmp_path / "small").mkdir()
         mount = f'mount -t tmpfs -o size=1m none {small} && TMPDIR={small} exec "$@"'
         scripts.place = replace(scripts.place, container=("unshare", "-m", "sh", "-c", mount, "sh"))
-        with pytest.raises(CannotRun, match=f"No space left on device .* Free some in {small}"):
+        with pytest.raises(CannotRun, match=f"No space left on device .*Free some in {small}"):
             await scripts.run("pass", data=[DataFile(tmp_path / "big", bytes(2 << 20))])
         assert await scripts.run("pass") == 0
 
