@@ -56,7 +56,8 @@ async function portToPallas(user: User): Promise<void> {
   await user.presses("Accept");
   await user.seesTab(/rmsnorm_pallas.py$/);
   await user.open("matmul.py", 8);
-  await user.command("Profile");
+  await user.sees(".codelens-decoration", "VMEM");
+  await user.takeLens("Profile");
   await user.sees(ROW, /Profile matmul.py.*done/);
   await user.command("Show profile report");
   await user.inPage("svg circle");
