@@ -1,5 +1,6 @@
 """The process that runs one job. Its answer goes down a pipe of its own, so nothing that it prints is an answer."""
 
+import contextlib
 import faulthandler
 import importlib
 import os
@@ -59,7 +60,8 @@ def main(folder: Path, cache: Path, replies: int) -> None:
         lifeline = os.dup(0)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         order = read_frame(lambda size: os.read(lifeline, size))
-        threading.Thread(target=_die_with_supervisor, args=[lifeline, folder], daemon=True).start()
+        guard = threading.Thread(target=_die_with_supervisor, args=[lifeline, folder], daemon=True)
+        guard.start()
 
         def send(frame: Frame) -> None:
             out.writelines(frame.pieces())
@@ -75,7 +77,11 @@ def main(folder: Path, cache: Path, replies: int) -> None:
         os.environ[JOB_VARIABLE] = str(folder)
         if order.body["device"] == "none":
             go_offline()
-        send(_answer(lambda: _run(JobDecoder(order.attachments, tree).decode(order.body["job"]), context), tree))
+        answer = _answer(lambda: _run(JobDecoder(order.attachments, tree).decode(order.body["job"]), context), tree)
+        with contextlib.suppress(BrokenPipeError):
+            send(answer)
+        # The supervisor now ends the whole family. If it has just died, the guard must, so this cannot leave first.
+        guard.join()
         os._exit(0)
 
 

@@ -11,7 +11,7 @@ class ClientOptions(BaseModel):
     trusted: bool = False
     target: str | None = None
     python: str | None = None
-    default_python: str | None = Field(None, alias="defaultPython")
+    default_python: str | None = Field(default=None, alias="defaultPython")
     """The workspace's interpreter, for when neither `python` nor the settings name one."""
     heat: bool = False
     """Whether the client takes `lanewise/heat`."""

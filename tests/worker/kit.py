@@ -36,10 +36,10 @@ class Scripts:
     def _take(self, stream, data):
         self.output += data
 
-    async def start_family(self):
+    async def start_family(self, text=FAMILY):
         """The job, and the numbers of its supervisor, its child, its grandchild and a daemon that it left."""
         self.output = b""
-        job = asyncio.ensure_future(self.run(FAMILY))
+        job = asyncio.ensure_future(self.run(text))
         while not self.output.endswith(b"\n"):
             assert not job.done(), job.result()
             await asyncio.sleep(0.01)

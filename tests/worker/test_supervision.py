@@ -13,7 +13,7 @@ from lanewise.errors import Faulted, LostWorker
 from lanewise.jobs import Limits
 from lanewise.jobs.scripts import RunScript
 from lanewise.targets import Place
-from tests.worker.kit import ROOMY, Scripts, all_end, eventually
+from tests.worker.kit import FAMILY, ROOMY, Scripts, all_end, eventually
 
 
 @pytest.fixture(params=["started", pytest.param("forked", marks=pytest.mark.slow)])
@@ -65,6 +65,20 @@ async def test_a_killed_workers_private_folder_goes_with_the_next_worker(scripts
     assert await all_end(*family)
     await scripts.run("pass")
     assert await eventually(lambda: not scratch.exists())
+
+
+async def test_a_job_that_ends_as_its_worker_is_killed_leaves_no_daemon(scripts, tmp_path):
+    gate = tmp_path / "gate"
+    ending = f"while not os.path.exists({str(gate)!r}): time.sleep(0.01)\n    os.unlink({str(gate)!r})"
+    job, supervisor, *family = await scripts.start_family(FAMILY.replace("time.sleep(600)", ending))
+    os.kill(supervisor, signal.SIGSTOP)
+    gate.touch()
+    await eventually(lambda: not gate.exists())
+    await asyncio.sleep(0.5)
+    os.kill(supervisor, signal.SIGKILL)
+    with pytest.raises(LostWorker):
+        await job
+    assert await all_end(*family)
 
 
 async def test_a_timed_job_has_the_device_to_itself_across_workers(tmp_path, monkeypatch):

@@ -7,7 +7,8 @@ from workflows.settings.model import SettingsFile
 
 
 def schema_text() -> str:
-    schema = SettingsFile.model_json_schema() | {"title": "lanewise.toml"}
+    schema = SettingsFile.model_json_schema()
+    schema["title"] = "lanewise.toml"
     # What validators decide is not in the model's own schema.
     target = schema["$defs"]["TargetSettings"]["properties"]
     target["chip"]["enum"] = list(CHIPS)
