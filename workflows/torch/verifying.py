@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from analyzers.rules.reported.pytorch import DIVERGING_LAYER
 from lanewise.errors import Faulted, Unavailable
+from lanewise.jobs import Job, R
 from lanewise.jobs.torch_models import Baseline, CompileNnx, Example, Run, RunNnx, RunTorch
 from lanewise.programs import PythonProgram
 from lanewise.sources import Source
@@ -20,6 +21,7 @@ from workflows.torch.judging import Judge
 from workflows.torch.loading import load_original
 from workflows.workspace import Workspace
 
+_LAYERS_A_LIMIT = 40
 _NOTHING_COMPARED = Evidence.skipped("coverage", "Nothing was compared.")
 
 
@@ -61,9 +63,14 @@ class Reference:
         workspace.progress(f"Compiling {port.main.path.name} for {self.target.chip.name}, and comparing it")
         return sum(await together(self._compiled(port, workspace), self._compared(port, workspace)), device)
 
+    async def _run(self, job: Job[R], workspace: Workspace) -> R:
+        """The time limit is meant for one kernel, and compiling a network takes time for every layer."""
+        shares = max(1, len(self.baseline.layers) / _LAYERS_A_LIMIT)
+        return await workspace.run(job, self.target, seconds=workspace.settings.limits.seconds * shares)
+
     async def _compiled(self, port: PythonProgram, workspace: Workspace) -> Evidence:
         try:
-            compiler = await workspace.run(CompileNnx(port, self.baseline.full, self.target.tpu), self.target)
+            compiler = await self._run(CompileNnx(port, self.baseline.full, self.target.tpu), workspace)
         except Unavailable as missing:
             return Evidence.skipped("compile", str(missing))
         except Faulted as fault:
@@ -77,7 +84,7 @@ class Reference:
         baseline = self.baseline
         try:
             job = RunNnx(port, baseline.tried, baseline.weights, baseline.trials, self.seed)
-            runs = await workspace.run(job, self.target)
+            runs = await self._run(job, workspace)
         except Unavailable as missing:
             return Evidence.skipped("emulate", str(missing)) + _NOTHING_COMPARED
         except Faulted as fault:
