@@ -18,7 +18,7 @@ from lanewise.errors import CannotRun
 from lanewise.jobs.torch_models import Reading, Run, RunNnx, Subject, Trial
 
 # Each program runs a few times at small sizes, so compiling it is most of the cost.
-_QUICKLY = {"xla_backend_optimization_level": 0, "xla_llvm_disable_expensive_passes": True}
+_QUICKLY: dict[str, Any] = {"xla_backend_optimization_level": 0, "xla_llvm_disable_expensive_passes": True}
 
 
 def run(job: RunNnx, context: Context) -> tuple[Run, ...]:
