@@ -47,7 +47,7 @@ def test_without_pytorch_the_message_says_where_to_point(lanewise):
 
 
 @pytest.mark.needs("torch")
-@pytest.mark.skipif("MAXTEXT_PYTHON" not in os.environ, reason="Set MAXTEXT_PYTHON to a Python that has maxtext.")
+@pytest.mark.maxtext
 def test_a_decoder_is_built_from_the_real_maxtext(lanewise, cases):
     options = "--to", "jax", "--style", "maxtext", "-o", ".", "--python", os.environ["MAXTEXT_PYTHON"]
     report = lanewise.json("port", cases / "torch/decoder.py", *options, status=0)
