@@ -102,6 +102,9 @@ class Unit:
         callers = (each for each in self.functions if function.name in self.syntax.text(each.body))
         return [(each, call) for each in callers for call in self.calls_in(each) if self.callee(call) is function]
 
+    def overloads(self, name: str) -> list[Function]:
+        return self._by_name.get(name, [])
+
     def defines(self, name: str) -> bool:
         """Whether there is a function of this name."""
         return name in self._by_name

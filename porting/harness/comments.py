@@ -59,10 +59,8 @@ def kernel_named_in(text: str) -> str | None:
 def commented_call(kernel: Function, comment: Comment, is_hip: bool, own: Comment | None = None) -> Call:
     """A candidate's `own` comment gives its grid and template arguments. The inputs are always the original's."""
     try:
-        written = _parts(comment.text)[2]
         template_arguments, configuration, _ = _parts((own or comment).text)
-        signature = parse_signature(written)
-        values = dict(zip((each.name for each in kernel.parameters), signature.args, strict=False)) | signature.keywords
+        _, values = launch_parts(comment.text, kernel)
         given = [(each, values[each.name]) for each in kernel.parameters if each.name in values]
         if missing := [each.name for each in kernel.parameters if each.name not in values and not each.value]:
             raise CannotRun(f"The launch comment gives `{kernel.name}` no value for {', '.join(missing)}.")
@@ -79,6 +77,14 @@ def commented_call(kernel: Function, comment: Comment, is_hip: bool, own: Commen
         )
     except CannotRun as error:
         raise CannotRun(f"{comment.span.path}:{comment.span.line}: {error}") from None
+
+
+def launch_parts(text: str, kernel: Function) -> tuple[str, dict[str, object]]:
+    """A comment's grid and block as C++, with the names of sizes left in, and its values by name."""
+    _, configuration, written = _parts(text)
+    signature = parse_signature(written)
+    by_place = dict(zip((each.name for each in kernel.parameters), signature.args, strict=False))
+    return _dim3s(configuration), by_place | signature.keywords
 
 
 def _parts(text: str) -> tuple[str | None, str, str]:

@@ -1,0 +1,276 @@
+"""The host function that stands for a kernel: the user's own, or one written from a launch comment or a launch site.
+
+Both the lifter and the emulator run this one function, so they cannot disagree about how the kernel is launched.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from tree_sitter import Node
+
+from analyzers.cuda import syntax
+from analyzers.cuda.evaluation import Evaluator
+from analyzers.cuda.names import Declaration
+from analyzers.cuda.unit import Function, Launch, Unit
+from lanewise.chips import Gpu
+from lanewise.errors import CannotRun
+from lanewise.programs import NativeProgram
+from lanewise.spans import Span
+from porting.from_cuda.interface import Parameter
+from porting.from_cuda.refusal import Unsupported
+from porting.from_cuda.running.host import Host
+from porting.from_cuda.running.values import dtype_of, scalar_of
+from porting.harness.calls import takes_buffer
+from porting.harness.comments import Comment, add_comment, commented_call, comments_by_kernel, launch_parts
+
+_WRITTEN = "lanewise_launch"
+_WORD = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
+
+
+@dataclass(frozen=True)
+class Launcher:
+    name: str
+    """The port's."""
+    program: NativeProgram
+    unit: Unit
+    function: Function
+    parameters: tuple[Parameter, ...]
+    kernels: tuple[Function, ...]
+    lanes: int
+    examples: dict[str, object] = field(default_factory=dict)
+    """What the user's own launch gives the parameters, as far as that is known."""
+
+    @property
+    def is_written(self) -> bool:
+        return self.function.name == _WRITTEN
+
+    @property
+    def span(self) -> Span:
+        return self.unit.syntax.span(self.kernels[0].name_node)
+
+    @property
+    def sizes(self) -> list[str]:
+        return [each.name for each in self.parameters if each.kind == "size"]
+
+    @property
+    def example_sizes(self) -> dict[str, int]:
+        return {name: value for name in self.sizes if type(value := self.examples.get(name)) is int}
+
+
+def launchers(program: NativeProgram, chip: Gpu, entry: str | None, inputs: str | None) -> Iterator[Launcher]:
+    """The best first. `entry` names a kernel, or a host function that launches some."""
+    unit = Unit(program, chip)
+    comments = comments_by_kernel(program, unit)
+    kernels, hosts = _chosen(unit, program, entry)
+    kernel = kernels[0]
+    if inputs is not None or (len(kernels) == 1 and kernel.name in comments):
+        comment = comments[kernel.name][0] if inputs is None else Comment(Span(program.main.path), inputs)
+        yield from _from_comment(program, chip, kernel, comment)
+        return
+    for host in hosts:
+        if (parameters := _parameters(unit, host, chip.lanes)) is not None:
+            name = kernel.name if len(kernels) == 1 and entry != host.name else host.name
+            yield Launcher(name, program, unit, host, parameters, tuple(kernels), chip.lanes)
+    if len(kernels) > 1:
+        names = ", ".join(each.name for each in kernels)
+        raise CannotRun(f"The host code takes more than pointers and numbers. Choose from {names} with --entry.")
+    for launch in unit.launches_of(kernel)[:1]:
+        yield from _Site(unit, launch, kernel).launchers(program, chip)
+        return
+    comment_text = add_comment(kernel, unit).edits[0].text.strip()
+    raise CannotRun(f"`{kernel.name}` is never launched in this file. Put `{comment_text}` above it, with its real sizes.")
+
+
+def _chosen(unit: Unit, program: NativeProgram, entry: str | None) -> tuple[list[Function], list[Function]]:
+    """The kernels that are meant, and the host functions that launch just those."""
+    by_name = {kernel.name: kernel for kernel in reversed(unit.kernels)}
+    launched: dict[Function, list[str]] = {}
+    for launch in unit.launches:
+        if launch.enclosing and launch.kernel in by_name:
+            launched.setdefault(launch.enclosing, []).append(launch.kernel)
+    names = [kernel.name for kernel in unit.kernels if unit.syntax.span(kernel.node).path == program.main.path]
+    names = list(dict.fromkeys(names or by_name))
+    hosts = [host for host in launched if host.name == entry or (not entry and set(launched[host]) >= set(names))]
+    if entry in by_name or (not entry and len(names) == 1):
+        name = entry or names[0]
+        return [by_name[name]], [host for host, own in launched.items() if set(own) == {name}]
+    if hosts:
+        return [by_name[name] for name in dict.fromkeys(launched[hosts[0]])], hosts[:1]
+    file = program.main.path.name
+    if not names:
+        raise CannotRun(f"{file} has no kernel, so there is nothing to port.")
+    lacking = f"no kernel or launcher named {entry}" if entry else "several kernels"
+    raise CannotRun(f"{file} has {lacking}. Choose from {', '.join(names)} with --entry.")
+
+
+def _parameters(unit: Unit, function: Function, lanes: int) -> tuple[Parameter, ...] | None:
+    is_member = any(each.type == "field_declaration_list" for each in syntax.ancestors(function.node))
+    if is_member or function.name == "main" or any(each.kind != "type_parameter" for each in function.template_parameters):
+        return None
+    try:
+        found = tuple(_parameter(unit, function, each, lanes) for each in function.parameters)
+    except Unsupported:
+        return None
+    return found if any(each.kind == "buffer" for each in found) else None
+
+
+def _parameter(unit: Unit, function: Function, declaration: Declaration, lanes: int) -> Parameter:
+    types, name = Host(unit, lanes), declaration.name
+    types.scope.update({each.name: types.type_spelt("float") for each in function.template_parameters})
+    kind = types.declared_type(declaration)
+    if kind.name.endswith("Stream_t"):
+        return Parameter(name, "stream")
+    try:
+        if takes_buffer(declaration) and kind.element:
+            scalar = scalar_of(kind.element)
+            if scalar.kind == "float" and scalar.size == 8:
+                raise Unsupported(f"`{name}` holds doubles, and a TPU has no 64-bit floats. Make it `float`.")
+            if any(scalar_of(each) != scalar for _, _, each in kind.element.fields):
+                raise Unsupported(f"`{name}` holds structures of mixed types. Give each member a buffer of its own.")
+            return Parameter(name, "buffer", dtype_of(scalar))
+        return Parameter(name, "size" if "int" in dtype_of(kind) else "scalar", dtype_of(kind))
+    except Unsupported as refusal:
+        raise Unsupported(str(refusal), unit.syntax.span(declaration.node)) from None
+
+
+def _from_comment(program: NativeProgram, chip: Gpu, kernel: Function, comment: Comment) -> Iterator[Launcher]:
+    call = commented_call(kernel, comment, program.main.language == "hip")
+    configuration, values = launch_parts(comment.text, kernel)
+    sizes = {each.name for each in kernel.parameters}
+    configuration = _WORD.sub(lambda word: word[0] if word[0] in sizes else str(values.get(word[0], word[0])), configuration)
+    yield from _written(program, chip, kernel, list(call.template_arguments), configuration, {}, values)
+
+
+class _Site:
+    """Spells a launch in terms of the kernel's own parameters, looking through the host's variables."""
+
+    def __init__(self, unit: Unit, launch: Launch, kernel: Function) -> None:
+        self._unit, self._launch, self._kernel, self._text = unit, launch, kernel, unit.syntax.text
+        self._given: dict[str, str] = {}
+        self._examples: dict[str, object] = {}
+        self._extra: dict[str, str] = {}
+        """Sizes that only the grid or the block needs, by their text."""
+        for parameter, node in zip(kernel.parameters, launch.arguments, strict=False):
+            if parameter.is_scalar:
+                if node.type != "number_literal":
+                    self._given.setdefault(self._key(node), parameter.name)
+                if (value := Evaluator(unit).constant(node)) is not None:
+                    self._examples[parameter.name] = value
+
+    def launchers(self, program: NativeProgram, chip: Gpu) -> Iterator[Launcher]:
+        configuration = ", ".join(map(self._spelt, self._launch.configuration[:3]))
+        templates = [self._template_argument(node) for node in self._launch.template_arguments]
+        unwritten = self._kernel.template_parameters[len(templates) :]
+        templates += ["float" for each in unwritten if each.kind == "type_parameter" and not each.value]
+        yield from _written(program, chip, self._kernel, templates, configuration, self._extra, self._examples)
+
+    def _key(self, node: Node) -> str:
+        return "".join(self._text(syntax.unwrapped(node)).split())
+
+    def _template_argument(self, node: Node) -> str:
+        if (value := Evaluator(self._unit).constant(node)) is not None:
+            return str(value)
+        own = [each.name for each in self._launch.enclosing.template_parameters] if self._launch.enclosing else []
+        written = self._unit.names.underlying(syntax.field(node, "type") or node)
+        return "float" if written in ("scalar_t", *own) else written
+
+    def _spelt(self, node: Node) -> str:
+        names = self._unit.names
+        if self._key(node) in self._given:
+            return self._given[self._key(node)]
+        if node.type in ("identifier", "type_identifier") and (declaration := names.resolve(node)):
+            return self._variable(declaration, node)
+        is_method = node.type == "call_expression" and syntax.field(node, "function", "field") is not None
+        owner = syntax.field(node, "argument") if node.type == "field_expression" else None
+        is_axis = owner is not None and self._text(syntax.field(node, "field")) in ("x", "y", "z")
+        if is_method or node.type == "subscript_expression" or (owner and not is_axis):
+            return self._unknown(node)
+        if node.type == "sizeof_expression":
+            return self._text(node) if re.search(r"float|int|char|double", self._text(node)) else "sizeof(float)"
+        return " ".join(map(self._spelt, node.children)) if node.children else self._text(node)
+
+    def _variable(self, declaration: Declaration, use: Node) -> str:
+        value, changes = declaration.value, self._unit.names.changes(declaration)
+        is_local = self._unit.enclosing(declaration.node) is not None
+        if declaration.kind == "alias" or (not is_local and "const" in " ".join(declaration.qualifiers)):
+            return declaration.name
+        last = {self._text(syntax.field(each, "left", "field")): each for each in changes if each.end_byte < use.start_byte}
+        if any(self._text(syntax.field(each, "operator")) != "=" for each in last.values()):
+            return self._unknown(use)
+        value = syntax.field(last.pop(""), "right") if "" in last else value
+        if declaration.base == "dim3":
+            is_list = value is not None and value.type.endswith("_list")
+            whole = f"dim3({', '.join(map(self._spelt, syntax.parts(value) if is_list else filter(None, [value])))})"
+            axes = (self._spelt(syntax.field(last[axis], "right") or use) if axis in last else f"{whole}.{axis}" for axis in "xyz")
+            return f"dim3({', '.join(axes)})" if last else whole
+        if value is None or declaration.kind == "parameter" or declaration.name in _WORD.findall(self._text(value)):
+            return self._unknown(use)
+        spelt = self._spelt(syntax.parts(value)[0] if value.type.endswith("_list") else value)
+        return f"int({spelt})" if re.search(r"ceil|float|double", spelt) else f"({spelt})"
+
+    def _unknown(self, node: Node) -> str:
+        """It is named after the variable that holds it, where there is one."""
+        holder = syntax.field(node.parent, "declarator") if node.parent and node.parent.type == "init_declarator" else node
+        name = "_".join(re.findall(r"\w+", self._text(holder)))
+        taken = {each.name for each in self._kernel.parameters}
+        return self._extra.setdefault(self._key(node), f"{name}_" if name in taken else name)
+
+
+def _written(
+    program: NativeProgram,
+    chip: Gpu,
+    kernel: Function,
+    templates: list[str],
+    configuration: str,
+    extra: dict[str, str],
+    examples: dict[str, object],
+) -> Iterator[Launcher]:
+    """A grid that is a number is first taken for an example of one that covers the sizes."""
+    bound = dict(zip((each.name for each in kernel.template_parameters), templates, strict=False))
+    declared = [
+        _WORD.sub(lambda word: bound.get(word[0], word[0]), each.type) + f" {each.name}" for each in kernel.parameters
+    ]
+    declared += [f"int {name}" for name in dict.fromkeys(extra.values())]
+    scope = kernel.qualified_name.rpartition("::")[0]
+    callee = kernel.qualified_name + (f"<{', '.join(templates)}>" if templates else "")
+    arguments = ", ".join(each.name for each in kernel.parameters)
+
+    def launcher(configuration: str) -> Launcher:
+        text = f"\nusing namespace {scope};" if scope else ""
+        text += f"\nvoid {_WRITTEN}({', '.join(declared)}) {{ {callee}<<<{configuration}>>>({arguments}); }}\n"
+        whole = replace(program, units=(replace(program.main, text=program.main.text + text), *program.units[1:]))
+        unit = Unit(whole, chip)
+        own = next(each for each in unit.kernels if each.node.start_byte == kernel.node.start_byte)
+        function = next((each for each in unit.functions if each.name == _WRITTEN), None)
+        if function is None:
+            raise Unsupported("The syntax of this file could not be read to its end.", unit.syntax.span(own.name_node))
+        parameters = tuple(_parameter(unit, function, each, chip.lanes) for each in function.parameters)
+        return Launcher(kernel.name, whole, unit, function, parameters, (own,), chip.lanes, examples)
+
+    plain = launcher(configuration)
+    if covering := _covering(plain):
+        yield launcher(covering)
+    yield plain
+
+
+def _covering(launcher: Launcher) -> str | None:
+    """`<<<4, 256>>>` with `n=1000` is `<<<(n + 255) / 256, 256>>>`. None if no axis of the grid is like that."""
+    launch, evaluator = launcher.unit.launches[-1], Evaluator(launcher.unit)
+    grid, block = (evaluator.dim3(each) for each in launch.configuration[:2])
+    numbers = [each for each in (*grid, *block) if isinstance(each, int)]
+    unused, axes = launcher.example_sizes, []
+    if len(numbers) < 6:
+        return None
+    for count, threads in zip(numbers[:3], numbers[3:], strict=True):
+        tiles = dict.fromkeys((threads, 1, numbers[3], *(1 << bits for bits in range(1, 13))))
+        if count == 1:
+            tiles = {threads: None} if threads > 1 else {}
+        everything = {" * ".join(unused): math.prod(unused.values())} if len(unused) > 1 and numbers[1] == 1 else {}
+        options = ((name, tile) for tile in tiles for name, size in (unused | everything).items() if -(-size // tile) == count)
+        name, tile = next(options, ("", 0))
+        axes.append(f"({name} + {tile - 1}) / {tile}" if name else str(count))
+        unused = {each: size for each, size in unused.items() if each != name}
+    rest = map(launcher.unit.syntax.text, launch.configuration[1:])
+    return None if axes == [*map(str, grid)] else ", ".join([f"dim3({', '.join(axes)})", *rest])

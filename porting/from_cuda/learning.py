@@ -1,0 +1,103 @@
+"""Finds formulas that hold at all sizes, and the sizes at which they do not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from porting.from_cuda.formulas import Axis, Program, walk
+from porting.from_cuda.generalizing import Generalizer, at_sizes
+from porting.from_cuda.launchers import Launcher
+from porting.from_cuda.plans import Domain, Plan, Planner, is_rounded_up
+from porting.from_cuda.recovering.stages import Run, run_at
+from porting.from_cuda.refusal import CannotLift, TooLarge, Unsupported
+from porting.from_cuda.running.host import Condition
+from porting.from_cuda.shaping import Shaped, shaped
+from porting.from_cuda.sizes import Sizes
+
+# Work is counted in nodes, so that the result does not depend on the machine. A million take about a second.
+_HEAVY_RUN, _PROBING_WORK = 1_500_000, 4_000_000
+_BLOCK_LIMITS = (2048, 1024, 512, 256, 128, 64, 32)
+
+
+@dataclass(frozen=True)
+class Learnt:
+    shaped: Shaped
+    domain: Domain
+    runs: Sequence[Run]
+
+
+def learn(launcher: Launcher, planner: Planner) -> Learnt:
+    refusals: list[CannotLift] = []
+    for plan in planner.plans():
+        try:
+            return _attempt(launcher, planner, plan)
+        except Unsupported:
+            raise
+        except CannotLift as refusal:
+            refusals.append(refusal)
+    telling = [each for each in refusals if each.span and not isinstance(each, TooLarge)]
+    raise (telling or refusals)[0]
+
+
+def _attempt(launcher: Launcher, planner: Planner, plan: Plan) -> Learnt:
+    runs = [run_at(launcher, plan.runs[0])]
+    runs += [run_at(launcher, sizes) for sizes in plan.runs[1 : 2 if runs[0].work > _HEAVY_RUN else 3]]
+    generalizer = Generalizer(runs)
+    program = generalizer.program()
+    if any(is_rounded_up(node.extent) for node in walk(program) if isinstance(node, Axis)):
+        raise CannotLift("It runs past its sizes where they do not fill a block.")
+    result = shaped(program, generalizer, runs)
+    shared = (each for each in runs[0].conditions if all(each in run.conditions for run in runs))
+    domain = replace(plan.domain, conditions=tuple(each for each in shared if not _is_trivial(each)))
+    return Learnt(result, _Prober(launcher, planner, program, runs[0]).settled(domain), runs)
+
+
+def _is_trivial(condition: Condition) -> bool:
+    """That a size is positive goes without saying."""
+    names = condition.left.names | condition.right.names
+    return all(condition.holds(dict.fromkeys(names, size)) for size in (1, 2, 3, 1 << 20)) and len(names) == 1
+
+
+class _Prober:
+    """Tries the formulas at further sizes, to assume no more and no less than is needed."""
+
+    def __init__(self, launcher: Launcher, planner: Planner, program: Program, run: Run) -> None:
+        self._launcher, self._planner, self._program, self._run = launcher, planner, program, run
+        self._work_left = _PROBING_WORK
+
+    def settled(self, domain: Domain) -> Domain:
+        multiples = {name: least for name, each in domain.multiples.items() if (least := self._least(name, each)) > 1}
+        domain = replace(domain, multiples=multiples)
+        inner = (name for name, tile in self._planner.tiles.items() if not tile and name not in domain.fixed)
+        return replace(domain, limits={name: most for name in inner if (most := self._most(name, domain))})
+
+    def _least(self, name: str, multiple: int) -> int:
+        size = self._run.sizes[name]
+        if self._holds({name: size + 1}):
+            return 1
+        while multiple % 2 == 0 and multiple > 2 and self._holds({name: size + multiple // 2}):
+            multiple //= 2
+        return multiple
+
+    def _most(self, name: str, domain: Domain) -> int | None:
+        """A size that the grid ignores may have to fit in one block."""
+        least = self._run.sizes[name]
+        beyond = (self._holds({name: domain.nearest(name, limit + 5)}) for limit in _BLOCK_LIMITS[:3])
+        if next((each for each in beyond if each is not None), True):
+            return None
+        return next((limit for limit in _BLOCK_LIMITS if limit > least and self._holds({name: limit})), least)
+
+    def _holds(self, changes: Sizes) -> bool | None:
+        """None if that would take too long to find out."""
+        sizes, work = {**self._run.sizes, **changes}, self._run.work
+        for name, size in changes.items():
+            work = work * size // self._run.sizes[name]
+        if work > self._work_left:
+            return None
+        try:
+            run = run_at(self._launcher, sizes)
+        except TooLarge:
+            return None
+        except CannotLift:
+            return False
+        self._work_left -= run.work // 2
+        return run.program == at_sizes(self._program, sizes)

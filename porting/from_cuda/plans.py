@@ -1,0 +1,170 @@
+"""Chooses the sizes to run a launcher at: a few to learn its formulas from, and others to compare the port at."""
+
+import bisect
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from porting.from_cuda.launchers import Launcher
+from porting.from_cuda.refusal import CannotLift, Unsupported
+from porting.from_cuda.running.host import Condition, Host
+from porting.from_cuda.sizes import Quotient, Size, Sizes
+
+_PRIMES = [n for n in range(2, 200) if all(n % each for each in range(2, n))]
+_PROBE, _WIDEST_TILE = 32, 1 << 14
+_SMALL_EXAMPLE = 7
+_COMPARED_WORK = 3_000_000
+_LONG, _VERY_LONG = 2_500, 1_200_000
+
+
+@dataclass(frozen=True)
+class Domain:
+    """The sizes at which the port does what the original does."""
+
+    multiples: dict[str, int] = field(default_factory=dict)
+    limits: dict[str, int] = field(default_factory=dict)
+    fixed: dict[str, int] = field(default_factory=dict)
+    powers: frozenset[str] = frozenset()
+    """Those that must be a power of two."""
+    conditions: tuple[Condition, ...] = ()
+
+    def nearest(self, name: str, wanted: int) -> int:
+        multiple = self.multiples.get(name, 1)
+        size = 1 << (wanted - 1).bit_length() if name in self.powers else -(-wanted // multiple) * multiple
+        return self.fixed.get(name, min(size, self.limits.get(name, size)))
+
+
+@dataclass(frozen=True)
+class Plan:
+    domain: Domain
+    runs: tuple[Sizes, ...]
+
+
+class Planner:
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher, self._names = launcher, launcher.sizes
+        self._threads = 256
+        self.small = self._small_sizes()
+        """Windows, steps and paddings, each with its least sensible value."""
+        self.large = [name for name in self._names if name not in self.small]
+        self._base = {name: self.small.get(name, _PROBE) for name in self._names}
+        self.tiles = {name: self._tile(name) for name in self.large}
+        """How much of each size a block takes, or 0 if the grid does not grow with it."""
+
+    def _dry_run(self, sizes: Sizes) -> Host:
+        host = Host(self._launcher.unit, self._launcher.lanes, dry=True)
+        try:
+            host.start(self._launcher.function, self._launcher.parameters, sizes)
+        except Unsupported:
+            raise
+        except CannotLift:
+            host.shapes.clear()
+        return host
+
+    def _small_sizes(self) -> dict[str, int]:
+        host = self._dry_run(dict.fromkeys(self._names, _PROBE))
+        self._threads = max((threads for _, threads in host.shapes), default=self._threads)
+        small = {name: 2 for name, size in self._launcher.example_sizes.items() if size <= _SMALL_EXAMPLE}
+        sums = list(host.derived)
+        for size in sums:
+            for quotient in (each for each in size.factors if isinstance(each, Quotient)):
+                small |= dict.fromkeys(quotient.divisor.names, 2)
+                sums.append(quotient.dividend)
+            for monomial, coefficient in size.terms if len(size.names) > 1 and len(size.terms) > 1 else ():
+                if coefficient < 0 or (coefficient == 2 and len(monomial) == 1):
+                    small |= {each: 3 if coefficient < 0 else 1 for each in monomial if isinstance(each, str)}
+        return small
+
+    def _tile(self, name: str) -> int:
+        def blocks(size: int) -> int:
+            return max((count for count, _ in self._dry_run({**self._base, name: size}).shapes), default=0)
+
+        def next_step(size: int) -> int | None:
+            now, reach = blocks(size), 1
+            while reach <= _WIDEST_TILE and blocks(size + reach) <= now:
+                reach *= 2
+            sizes = range(size + reach // 2, size + reach + 1)
+            return None if reach > _WIDEST_TILE else sizes[bisect.bisect(sizes, now, key=blocks)]
+
+        first = next_step(8 * _PROBE)
+        second = first and next_step(first)
+        return second - first if first and second else 0
+
+    def plans(self) -> Iterator[Plan]:
+        """Those that assume least come first."""
+        seen: list[tuple[Sizes, ...]] = []
+        for plan in self._plans():
+            if plan.runs not in seen:
+                seen.append(plan.runs)
+                yield plan
+
+    def _plans(self) -> Iterator[Plan]:
+        if not self._names:
+            yield Plan(Domain(), ({},))
+            return
+        yield self._plan(Domain())
+        for least in (1, 4, 32, self._threads):
+            multiples = {name: tile if tile > 1 else least for name, tile in self.tiles.items()}
+            yield self._plan(Domain({name: each for name, each in multiples.items() if each > 1}))
+            if least > 1 and 0 in self.tiles.values():
+                yield self._plan(Domain({name: least for name, tile in self.tiles.items() if not tile}))
+        inner = [name for name, tile in self.tiles.items() if not tile]
+        yield self._plan(Domain(powers=frozenset(inner or self.large)))
+        for name in inner:
+            yield self._plan(Domain(fixed={name: self._launcher.example_sizes.get(name, self._threads)}))
+        fixed = {name: self._launcher.example_sizes.get(name, self.small.get(name, self._threads)) for name in self._names}
+        if self.small:
+            yield self._plan(Domain(fixed={name: fixed[name] for name in self.small}))
+        yield Plan(Domain(fixed=fixed), (fixed,))
+
+    def _plan(self, domain: Domain) -> Plan:
+        """Within a run no two sizes are alike, and from run to run each changes in its own way."""
+        count = len(self.large)
+        least = {1: 17, 2: 11, 3: 7}.get(count, 5)
+        pool = [each for each in (_PRIMES if count < 5 else range(99)) if each >= least][: count + 2]
+        orders = (pool, pool[2:] + pool[:2], pool[:0:-1])
+        runs = []
+        for turn, order in enumerate(orders):
+            sizes = {name: low + (turn + at) % 3 for at, (name, low) in enumerate(self.small.items())}
+            for at, name in enumerate(self.large):
+                multiple, tile = domain.multiples.get(name, 1), self.tiles[name]
+                if name in domain.powers:
+                    sizes[name] = max(tile, 8) << (turn + at) % 3
+                elif multiple > 4:
+                    sizes[name] = multiple * ((turn + at) % 3 + (1 if count > 2 and multiple > 16 else 2))
+                else:
+                    sizes[name] = multiple * order[at] + (tile * (2 + turn if count == 1 else 1) if tile > 1 else 0)
+            runs.append({name: domain.fixed.get(name, sizes[name]) for name in self._names})
+        return Plan(domain, tuple(runs))
+
+    def example(self, domain: Domain, fallback: Sizes) -> Sizes:
+        """The user's own sizes, or else some that are worth a kernel."""
+        usual = {1: [1 << 16], 2: [512, 1024], 3: [128, 256, 96], 4: [8, 16, 32, 48]}.get(len(self.large), [])
+        wanted = {**self.small, **dict(zip(self.large, usual or range(8, 99, 4), strict=False))}
+        sizes = {name: domain.nearest(name, size) for name, size in (wanted | self._launcher.example_sizes).items()}
+        return sizes if self._allows(domain, sizes) else fallback
+
+    def trials(self, domain: Domain, example: Sizes, learnt: Sizes) -> tuple[Sizes, ...]:
+        """The example, sizes that leave a block part full, and each size in turn far beyond a block and a grid."""
+        found = [example] if math.prod(example.values()) <= 8 * _COMPARED_WORK else []
+        spread = {name: learnt[name] + (2 * at + 4 if name in self.large else 1) for at, name in enumerate(self._names)}
+        found.append({**spread, **{name: spread[name] + self.tiles[name] for name in self.large}})
+        for name in self.large:
+            rest = math.prod(size for other, size in learnt.items() if other != name)
+            longest = _VERY_LONG if self.tiles[name] else 4 * _LONG
+            found.append({**learnt, name: max(min(_COMPARED_WORK // rest, longest) | 1, learnt[name])})
+        fitted = ({name: domain.nearest(name, size) for name, size in sizes.items()} for sizes in found)
+        distinct = {tuple(sorted(sizes.items())): sizes for sizes in fitted if self._allows(domain, sizes)}
+        return tuple(distinct.values()) or (learnt,)
+
+    def _allows(self, domain: Domain, sizes: Sizes) -> bool:
+        return all(each.holds(sizes) for each in domain.conditions) and bool(self._dry_run(sizes).shapes)
+
+
+def is_rounded_up(size: Size) -> bool:
+    """Whether it is a size rounded to whole blocks, as what a kernel touches is when it has no guard."""
+    return any(
+        isinstance(factor, Quotient) and factor.divisor.constant == coefficient and factor.dividend.name is None
+        for monomial, coefficient in size.terms
+        for factor in monomial
+    )

@@ -1,0 +1,56 @@
+"""The body of the function as it is written: its statements, and the names that are taken."""
+
+import itertools
+import re
+from collections.abc import Iterable, Mapping
+
+from porting.from_cuda.formulas import Axis, buffer_of
+from porting.from_cuda.interface import python_name
+from porting.from_cuda.shaping import Shape, Shaped
+from porting.from_cuda.sizes import Size
+from porting.pallas.printing.formatting import as_tuple
+
+
+class Script:
+    def __init__(self, shaped: Shaped, derived: Mapping[Size, str], taken: Iterable[str]) -> None:
+        self.sample, self._shapes = shaped.sample, shaped.shapes
+        self.statements: list[str] = []
+        self.arrays: dict[str, str] = {}
+        """The variable that holds each version of each buffer."""
+        self.counters: dict[Axis, str] = {}
+        """The axes that a Python loop is running through."""
+        self.has_products = False
+        self._taken = set(map(python_name, taken))
+        self._derived = {size: name for size, name in derived.items() if len(size.terms) > 1 or len(str(size)) > 12}
+        self._variables: dict[str, str] = {}
+
+    def shape_of(self, array: str) -> Shape:
+        return self._shapes[buffer_of(array)]
+
+    def fresh(self, *wishes: str) -> str:
+        names = [python_name(each) for each in wishes if each]
+        numbered = (f"{names[0]}_{number}" for number in itertools.count(2))
+        name = next(each for each in itertools.chain(names, numbered) if each not in self._taken)
+        self._taken.add(name)
+        return name
+
+    def variable(self, text: str, *wishes: str) -> str:
+        if text not in self._variables:
+            self._variables[text] = self.fresh(*wishes)
+            self.statements.append(f"{self._variables[text]} = {text}")
+        return self._variables[text]
+
+    def assign(self, name: str, text: str) -> None:
+        self.statements.append(f"{name} = {text}")
+        self._variables = {old: held for old, held in self._variables.items() if not re.search(rf"\b{name}\b", old)}
+
+    def size(self, size: Size) -> str:
+        text = re.sub(r"[A-Za-z_]\w*", lambda word: python_name(word[0]), str(size))
+        return self.variable(text, self._derived[size]) if size in self._derived else f"({text})"
+
+    def shape(self, sizes: Iterable[Size]) -> str:
+        return as_tuple(map(self.size, sizes))
+
+    def sign(self, size: Size) -> int:
+        value = size.at(self.sample)
+        return (value > 0) - (value < 0)

@@ -1,0 +1,222 @@
+"""The host function: its launches, its allocations, and the sizes that it branches on."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from tree_sitter import Node
+
+from analyzers.cuda.syntax import field, find, parts, unwrapped
+from analyzers.cuda.types import FLOAT
+from analyzers.cuda.unit import Function, Launch, Unit
+from porting.from_cuda.interface import Parameter
+from porting.from_cuda.refusal import CannotLift, TooLarge, Unsupported
+from porting.from_cuda.running.calls import Calls
+from porting.from_cuda.running.declarations import DIM3
+from porting.from_cuda.running.graph import Ids
+from porting.from_cuda.running.memory import Memory, Scatter
+from porting.from_cuda.running.values import (
+    Address,
+    Data,
+    Known,
+    Opaque,
+    Operand,
+    Place,
+    Pointer,
+    Record,
+    Value,
+    Variable,
+    dtype_of,
+    integer,
+    scalar_of,
+)
+from porting.from_cuda.sizes import Size, Sizes
+
+_MOST_THREADS, _MOST_LAUNCHES, _THREADS_A_BLOCK = 1 << 20, 24, 1024
+_API = re.compile(r"(?:cuda|hip)([A-Z]\w*)")
+_WITHOUT_EFFECT = re.compile(
+    r"Free\w*|\w+Synchronize|\w+LastError|GetError\w+|Func\w+|Event\w+|Stream(Create|Destroy)\w*|SetDevice"
+)
+_OPPOSITES = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!=", "!=": "=="}
+
+
+@dataclass(frozen=True)
+class Written:
+    """What one launch left in one buffer."""
+
+    memory: Memory
+    array: str
+    """The buffer as the launch found it."""
+    cells: Ids
+    scatter: Scatter | None
+
+
+@dataclass(frozen=True)
+class Condition:
+    """On sizes."""
+
+    left: Size
+    symbol: str
+    right: Size
+
+    def holds(self, sizes: Sizes) -> bool:
+        a, b = self.left.at(sizes), self.right.at(sizes)
+        return {"<": a < b, "<=": a <= b, ">": a > b, ">=": a >= b, "==": a == b, "!=": a != b}[self.symbol]
+
+    @property
+    def opposite(self) -> "Condition":
+        return Condition(self.left, _OPPOSITES[self.symbol], self.right)
+
+    def __str__(self) -> str:
+        return f"{self.left} {self.symbol} {self.right}"
+
+
+class Host(Calls):
+    """`dry` leaves the kernels out, which is enough to learn their grids."""
+
+    def __init__(self, unit: Unit, lanes: int, *, dry: bool = False) -> None:
+        super().__init__(unit, lanes)
+        self._dry = dry
+        self._launches = {launch.node: launch for launch in unit.launches}
+        self.buffers: list[Memory] = []
+        self.written: list[Written] = []
+        self.shapes: list[tuple[int, int]] = []
+        """Each launch's blocks, and the threads of each."""
+        self.conditions: dict[Condition, None] = {}
+        """What held of the sizes, where the code would have done something else otherwise."""
+
+    def start(self, function: Function, parameters: Sequence[Parameter], sizes: Sizes) -> None:
+        for each in function.template_parameters:
+            self.scope[each.name] = FLOAT
+        for declaration, parameter in zip(function.parameters, parameters, strict=True):
+            name, dtype = parameter.name, parameter.dtype
+            given: Value = Opaque()
+            if parameter.kind == "buffer":
+                element = self.declared_type(declaration).element or FLOAT
+                self.buffers.append(Memory(name, "global", dtype, scalar_of(element).size or 0))
+                given = Pointer(self.buffers[-1], element)
+            elif parameter.kind == "size":
+                given = Known(dtype, sizes[name], Size.of(name))
+            elif parameter.kind == "scalar":
+                given = Data(dtype, self.graph.leaf("scalar", dtype, 0, name))
+            self.bind(declaration, given)
+        self.run_body(function.body, FLOAT)
+        self._finish_stage()
+
+    def call(self, node: Node) -> Operand:
+        if launch := self._launches.get(node):
+            if self.builtins or self.guards:
+                raise Unsupported("This launch is made by a kernel, or depends on data.")
+            self._launch(launch)
+            return Opaque()
+        name = self.unit.callee_name(node)
+        if self.builtins or self.unit.defines(name):
+            return super().call(node)
+        if api := _API.fullmatch(name):
+            self._runtime(api[1], name, parts(field(node, "arguments")))
+            return integer(0)
+        if name in ("exit", "abort"):
+            raise CannotLift("The host function gives up here.")
+        if name == "assert":
+            self._require(parts(field(node, "arguments"))[0])
+        if name == "swap":
+            first, second = map(self.operand, parts(field(node, "arguments")))
+            values = self.read(second), self.read(first)
+            self.write(first, values[0])
+            self.write(second, values[1])
+            return Opaque()
+        return super().call(node)
+
+    def _require(self, node: Node) -> None:
+        if isinstance(test := self.truth(node), Known) and not test.data:
+            raise CannotLift("The sizes that were tried do not pass this assertion.")
+        self._note(node)
+
+    def _runtime(self, verb: str, name: str, arguments: list[Node]) -> None:
+        if _WITHOUT_EFFECT.fullmatch(verb):
+            return
+        first, *rest = map(self.value, arguments[:3]) if arguments else [Opaque()]
+        match verb.removesuffix("Async"), first, rest:
+            case "Malloc", Address(Variable(type=kind) as variable), _ if kind.element:
+                scalar = scalar_of(kind.element)
+                self.buffers.append(Memory(variable.name, "global", dtype_of(scalar), scalar.size or 0, is_scratch=True))
+                self.write(variable, Pointer(self.buffers[-1], kind.element))
+            case "Memset", Pointer(memory, offset=start), [Known(data=0), Known(data=count)]:
+                cells = np.arange(start // memory.unit, (start + count) // memory.unit)
+                memory.write(cells, self.graph.constant(memory.dtype, 0))
+            case "Memcpy", Pointer(memory, offset=start), [Pointer() as source, Known(data=count)]:
+                cells = np.arange(count // memory.unit)
+                held = source.memory.read(self.graph, cells + source.offset // memory.unit, memory.dtype)
+                memory.write(cells + start // memory.unit, held)
+            case _:
+                raise Unsupported(f"`{name}` is host work that cannot be lifted.")
+
+    def _launch(self, launch: Launch) -> None:
+        grid, block = (self.cast(DIM3, each) for each in launch.configuration[:2])
+        self.grid, self.block = _extents(grid), _extents(block)
+        self.shapes.append((math.prod(self.grid), self.block_threads))
+        if not 0 < self.block_threads <= _THREADS_A_BLOCK or not math.prod(self.grid):
+            raise CannotLift(f"This launches {math.prod(self.grid)} blocks of {self.block_threads} threads.")
+        operands = [self.value(each) for each in launch.arguments]
+        if len(self.shapes) > _MOST_LAUNCHES:
+            raise TooLarge(f"There are more than {_MOST_LAUNCHES} launches.")
+        if not (kernel := self.resolved(launch.kernel, operands)):
+            raise Unsupported(f"`{launch.kernel}` is not defined here for these arguments.")
+        if not self._dry:
+            if math.prod(self.shapes[-1]) > _MOST_THREADS:
+                raise TooLarge(f"This launches {math.prod(self.shapes[-1]):,} threads.")
+            with self.only(np.arange(math.prod(self.shapes[-1]))):
+                self._run_kernel(kernel, launch, operands, {"gridDim": grid, "blockDim": block})
+            self._finish_stage()
+        self.grid = self.block = (1, 1, 1)
+
+    def _run_kernel(self, kernel: Function, launch: Launch, operands: list[Value], shape: dict[str, Operand]) -> None:
+        blocks, threads = np.divmod(self.active, self.block_threads)
+        self.builtins, self.shared = shape, {}
+        for name, flat, extents in (("threadIdx", threads, self.block), ("blockIdx", blocks, self.grid)):
+            axes = np.unravel_index(flat, extents, order="F")
+            fields = (Known("uint32", each if extent > 1 else 0) for each, extent in zip(axes, extents, strict=True))
+            self.builtins[name] = Variable(name, DIM3, self.active, Record(DIM3, tuple(fields)))
+        self.enter(kernel, launch.template_arguments, operands)
+        self.builtins = {}
+        for memory in (each for each in self.shared.values() if each.flushed):
+            cells = np.sort(np.concatenate(memory.flushed))
+            if len(np.unique(cells)) < len(cells) or not np.array_equal(cells, np.flatnonzero(memory.cells >= 0)):
+                raise CannotLift(f"Not each element of `{memory.name}` is added to the result once.")
+
+    def _finish_stage(self) -> None:
+        """Later launches read what this one wrote as an array. Scratch is looked through, where it can be."""
+        for memory in (*self.buffers, *self.symbols.values()):
+            if memory.scatter or (len(memory.cells) and not memory.is_scratch):
+                self.written.append(Written(memory, memory.array, memory.cells, memory.scatter))
+                memory.cells, memory.scatter, memory.version = memory.cells[:0], None, memory.version + 1
+
+    def took(self, node: Node, test: Known) -> None:
+        """A host's branch that only adjusts a number, as a cap on the grid does, is left for the comparison to try."""
+        if isinstance(test.data, int) and (self.builtins or find(node, "call_expression", "return_statement")):
+            self._note(field(node, "condition") or node)
+
+    def _note(self, node: Node) -> None:
+        node = unwrapped(node)
+        symbol, sides = self.text(field(node, "operator")), (field(node, "left"), field(node, "right"))
+        if find(node, "call_expression", "update_expression", "assignment_expression", "subscript_expression"):
+            return
+        if symbol in ("&&", "||", "and", "or") and sides[0] and sides[1]:
+            self._note(sides[0])
+            self._note(sides[1])
+            return
+        left, right = map(self.value, sides) if symbol in _OPPOSITES else (self.value(node), integer(0))
+        if isinstance(left, Known) and isinstance(right, Known) and left.size is not None and right.size is not None:
+            symbol = symbol if symbol in _OPPOSITES else "!="
+            is_true = Condition(Size.of(left.data), symbol, Size.of(right.data)).holds({})
+            if left.size.names or right.size.names:
+                self.conditions[Condition(left.size, symbol if is_true else _OPPOSITES[symbol], right.size)] = None
+
+
+def _extents(shape: Value | Place) -> tuple[int, int, int]:
+    match shape:
+        case Record(fields=(Known(data=int(x)), Known(data=int(y)), Known(data=int(z)))):
+            return x, y, z
+    raise Unsupported("The grid or the block does not follow from the function's integer arguments.")

@@ -1,0 +1,159 @@
+"""What an expression gives, for each thread that is running it."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+from analyzers.cuda.scalars import integer_type
+from analyzers.cuda.types import Type, plain_type
+from analyzers.cuda.unit import Function
+from porting.from_cuda.refusal import Unsupported
+from porting.from_cuda.running.graph import Ids
+from porting.from_cuda.sizes import Size
+
+if TYPE_CHECKING:
+    from porting.from_cuda.running.memory import Memory
+
+_SPELLINGS = {"float32": "float", "float16": "half", "bfloat16": "__nv_bfloat16", "bool": "bool"}
+
+
+@dataclass(frozen=True)
+class Known:
+    """An integer that follows from sizes and thread numbers: one for all threads, or an array with one for each."""
+
+    dtype: str
+    data: Any
+    size: Size | None = None
+    """How it follows from the sizes alone, if it does."""
+
+
+@dataclass(frozen=True)
+class Data:
+    """A float, or an integer that depends on what the buffers hold: one node for all threads, or one for each."""
+
+    dtype: str
+    ids: Ids
+
+
+Number: TypeAlias = Known | Data
+
+
+@dataclass(frozen=True)
+class Pointer:
+    memory: "Memory"
+    element: Type
+    offset: Any = 0
+    """In bytes."""
+    shift: Data | None = None
+    """A further offset that depends on data, in the memory's own elements."""
+
+
+@dataclass(frozen=True)
+class Record:
+    """A vector or a structure."""
+
+    type: Type
+    fields: tuple["Value", ...]
+
+
+@dataclass(frozen=True)
+class Group:
+    """A cooperative group: a tile of so many threads, a block or the grid."""
+
+    threads: int | str
+
+
+@dataclass(frozen=True)
+class Closure:
+    function: Function
+    scope: Any
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """Something that plays no part in the arithmetic, such as a stream, or the name of one of a library's functors."""
+
+    name: str = ""
+
+
+@dataclass(eq=False)
+class Variable:
+    name: str
+    type: Type
+    threads: Ids
+    """Those that declared it. `value` is for them."""
+    value: "Value | None" = None
+
+
+@dataclass(frozen=True)
+class Address:
+    """Of a scalar variable."""
+
+    variable: Variable
+
+
+@dataclass(frozen=True)
+class Place:
+    """What a pointer points at, not yet read."""
+
+    pointer: Pointer
+    threads: Ids
+    """Those that the pointer is for."""
+
+
+Value: TypeAlias = Known | Data | Pointer | Record | Group | Closure | Opaque | Address
+Operand: TypeAlias = Value | Variable | Place
+
+
+def integer(value: int, dtype: str = "int32") -> Known:
+    return Known(dtype, value, Size.of(value))
+
+
+def is_varied(data: Any) -> bool:
+    return isinstance(data, np.ndarray)
+
+
+@cache
+def dtype_of(kind: Type) -> str:
+    """A `double` is computed as a float, which is the widest that a TPU has."""
+    if kind.name == "bool":
+        return "bool"
+    if short := integer_type(kind.name):
+        return f"{'uint' if short[0] == 'u' else 'int'}{short[1:]}"
+    if kind.kind != "float":
+        raise Unsupported(f"`{kind.name}` is not a type of number that can be lifted.")
+    return "float32" if kind.size != 2 else "bfloat16" if "bfloat" in kind.name.lower() else "float16"
+
+
+def type_of(value: Value) -> Type:
+    match value:
+        case Known() | Data():
+            return plain_type(_SPELLINGS.get(value.dtype, f"{value.dtype}_t"))
+        case Pointer():
+            return Type(f"{value.element.name}*", "pointer", 8, 8, value.element)
+        case Record():
+            return value.type
+    return Type("auto")
+
+
+def scalar_of(kind: Type) -> Type:
+    """What an array, a vector or a structure starts with."""
+    kind = kind.innermost
+    return scalar_of(kind.fields[0][2]) if kind.fields else kind
+
+
+def taken(value: Value, positions: Ids) -> Value:
+    """For some of its threads."""
+    match value:
+        case Known(dtype, data) if is_varied(data):
+            return Known(dtype, data[positions])
+        case Data(dtype, ids) if len(ids) > 1:
+            return Data(dtype, ids[positions])
+        case Pointer(offset=offset, shift=shift) if is_varied(offset) or shift:
+            shift = shift and (shift if len(shift.ids) == 1 else Data(shift.dtype, shift.ids[positions]))
+            return replace(value, offset=offset[positions] if is_varied(offset) else offset, shift=shift)
+        case Record(kind, fields):
+            return Record(kind, tuple(taken(each, positions) for each in fields))
+    return value
