@@ -68,14 +68,15 @@ class Interface:
     def python_name(self, name: str) -> str:
         return self.renamed.get(name) or python_name(name)
 
-    def signature(self, sizes: Sizes) -> str:
+    def signature(self, sizes: Sizes, scalars: dict[str, bool | int | float] | None = None) -> str:
         """In the syntax of the `inputs` comment, with the arrays first."""
         items = []
         for array in self.inputs:
             bound = f" < {array.below.at(sizes)}" if array.below else ""
             shape = ", ".join(map(str, array.shape_at(sizes)))
             items.append(f"{self.python_name(array.name)}={_SHORT_NAMES[held_as(array.dtype)]}[{shape}]{bound}")
-        numbers = {**self.scalars, **{name: sizes[name] for name in self.keywords}}
+        numbers = {name: (scalars or self.scalars)[name] for name in self.scalars}
+        numbers |= {name: sizes[name] for name in self.keywords}
         return ", ".join([*items, *(f"{self.python_name(name)}={value}" for name, value in numbers.items())])
 
 

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from tree_sitter import Node
 
@@ -50,6 +51,10 @@ class Launcher:
     def span(self) -> Span:
         return self.unit.syntax.span(self.kernels[0].name_node)
 
+    def is_in_device_code(self, span: Span | None) -> bool:
+        own = self.unit.syntax.span(self.function.node)
+        return span is not None and not (span.path == own.path and own.line <= span.line <= own.end_line)
+
     @property
     def sizes(self) -> list[str]:
         return [each.name for each in self.parameters if each.kind == "size"]
@@ -59,11 +64,20 @@ class Launcher:
         return {name: value for name in self.sizes if type(value := self.examples.get(name)) is int}
 
 
-def launchers(program: NativeProgram, chip: Gpu, entry: str | None, inputs: str | None) -> Iterator[Launcher]:
-    """The best first. `entry` names a kernel, or a host function that launches some."""
+def example_scalars(launcher: Launcher) -> dict[str, bool | int | float]:
+    found: dict[str, bool | int | float] = {}
+    for at, parameter in enumerate(each for each in launcher.parameters if each.kind == "scalar"):
+        given = launcher.examples.get(parameter.name)
+        value = given if isinstance(given, int | float) else 0.75 + at / 2
+        found[parameter.name] = bool(value) if parameter.dtype == "bool" else float(value)
+    return found
+
+
+def launchers(program: NativeProgram, path: Path, chip: Gpu, entry: str | None, inputs: str | None) -> Iterator[Launcher]:
+    """The best first, for a kernel of the file at `path`. `entry` names a kernel, or a host function that launches some."""
     unit = Unit(program, chip)
     comments = comments_by_kernel(program, unit)
-    kernels, hosts = _chosen(unit, program, entry)
+    kernels, hosts = _chosen(unit, path, entry)
     kernel = kernels[0]
     if inputs is not None or (len(kernels) == 1 and kernel.name in comments):
         comment = comments[kernel.name][0] if inputs is None else Comment(Span(program.main.path), inputs)
@@ -83,14 +97,14 @@ def launchers(program: NativeProgram, chip: Gpu, entry: str | None, inputs: str 
     raise CannotRun(f"`{kernel.name}` is never launched in this file. Put `{comment_text}` above it, with its real sizes.")
 
 
-def _chosen(unit: Unit, program: NativeProgram, entry: str | None) -> tuple[list[Function], list[Function]]:
+def _chosen(unit: Unit, path: Path, entry: str | None) -> tuple[list[Function], list[Function]]:
     """The kernels that are meant, and the host functions that launch just those."""
     by_name = {kernel.name: kernel for kernel in reversed(unit.kernels)}
     launched: dict[Function, list[str]] = {}
     for launch in unit.launches:
         if launch.enclosing and launch.kernel in by_name:
             launched.setdefault(launch.enclosing, []).append(launch.kernel)
-    names = [kernel.name for kernel in unit.kernels if unit.syntax.span(kernel.node).path == program.main.path]
+    names = [kernel.name for kernel in unit.kernels if unit.syntax.span(kernel.node).path == path]
     names = list(dict.fromkeys(names or by_name))
     hosts = [host for host in launched if host.name == entry or (not entry and set(launched[host]) >= set(names))]
     if entry in by_name or (not entry and len(names) == 1):
@@ -98,7 +112,7 @@ def _chosen(unit: Unit, program: NativeProgram, entry: str | None) -> tuple[list
         return [by_name[name]], [host for host, own in launched.items() if set(own) == {name}]
     if hosts:
         return [by_name[name] for name in dict.fromkeys(launched[hosts[0]])], hosts[:1]
-    file = program.main.path.name
+    file = path.name
     if not names:
         raise CannotRun(f"{file} has no kernel, so there is nothing to port.")
     lacking = f"no kernel or launcher named {entry}" if entry else "several kernels"

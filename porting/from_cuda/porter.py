@@ -7,7 +7,7 @@ from lanewise.signatures import ArrayExample
 from porting.from_cuda.formulas import Load, Scalar, Scattering, buffer_of, walk
 from porting.from_cuda.generalizing import sizes_in
 from porting.from_cuda.interface import Array, Interface, python_name
-from porting.from_cuda.launchers import Launcher
+from porting.from_cuda.launchers import Launcher, example_scalars
 from porting.from_cuda.learning import Learnt, learn
 from porting.from_cuda.plans import Planner
 from porting.from_cuda.printing.module import assumptions, module, size_sources
@@ -76,15 +76,6 @@ def _interface(launcher: Launcher, planner: Planner, learnt: Learnt) -> Interfac
     trials = planner.trials(learnt.domain, example, run.sizes)
     example, *completed = (_with_tables(each, shaped.lengths, arrays, launcher) for each in (example, *trials))
     return Interface(launcher.name, arrays, scalars, keywords, example, tuple(completed))
-
-
-def example_scalars(launcher: Launcher) -> dict[str, bool | int | float]:
-    found: dict[str, bool | int | float] = {}
-    for at, parameter in enumerate(each for each in launcher.parameters if each.kind == "scalar"):
-        given = launcher.examples.get(parameter.name)
-        value = given if isinstance(given, int | float) else 0.75 + at / 2
-        found[parameter.name] = bool(value) if parameter.dtype == "bool" else float(value)
-    return found
 
 
 def _with_tables(sizes: Sizes, lengths: Iterable[str], arrays: tuple[Array, ...], launcher: Launcher) -> Sizes:

@@ -99,7 +99,7 @@ def _dim3s(configuration: str) -> str:
     return re.sub(r"(^|,)(\s*)\((?=[^(),]+,)", r"\1\2dim3(", configuration).strip()
 
 
-def _c_type(dtype: str, is_hip: bool) -> str:
+def c_type(dtype: str, is_hip: bool) -> str:
     return _C_TYPES.get(dtype) or _NARROW_TYPES[dtype][is_hip]
 
 
@@ -108,7 +108,7 @@ def _deduced(kernel: Function, given: list[tuple[Declaration, object]], is_hip: 
     deduced = []
     for parameter in kernel.template_parameters:
         if parameter.name in arrays:
-            deduced.append(_c_type(arrays[parameter.name].dtype, is_hip))
+            deduced.append(c_type(arrays[parameter.name].dtype, is_hip))
         elif parameter.value:
             break
         else:
@@ -122,7 +122,7 @@ def _argument(parameter: Declaration, value: object, is_hip: bool) -> Buffer | s
     match value:
         case ArrayExample(dtype, shape, below) if takes_buffer(parameter):
             integers, floats = ((0, below), (0, below)) if below else ((-100, 100), (-2, 2))
-            return Buffer(math.prod(shape), integers, floats, _c_type(dtype, is_hip))
+            return Buffer(math.prod(shape), integers, floats, c_type(dtype, is_hip))
         case None if takes_buffer(parameter):
             return "nullptr"
         case bool() | int() | float() if parameter.is_scalar:

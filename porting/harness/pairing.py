@@ -46,9 +46,12 @@ class Side:
         return [Site(self.unit, launch) for launch in self.unit.launches if launch.kernel == kernel]
 
     def with_main(self, calls: list[Call]) -> NativeProgram:
+        return self.running("".join(call.statement() for call in calls))
+
+    def running(self, statements: str, header: str = HEADER) -> NativeProgram:
         """The user's lines keep their numbers, so findings land on them."""
         program, folder = self.program, self.program.main.path.parent
-        own = [HEADER]
+        own = list(dict.fromkeys((HEADER, header)))
         if uses_torch(program):
             own.append(_TORCH_HEADER)
             stripped = [
@@ -62,7 +65,7 @@ class Side:
                 span = self.unit.syntax.span(function.name_node)
                 start = program.main.offset(span.line, span.column)
                 text = text[:start] + _OWN_MAIN + text[start + len("main") :]
-        text += f'\n#include "{HEADER}"\n\nint main() {{\n{"".join(call.statement() for call in calls)}}}\n'
+        text += f'\n#include "{header}"\n\nint main() {{\n{statements}}}\n'
         headers = [Source(folder / name, (resources.files(__package__) / "include" / name).read_text()) for name in own]
         return NativeProgram(
             (replace(program.main, text=text), *program.units[1:]), (*program.headers, *headers), program.flags

@@ -18,7 +18,7 @@ NO_ANCHOR = 2**31 - 1
 IDENTITIES = {"add": 0.0, "mul": 1.0, "max": -math.inf, "min": math.inf, "or": 0.0, "xor": 0.0}
 """The operators whose operands may be taken in any order, each with the value that changes nothing."""
 
-_MOST_NODES = 12_000_000
+_FIRST_ROOM, _MOST_NODES = 256, 12_000_000
 _LARGEST_FLOAT = 3.4e38
 _FLIPPED = {"gt": "lt", "ge": "lt", "lt": "gt", "le": "gt"}
 
@@ -41,16 +41,15 @@ class Graph:
         self._numbers = {"": 0}
         self.site = 0
         """The place in the source that is running."""
-        # Pages that are never written cost nothing, so the columns need not grow.
-        self.operators, self.dtypes, self.subjects, self.names = (np.zeros(_MOST_NODES, np.int16) for _ in range(4))
-        self.sites, self.anchors = (np.zeros(_MOST_NODES, np.int32) for _ in range(2))
+        self.operators, self.dtypes, self.subjects, self.names = (np.zeros(_FIRST_ROOM, np.int16) for _ in range(4))
+        self.sites, self.anchors = (np.zeros(_FIRST_ROOM, np.int32) for _ in range(2))
         """An anchor is the lowest address that a node reads."""
-        self.operands = [np.zeros(_MOST_NODES, np.int32) for _ in range(3)]
-        self.payloads = np.zeros(_MOST_NODES)
+        self.operands = [np.zeros(_FIRST_ROOM, np.int32) for _ in range(3)]
+        self.payloads = np.zeros(_FIRST_ROOM)
         """A constant's value, or a load's address."""
-        self.digests = np.zeros(_MOST_NODES, np.uint64)
+        self.digests = np.zeros(_FIRST_ROOM, np.uint64)
         """Equal for equal values, in whatever order a sum was taken."""
-        self.forms = np.zeros(_MOST_NODES, np.uint64)
+        self.forms = np.zeros(_FIRST_ROOM, np.uint64)
         """Equal for the same formula at other addresses."""
         self.arities: dict[str, int] = {}
 
@@ -110,7 +109,7 @@ class Graph:
 
     def _simpler_choice(self, ids: Ids, dtype: str, test: Ids, chosen: Ids, other: Ids) -> Ids:
         """`a > b ? a : b` is a maximum, and `if (c) sum += x` adds `c ? x : 0`."""
-        same = self.digests
+        same = self.digests  # Only of nodes that are there already.
         left, right = self.operands[0][test], self.operands[1][test]
         if (comparison := _FLIPPED.get(self.words[self.operators[test[0]]])) is not None:
             is_straight = (same[left] == same[chosen]) & (same[right] == same[other])
@@ -151,11 +150,23 @@ class Graph:
         rows = slice(self.count, self.count + count)
         if rows.stop > _MOST_NODES:
             raise TooLarge(f"It takes more than {_MOST_NODES:,} operations at the smallest sizes that suit it.")
+        if rows.stop > len(self.sites):
+            self._grow(min(3 * rows.stop, _MOST_NODES))
         self.count = rows.stop
         self.operators[rows], self.dtypes[rows], self.sites[rows] = self.number(operator), self.number(dtype), self.site
         if subject:
             self.subjects[rows] = self.number(subject)
         return rows
+
+    def _grow(self, room: int) -> None:
+        def grown(column: Ids) -> Ids:
+            longer = np.zeros(room, column.dtype)
+            longer[: self.count] = column[: self.count]
+            return longer
+
+        self.operands = [*map(grown, self.operands)]
+        for name in ("operators", "dtypes", "subjects", "names", "sites", "anchors", "payloads", "digests", "forms"):
+            setattr(self, name, grown(getattr(self, name)))
 
     def christen(self, ids: Ids, name: str) -> None:
         """The first variable that holds a value names it."""

@@ -118,7 +118,7 @@ class State(Arithmetic):
             case None | Known(), Known():
                 return Known(new.dtype, mixed(old.data if isinstance(old, Known) else 0, new.data))
             case None | Known() | Data(), Known() | Data():
-                return Data(new.dtype, mixed(self.ids(old if isinstance(old, Known | Data) else new), self.ids(new)))
+                return Data(new.dtype, mixed(self.ids(old) if isinstance(old, Known | Data) else 0, self.ids(new)))
             case None, Pointer(shift=None):
                 return replace(new, offset=mixed(0, new.offset))
             case Pointer(shift=None), Pointer(shift=None) if old.memory is new.memory:

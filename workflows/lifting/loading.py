@@ -1,0 +1,68 @@
+"""The kernel that is meant, with its launcher, and its port if analysis can make one."""
+
+from dataclasses import dataclass, replace
+
+from lanewise.findings import Finding
+from lanewise.programs import NativeProgram
+from lanewise.sources import Source
+from lanewise.targets import Target
+from lanewise.verdicts import Evidence
+from porting.from_cuda.inline import inline_cuda
+from porting.from_cuda.launchers import Launcher, launchers
+from porting.from_cuda.porter import Port, port
+from porting.from_cuda.refusal import CannotLift
+from lanewise.spans import Span
+from workflows.native.launchers import as_launched
+from workflows.native.loading import UNIT_SUFFIXES, load_program
+from workflows.requests import Options
+from workflows.workspace import Workspace
+
+
+@dataclass(frozen=True)
+class Original:
+    source: Source
+    """As the user has it, which may be Python."""
+    program: NativeProgram
+    home: Target
+    """Where it runs, as what it is."""
+    launcher: Launcher | None
+    port: Port | None
+    obstacle: Finding | None
+
+    def placed(self, evidence: Evidence) -> Evidence:
+        """Findings about inline CUDA go on the Python's lines."""
+        if self.source.language != "python":
+            return evidence
+        inline = self.program.main.path
+        findings = (
+            replace(each, span=Span(self.source.path, each.span.line), fixes=()) if each.span.path == inline else each
+            for each in evidence.findings
+        )
+        checks = (replace(each, detail=each.detail.replace(inline.name, self.source.path.name)) for each in evidence.checks)
+        return replace(evidence, checks=tuple(checks), findings=tuple(findings))
+
+
+def lift(source: Source, options: Options, workspace: Workspace) -> Original:
+    native = inline_cuda(source) if source.language == "python" else source
+    is_unit = native.path.suffix in UNIT_SUFFIXES
+    program = load_program(native, workspace) if is_unit else as_launched(native, workspace)
+    home = workspace.settings.target("hip" if native.language == "hip" else "cuda", options.original_target)
+    tried: list[Launcher] = []
+    refusals: list[CannotLift] = []
+    try:
+        for launcher in launchers(program, native.path, home.gpu, options.entry, options.inputs):
+            tried.append(launcher)
+            try:
+                made = port(launcher)
+            except CannotLift as refusal:
+                refusals.append(refusal)
+                if launcher.is_in_device_code(refusal.span) and not launcher.is_written:
+                    break  # Launching it another way would only leave out some of what the host does.
+            else:
+                made = replace(made, text=made.text.replace(native.path.name, source.path.name, 1))
+                return Original(source, program, home, launcher, made, None)
+    except CannotLift as refusal:
+        refusals.append(refusal)
+    last = refusals[-1]
+    obstacle = Finding(last.span or Span(native.path), "cannot-lift", "error", "port", str(last))
+    return Original(source, program, home, next(iter(tried), None), None, obstacle)

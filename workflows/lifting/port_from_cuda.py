@@ -1,0 +1,137 @@
+"""Ports CUDA or HIP to plain JAX, and from there to Pallas. Each file is compared with the kernel itself."""
+
+import asyncio
+from dataclasses import replace
+
+from lanewise.errors import CannotRun, Faulted
+from lanewise.jobs.emulation import Capture
+from lanewise.sources import Source
+from lanewise.targets import Target
+from lanewise.verdicts import Evidence, Outcome
+from porting.from_cuda.porter import Port
+from workflows.files import absolute
+from workflows.lifting.comparing import Comparison
+from workflows.lifting.loading import Original, lift
+from workflows.lifting.verifying import as_program, device_check, prepared
+from workflows.lifting.witnessing import RACES
+from workflows.native.emulating import Recorder
+from workflows.native.launching import with_main
+from workflows.python.compiling import compile_check
+from workflows.python.port_to_pallas import port_to_pallas
+from workflows.requests import Options, PortRequest
+from workflows.together import together
+from workflows.workspace import Workspace
+
+
+async def port_from_cuda(request: PortRequest, workspace: Workspace) -> Outcome:
+    if request.path.is_dir():
+        raise CannotRun(f"{request.path} is a folder. A port to JAX or Pallas takes one file, and one kernel in it.")
+    source, options = workspace.files.read(request.path), replace(request.options, seed=request.options.fresh_seed())
+    target = workspace.settings.target("pallas", options.target)
+    workspace.progress("Recovering what the kernel computes")
+    original = await asyncio.to_thread(lift, source, options, workspace)
+    if original.port is None:
+        return Outcome(target.chip.name, (), original.placed(await _not_lifted(original, options, workspace)))
+    folder = absolute(request.output_dir) if request.output_dir else source.path.parent
+    plain = Source(folder / f"{source.path.stem}_jax.py", original.port.text, source.newline)
+    workspace = workspace.with_unsaved(plain)
+    port = _to_jax if request.to == "jax" else _to_pallas
+    files, evidence = await port(original, original.port, plain, target, options, workspace)
+    return Outcome(target.chip.name, files, original.placed(evidence + Evidence(notes=_notes(original.port))))
+
+
+async def _to_jax(
+    original: Original, port: Port, plain: Source, target: Target, options: Options, workspace: Workspace
+) -> tuple[tuple[Source, ...], Evidence]:
+    async def compared() -> Evidence:
+        return (await _compared(original, port, plain, target, options, workspace))[1]
+
+    compiled = compile_check(as_program(plain, port.interface, workspace), target, workspace)
+    checks = await together(compared(), compiled, device_check(target, workspace))
+    return (plain,), sum(checks, Evidence.passed("translate", _lifted(port)))
+
+
+async def _to_pallas(
+    original: Original, port: Port, plain: Source, target: Target, options: Options, workspace: Workspace
+) -> tuple[tuple[Source, ...], Evidence]:
+    """The second hop starts at once, and is dropped if the first turns out wrong."""
+    own = Options(options.target, seed=options.seed, rtol=options.rtol, atol=options.atol)
+    request = PortRequest(plain.path, "pallas", options=own)
+    hop = asyncio.ensure_future(port_to_pallas(request, workspace, stem=original.source.path.stem))
+    try:
+        comparison, first = await _compared(original, port, plain, target, options, workspace)
+        if first.status == "failed":
+            return (plain,), Evidence.passed("translate", _lifted(port)) + first
+        second = await hop
+    finally:
+        hop.cancel()
+        await asyncio.gather(hop, return_exceptions=True)
+    files = (*second.files, plain)
+    if not second.files:
+        kept = f"{plain.path.name} is the port. {first.checks[0].detail}"
+        return files, second.evidence + Evidence(notes=(kept,))
+    if second.evidence.status == "failed":
+        return files, second.evidence
+    if comparison and port.interface.trials[0] == port.interface.example:
+        direct = await comparison.at_example().evidence(as_program(files[0], port.interface, workspace), target, workspace)
+        first = direct if direct.status == "failed" else first
+        if direct.has_passed("emulate"):
+            first += Evidence(notes=(f"{files[0].path.name} also matched the kernel itself, at the example's sizes.",))
+    return files, _both_hops(first, second.evidence, _lifted(port))
+
+
+async def _compared(
+    original: Original, port: Port, plain: Source, target: Target, options: Options, workspace: Workspace
+) -> tuple[Comparison | None, Evidence]:
+    comparison = await prepared(original, port.interface, options, workspace)
+    if isinstance(comparison, Evidence):
+        return None, comparison
+    return comparison, await comparison.evidence(as_program(plain, port.interface, workspace), target, workspace)
+
+
+def _both_hops(first: Evidence, second: Evidence, lifted: str) -> Evidence:
+    """A check that both hops make is as good as the worse of the two."""
+    own = {check.name: check for check in first.checks}
+    checks = []
+    for check in second.checks:
+        if check.name == "translate":
+            check = replace(check, detail=f"{lifted} In Pallas it is {check.detail}")
+        elif check.name == "device" and not first.has_passed("emulate"):
+            check = replace(check, result="skipped", detail="The JAX was not compared with the original.")
+        elif other := own.get(check.name):
+            worse = next((each for each in (other, check) if each.result != "passed"), None)
+            check = worse or replace(check, detail=f"{other.detail} Pallas against that JAX: {check.detail}")
+        checks.append(check)
+    return replace(first + second, checks=tuple(checks))
+
+
+async def _not_lifted(original: Original, options: Options, workspace: Workspace) -> Evidence:
+    """A race is often why a kernel has no formula, and is then the thing to report."""
+    assert original.obstacle
+    findings = [original.obstacle]
+    if launcher := original.launcher:
+        try:
+            own = replace(options, entry=launcher.kernels[0].name)
+            program = await asyncio.to_thread(with_main, original.program, original.home.gpu, own)
+            emulation = await Recorder(program, original.home, (), workspace).run(Capture(options.fresh_seed(), 4))
+            races = (each.finding for each in emulation.findings if each.finding.code in RACES)
+            findings[:0] = (replace(each, severity="error") for each in races)
+        except (CannotRun, Faulted):
+            pass  # It could not be run, which adds nothing to the finding.
+    first = findings[0]
+    return Evidence.failed("translate", f"{first.span.path.name}:{first.span.line}: {first.message}", findings)
+
+
+def _lifted(port: Port) -> str:
+    interface = port.interface
+    taken, returned = (", ".join(array.name for array in arrays) for arrays in (interface.inputs, interface.outputs))
+    return f"`{interface.name}` gives {returned} from {taken or 'its sizes'} in plain JAX."
+
+
+def _notes(port: Port) -> tuple[str, ...]:
+    notes = [f"The port holds only where {' and '.join(port.assumptions)}."] if port.assumptions else []
+    if wide := [array.name for array in port.interface.arrays if "64" in array.dtype]:
+        notes.append(f"A TPU has no 64-bit integers, so the port holds {', '.join(wide)} in 32 bits.")
+    if port.launcher.is_written and port.launcher.unit.launches[:-1]:
+        notes.append("Only the kernel was ported, with its launch's grid and block. The host code around it was not run.")
+    return tuple(notes)

@@ -1,0 +1,104 @@
+"""All the checks of a JAX or Pallas candidate against a CUDA or HIP original."""
+
+import asyncio
+from dataclasses import replace
+
+from lanewise.errors import CannotRun, Faulted, Unavailable
+from lanewise.programs import CaseSignature, Entry, PythonProgram
+from lanewise.sources import Source
+from lanewise.targets import Target
+from lanewise.verdicts import Evidence, Outcome
+from porting.from_cuda.declared import commented, fitted
+from porting.from_cuda.interface import Interface, python_name
+from porting.from_cuda.launchers import Launcher
+from workflows.devices import find_device, without_device
+from workflows.lifting.comparing import NOTHING_COMPARED, Comparison
+from workflows.lifting.loading import Original, lift
+from workflows.lifting.witnessing import RACES, witness
+from workflows.python.compiling import compile_check
+from workflows.python.loading import parsed
+from workflows.python.modules import import_closure, module_of
+from workflows.requests import Options
+from workflows.workspace import Workspace
+
+
+async def verify_against_kernel(original: Source, candidate: Source, options: Options, workspace: Workspace) -> Outcome:
+    target = workspace.settings.target("pallas", options.target)
+    workspace.progress(f"Reading {original.path.name}")
+    kernel = await asyncio.to_thread(lift, original, options, workspace)
+    if kernel.launcher is None:
+        assert kernel.obstacle
+        why = f"The original cannot be called from JAX's side: {kernel.obstacle.message}"
+        return Outcome(target.chip.name, (candidate,), kernel.placed(Evidence.skipped("emulate", why) + NOTHING_COMPARED))
+    interface = _interface_of(candidate, kernel, kernel.launcher)
+    program = as_program(candidate, interface, workspace)
+    compiling = asyncio.ensure_future(compile_check(program, target, workspace))
+    try:
+        comparison = await prepared(kernel, interface, options, workspace)
+        evidence = comparison if isinstance(comparison, Evidence) else await comparison.evidence(program, target, workspace)
+        evidence += await compiling + await device_check(target, workspace)
+    finally:
+        compiling.cancel()
+    return Outcome(target.chip.name, (candidate,), kernel.placed(evidence))
+
+
+async def prepared(kernel: Original, interface: Interface, options: Options, workspace: Workspace) -> Comparison | Evidence:
+    """What the original gives, or the checks that say why nothing can be compared with it."""
+    assert kernel.launcher
+    try:
+        testimony = await witness(kernel.launcher, interface, kernel.home, options.fresh_seed(), workspace)
+    except Unavailable as missing:
+        return Evidence.skipped("emulate", str(missing)) + NOTHING_COMPARED
+    except Faulted as fault:
+        return Evidence.skipped("emulate", f"The original did not run: {fault}", fault.findings) + NOTHING_COMPARED
+    if races := [each for each in testimony.faults if each.code in RACES]:
+        why = f"The original has a race, so it has no one result to match. {races[0].span.path.name}:{races[0].span.line}: {races[0].message}"
+        return Evidence.failed("emulate", why, (replace(each, severity="error") for each in races)) + NOTHING_COMPARED
+    if faults := testimony.faults:
+        return Evidence.skipped("emulate", f"The original faulted: {faults[0].message}", faults) + NOTHING_COMPARED
+    return Comparison(kernel.launcher, interface, testimony, options)
+
+
+async def device_check(target: Target, workspace: Workspace) -> Evidence:
+    if await find_device(target, workspace) is None:
+        return without_device(target)
+    return Evidence.skipped("device", "JAX is compared with CUDA only on the CPU.")
+
+
+def as_program(source: Source, interface: Interface, workspace: Workspace) -> PythonProgram:
+    """The file need not be on disk."""
+    files = workspace.files.with_unsaved([source])
+    module = module_of(source.path, files)
+    entry = Entry(module, python_name(interface.name), CaseSignature(interface.signature(interface.example)))
+    return PythonProgram(entry, import_closure([source], [module.root], files))
+
+
+def _interface_of(candidate: Source, kernel: Original, launcher: Launcher) -> Interface:
+    shape = parsed(candidate)
+    names = dict.fromkeys((launcher.name, launcher.function.name, *(each.name for each in launcher.kernels)))
+    found = next(filter(None, (shape.definition(python_name(name)) for name in names)), None)
+    if found is None:
+        raise CannotRun(f"{candidate.path} has no `{launcher.name}`. A candidate keeps the name of the original's kernel.")
+    interface = commented(launcher, found.parameters, found.inputs.text) if found.inputs else None
+    if kernel.port and (interface is None or _is_like(interface, kernel.port.interface)):
+        interface = fitted(kernel.port.interface, launcher, found.parameters)
+    if interface is None:
+        sizes = [f"{name}={launcher.example_sizes.get(name, 100)}" for name in launcher.sizes]
+        arrays = [f"{python_name(each.name)}=f32[...]" for each in launcher.parameters if each.kind == "buffer"]
+        raise CannotRun(
+            f"Give the parameters of `{found.name}` in {candidate.path.name} their names in CUDA, return the buffers that "
+            f"the kernel writes, and put `# lanewise: inputs({', '.join(sizes + arrays)})` above it, with each of CUDA's "
+            "sizes and the shape of each array that it takes."
+        )
+    return replace(interface, name=found.name)
+
+
+def _is_like(declared: Interface, lifted: Interface) -> bool:
+    """Where the shapes agree, analysis knows better which other sizes to try."""
+    shapes = {array.name: array.shape for array in lifted.arrays}
+    if not lifted.example.keys() <= declared.example.keys():
+        return False
+    return all(
+        array.shape_at(declared.example) == tuple(each.at(declared.example) for each in shapes.get(array.name, ()))
+        for array in declared.arrays
+    )
