@@ -32,7 +32,12 @@ def fitted(lifted: Interface, launcher: Launcher, parameters: Sequence[str]) -> 
 def commented(launcher: Launcher, parameters: Sequence[str], comment: str) -> Interface | None:
     """From a comment that gives all of CUDA's sizes, as in `rows=8, cols=100, x=f32[rows, cols]`."""
     given = parse_signature(comment).keywords
-    values = {each.name: given[name] for each in launcher.parameters for name in (python_name(each.name), each.name) if name in given}
+    values = {
+        each.name: given[name]
+        for each in launcher.parameters
+        for name in (python_name(each.name), each.name)
+        if name in given
+    }
     sizes = launcher.example_sizes | {name: size for name in launcher.sizes if type(size := values.get(name)) is int}
     names = _by_name(launcher, None, parameters)
     if len(sizes) < len(launcher.sizes) or len(names) < len(parameters):

@@ -64,7 +64,11 @@ def draws(launcher: Launcher, interface: Interface, *, is_tame: bool) -> list[Dr
 
 def _buffers(launcher: Launcher, interface: Interface, sizes: Sizes, taken: set[int]) -> Iterator[Buffer]:
     """One of unknown length is ample."""
-    arrays = {each.name: Array(each.name, each.dtype, (), False, False) for each in launcher.parameters if each.kind == "buffer"}
+    arrays = {
+        each.name: Array(each.name, each.dtype, (), False, False)
+        for each in launcher.parameters
+        if each.kind == "buffer"
+    }
     arrays |= {array.name: array for array in interface.arrays}
     known = max((array.count_at(sizes) for array in arrays.values()), default=1)
     ample = min(max(4 * math.prod(sizes.values()), known), max(_MOST_ELEMENTS, known))

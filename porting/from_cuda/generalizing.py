@@ -28,7 +28,9 @@ class Generalizer:
 
     def _joined(self, items: list[Any]) -> Any:
         first = items[0]
-        if any(type(each) is not type(first) or (isinstance(first, tuple) and len(each) != len(first)) for each in items):
+        if any(
+            type(each) is not type(first) or (isinstance(first, tuple) and len(each) != len(first)) for each in items
+        ):
             raise CannotLift("What it computes has a different form at different sizes.")
         if isinstance(first, Size):
             return self.size(tuple(each.at({}) for each in items))

@@ -26,4 +26,7 @@ def inline_cuda(source: Source) -> Source:
     for line, code in sorted(strings):
         text += "\n" * max(line - 1 - text.count("\n"), bool(text)) + code
     # `load_inline` puts this before the code.
-    return Source(source.path.with_name(f"{source.path.stem}.inline.cu"), text + "\n" if text[0] != "\n" else "#include <torch/types.h>" + text + "\n")
+    return Source(
+        source.path.with_name(f"{source.path.stem}.inline.cu"),
+        text + "\n" if text[0] != "\n" else "#include <torch/types.h>" + text + "\n",
+    )

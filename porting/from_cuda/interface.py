@@ -8,7 +8,7 @@ from typing import Literal
 from lanewise.signatures import DTYPES
 from porting.from_cuda.sizes import Size, Sizes
 
-_TAKEN = frozenset({"jax", "jnp", "lax", "range", "max", "len", "functools"})
+_TAKEN = frozenset({"jax", "jnp", "lax", "range", "max", "sum", "functools"})
 _SHORT_NAMES = {name: short for short, name in DTYPES.items()}
 
 

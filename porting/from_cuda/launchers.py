@@ -73,7 +73,9 @@ def example_scalars(launcher: Launcher) -> dict[str, bool | int | float]:
     return found
 
 
-def launchers(program: NativeProgram, path: Path, chip: Gpu, entry: str | None, inputs: str | None) -> Iterator[Launcher]:
+def launchers(
+    program: NativeProgram, path: Path, chip: Gpu, entry: str | None, inputs: str | None
+) -> Iterator[Launcher]:
     """The best first, for a kernel of the file at `path`. `entry` names a kernel, or a host function that launches some."""
     unit = Unit(program, chip)
     comments = comments_by_kernel(program, unit)
@@ -94,7 +96,9 @@ def launchers(program: NativeProgram, path: Path, chip: Gpu, entry: str | None, 
         yield from _Site(unit, launch, kernel).launchers(program, chip)
         return
     comment_text = add_comment(kernel, unit).edits[0].text.strip()
-    raise CannotRun(f"`{kernel.name}` is never launched in this file. Put `{comment_text}` above it, with its real sizes.")
+    raise CannotRun(
+        f"`{kernel.name}` is never launched in this file. Put `{comment_text}` above it, with its real sizes."
+    )
 
 
 def _chosen(unit: Unit, path: Path, entry: str | None) -> tuple[list[Function], list[Function]]:
@@ -121,7 +125,11 @@ def _chosen(unit: Unit, path: Path, entry: str | None) -> tuple[list[Function], 
 
 def _parameters(unit: Unit, function: Function, lanes: int) -> tuple[Parameter, ...] | None:
     is_member = any(each.type == "field_declaration_list" for each in syntax.ancestors(function.node))
-    if is_member or function.name == "main" or any(each.kind != "type_parameter" for each in function.template_parameters):
+    if (
+        is_member
+        or function.name == "main"
+        or any(each.kind != "type_parameter" for each in function.template_parameters)
+    ):
         return None
     try:
         found = tuple(_parameter(unit, function, each, lanes) for each in function.parameters)
@@ -153,7 +161,9 @@ def _from_comment(program: NativeProgram, chip: Gpu, kernel: Function, comment: 
     call = commented_call(kernel, comment, program.main.language == "hip")
     configuration, values = launch_parts(comment.text, kernel)
     sizes = {each.name for each in kernel.parameters}
-    configuration = _WORD.sub(lambda word: word[0] if word[0] in sizes else str(values.get(word[0], word[0])), configuration)
+    configuration = _WORD.sub(
+        lambda word: word[0] if word[0] in sizes else str(values.get(word[0], word[0])), configuration
+    )
     yield from _written(program, chip, kernel, list(call.template_arguments), configuration, {}, values)
 
 
@@ -210,14 +220,19 @@ class _Site:
         is_local = self._unit.enclosing(declaration.node) is not None
         if declaration.kind == "alias" or (not is_local and "const" in " ".join(declaration.qualifiers)):
             return declaration.name
-        last = {self._text(syntax.field(each, "left", "field")): each for each in changes if each.end_byte < use.start_byte}
+        last = {
+            self._text(syntax.field(each, "left", "field")): each for each in changes if each.end_byte < use.start_byte
+        }
         if any(self._text(syntax.field(each, "operator")) != "=" for each in last.values()):
             return self._unknown(use)
         value = syntax.field(last.pop(""), "right") if "" in last else value
         if declaration.base == "dim3":
             is_list = value is not None and value.type.endswith("_list")
             whole = f"dim3({', '.join(map(self._spelt, syntax.parts(value) if is_list else filter(None, [value])))})"
-            axes = (self._spelt(syntax.field(last[axis], "right") or use) if axis in last else f"{whole}.{axis}" for axis in "xyz")
+            axes = (
+                self._spelt(syntax.field(last[axis], "right") or use) if axis in last else f"{whole}.{axis}"
+                for axis in "xyz"
+            )
             return f"dim3({', '.join(axes)})" if last else whole
         if value is None or declaration.kind == "parameter" or declaration.name in _WORD.findall(self._text(value)):
             return self._unknown(use)
@@ -226,7 +241,9 @@ class _Site:
 
     def _unknown(self, node: Node) -> str:
         """It is named after the variable that holds it, where there is one."""
-        holder = syntax.field(node.parent, "declarator") if node.parent and node.parent.type == "init_declarator" else node
+        holder = (
+            syntax.field(node.parent, "declarator") if node.parent and node.parent.type == "init_declarator" else node
+        )
         name = "_".join(re.findall(r"\w+", self._text(holder)))
         taken = {each.name for each in self._kernel.parameters}
         return self._extra.setdefault(self._key(node), f"{name}_" if name in taken else name)
@@ -282,7 +299,9 @@ def _covering(launcher: Launcher) -> str | None:
         if count == 1:
             tiles = {threads: None} if threads > 1 else {}
         everything = {" * ".join(unused): math.prod(unused.values())} if len(unused) > 1 and numbers[1] == 1 else {}
-        options = ((name, tile) for tile in tiles for name, size in (unused | everything).items() if -(-size // tile) == count)
+        options = (
+            (name, tile) for tile in tiles for name, size in (unused | everything).items() if -(-size // tile) == count
+        )
         name, tile = next(options, ("", 0))
         axes.append(f"({name} + {tile - 1}) / {tile}" if name else str(count))
         unused = {each: size for each, size in unused.items() if each != name}

@@ -14,7 +14,8 @@ from porting.from_cuda.shaping import Shaped, shaped
 from porting.from_cuda.sizes import Sizes
 
 # Work is counted in nodes, so that the result does not depend on the machine. A million take about a second.
-_HEAVY_RUN, _PROBING_WORK = 1_500_000, 4_000_000
+_HEAVY_RUN, _PROBING_WORK = 1_000_000, 2_500_000
+_MOST_NODES_UNROLLED = 150
 _BLOCK_LIMITS = (2048, 1024, 512, 256, 128, 64, 32)
 
 
@@ -45,6 +46,8 @@ def _attempt(launcher: Launcher, planner: Planner, plan: Plan) -> Learnt:
     program = generalizer.program()
     if any(is_rounded_up(node.extent) for node in walk(program) if isinstance(node, Axis)):
         raise CannotLift("It runs past its sizes where they do not fill a block.")
+    if plan.domain.fixed and len(walk(program)) > _MOST_NODES_UNROLLED:
+        raise CannotLift("It could only be written out step by step, for one size.")
     result = shaped(program, generalizer, runs)
     shared = (each for each in runs[0].conditions if all(each in run.conditions for run in runs))
     domain = replace(plan.domain, conditions=tuple(each for each in shared if not _is_trivial(each)))
@@ -81,7 +84,7 @@ class _Prober:
     def _most(self, name: str, domain: Domain) -> int | None:
         """A size that the grid ignores may have to fit in one block."""
         least = self._run.sizes[name]
-        beyond = (self._holds({name: domain.nearest(name, limit + 5)}) for limit in _BLOCK_LIMITS[:3])
+        beyond = (self._holds({name: domain.nearest(name, limit + 5)}) for limit in _BLOCK_LIMITS[:4])
         if next((each for each in beyond if each is not None), True):
             return None
         return next((limit for limit in _BLOCK_LIMITS if limit > least and self._holds({name: limit})), least)
@@ -91,7 +94,7 @@ class _Prober:
         sizes, work = {**self._run.sizes, **changes}, self._run.work
         for name, size in changes.items():
             work = work * size // self._run.sizes[name]
-        if work > self._work_left:
+        if work > min(self._work_left, _HEAVY_RUN):
             return None
         try:
             run = run_at(self._launcher, sizes)

@@ -13,8 +13,11 @@ from porting.from_cuda.sizes import Quotient, Size, Sizes
 _PRIMES = [n for n in range(2, 200) if all(n % each for each in range(2, n))]
 _PROBE, _WIDEST_TILE = 32, 1 << 14
 _SMALL_EXAMPLE = 7
+# From run to run. A padding is at least its step and less than its window, so that both edges always show.
+_STEPS, _PADDINGS, _WINDOWS, _COUNTS = (2, 1, 2), (2, 3, 3), (4, 5, 4), (3, 2, 4)
+_MOST_LEARNT_WORK, _MOST_COMPARED_THREADS = 8_000_000, 1_300_000
 _COMPARED_WORK = 3_000_000
-_LONG, _VERY_LONG = 2_500, 1_200_000
+_LONG, _VERY_LONG = 5_000, 1_200_000
 
 
 @dataclass(frozen=True)
@@ -44,8 +47,9 @@ class Planner:
     def __init__(self, launcher: Launcher) -> None:
         self._launcher, self._names = launcher, launcher.sizes
         self._threads = 256
-        self.small = self._small_sizes()
-        """Windows, steps and paddings, each with its least sensible value."""
+        self._series = self._small_sizes()
+        self.small = {name: series[0] for name, series in self._series.items()}
+        """Windows, steps and paddings, each with a sensible value."""
         self.large = [name for name in self._names if name not in self.small]
         self._base = {name: self.small.get(name, _PROBE) for name in self._names}
         self.tiles = {name: self._tile(name) for name in self.large}
@@ -61,19 +65,24 @@ class Planner:
             host.shapes.clear()
         return host
 
-    def _small_sizes(self) -> dict[str, int]:
+    def _small_sizes(self) -> dict[str, tuple[int, ...]]:
         host = self._dry_run(dict.fromkeys(self._names, _PROBE))
         self._threads = max((threads for _, threads in host.shapes), default=self._threads)
-        small = {name: 2 for name, size in self._launcher.example_sizes.items() if size <= _SMALL_EXAMPLE}
+        small: dict[str, tuple[int, ...]] = {
+            name: _COUNTS for name, size in self._launcher.example_sizes.items() if size <= _SMALL_EXAMPLE
+        }
         sums = list(host.derived)
         for size in sums:
             for quotient in (each for each in size.factors if isinstance(each, Quotient)):
-                small |= dict.fromkeys(quotient.divisor.names, 2)
+                small |= dict.fromkeys(quotient.divisor.names, _STEPS)
                 sums.append(quotient.dividend)
             for monomial, coefficient in size.terms if len(size.names) > 1 and len(size.terms) > 1 else ():
                 if coefficient < 0 or (coefficient == 2 and len(monomial) == 1):
-                    small |= {each: 3 if coefficient < 0 else 1 for each in monomial if isinstance(each, str)}
-        return small
+                    small |= {
+                        each: _WINDOWS if coefficient < 0 else _PADDINGS for each in monomial if isinstance(each, str)
+                    }
+        turns = {name: [*small.values()][:at].count(series) % 3 for at, (name, series) in enumerate(small.items())}
+        return {name: (*series, *series)[turns[name] : turns[name] + 3] for name, series in small.items()}
 
     def _tile(self, name: str) -> int:
         def blocks(size: int) -> int:
@@ -94,7 +103,7 @@ class Planner:
         """Those that assume least come first."""
         seen: list[tuple[Sizes, ...]] = []
         for plan in self._plans():
-            if plan.runs not in seen:
+            if plan.runs not in seen and (not seen or math.prod(plan.runs[0].values()) <= _MOST_LEARNT_WORK):
                 seen.append(plan.runs)
                 yield plan
 
@@ -112,7 +121,9 @@ class Planner:
         yield self._plan(Domain(powers=frozenset(inner or self.large)))
         for name in inner:
             yield self._plan(Domain(fixed={name: self._launcher.example_sizes.get(name, self._threads)}))
-        fixed = {name: self._launcher.example_sizes.get(name, self.small.get(name, self._threads)) for name in self._names}
+        fixed = {
+            name: self._launcher.example_sizes.get(name, self.small.get(name, self._threads)) for name in self._names
+        }
         if self.small:
             yield self._plan(Domain(fixed={name: fixed[name] for name in self.small}))
         yield Plan(Domain(fixed=fixed), (fixed,))
@@ -125,7 +136,7 @@ class Planner:
         orders = (pool, pool[2:] + pool[:2], pool[:0:-1])
         runs = []
         for turn, order in enumerate(orders):
-            sizes = {name: low + (turn + at) % 3 for at, (name, low) in enumerate(self.small.items())}
+            sizes = {name: series[turn] for name, series in self._series.items()}
             for at, name in enumerate(self.large):
                 multiple, tile = domain.multiples.get(name, 1), self.tiles[name]
                 if name in domain.powers:
@@ -151,11 +162,20 @@ class Planner:
         found.append({**spread, **{name: spread[name] + self.tiles[name] for name in self.large}})
         for name in self.large:
             rest = math.prod(size for other, size in learnt.items() if other != name)
-            longest = _VERY_LONG if self.tiles[name] else 4 * _LONG
-            found.append({**learnt, name: max(min(_COMPARED_WORK // rest, longest) | 1, learnt[name])})
+            longest = _VERY_LONG if self.tiles[name] else _LONG
+            size = min(_COMPARED_WORK // rest, longest)
+            while (
+                size > learnt[name]
+                and self._threads_at({**learnt, name: size}) > _MOST_COMPARED_THREADS // len(self.large) ** 2
+            ):
+                size //= 2
+            found.append({**learnt, name: max(size | 1, learnt[name])})
         fitted = ({name: domain.nearest(name, size) for name, size in sizes.items()} for sizes in found)
         distinct = {tuple(sorted(sizes.items())): sizes for sizes in fitted if self._allows(domain, sizes)}
         return tuple(distinct.values()) or (learnt,)
+
+    def _threads_at(self, sizes: Sizes) -> int:
+        return max(map(math.prod, self._dry_run(sizes).shapes), default=0)
 
     def _allows(self, domain: Domain, sizes: Sizes) -> bool:
         return all(each.holds(sizes) for each in domain.conditions) and bool(self._dry_run(sizes).shapes)

@@ -56,11 +56,30 @@ def _interface(launcher: Launcher, planner: Planner, learnt: Learnt) -> Interfac
     shaped, run, nodes = learnt.shaped, learnt.runs[0], walk(learnt.shaped.program)
     read = {array for stage in shaped.program.stages for array in reads(stage)}
     written = {buffer_of(stage.array) for stage in shaped.program.stages}
-    places = (stage.target.indices for stage in shaped.program.stages if isinstance(stage, Scattering) and stage.operator == "set")
-    distinct = {buffer_of(node.array) for indices in places for index in indices for node in walk(index) if isinstance(node, Load)}
+    places = (
+        stage.target.indices
+        for stage in shaped.program.stages
+        if isinstance(stage, Scattering) and stage.operator == "set"
+    )
+    distinct = {
+        buffer_of(node.array)
+        for indices in places
+        for index in indices
+        for node in walk(index)
+        if isinstance(node, Load)
+    }
     dtypes = {each.name: each.dtype for each in launcher.parameters if each.kind == "buffer"} | run.symbols
     arrays = tuple(
-        Array(name, dtype, shaped.shapes[name], f"{name}@0" in read, name in written, shaped.bounds.get(name), name in distinct, name in run.symbols)
+        Array(
+            name,
+            dtype,
+            shaped.shapes[name],
+            f"{name}@0" in read,
+            name in written,
+            shaped.bounds.get(name),
+            name in distinct,
+            name in run.symbols,
+        )
         for name, dtype in dtypes.items()
         if name in shaped.shapes
     )

@@ -69,7 +69,9 @@ def _with_named_axes(node: Any, run: Run) -> Any:
     for axis in node.axes:
         (monomial, scale), *others = axis.extent.terms
         if len(monomial) > 1 and not others and all(isinstance(each, str) for each in monomial):
-            lengths = [Size.of(name) for name in sorted(map(str, monomial), key=order.index)] + [Size.of(scale)] * (scale > 1)
+            lengths = [Size.of(name) for name in sorted(map(str, monomial), key=order.index)] + [Size.of(scale)] * (
+                scale > 1
+            )
             parts[axis] = tuple(Axis((*axis.place, at), length) for at, length in enumerate(lengths))
     positions = {axis: flat_position(each) for axis, each in parts.items()}
     axes = tuple(each for axis in node.axes for each in parts.get(axis, (axis,)))
@@ -84,7 +86,9 @@ def _with_plain_addresses(node: Any) -> Any:
     if not isinstance(node, Load):
         return node
     (address,) = node.indices
-    return replace(node, indices=(Affine.of(((_linear(atom), scale) for atom, scale in address.terms), address.offset),))
+    return replace(
+        node, indices=(Affine.of(((_linear(atom), scale) for atom, scale in address.terms), address.offset),)
+    )
 
 
 def _linear(node: Node) -> Node:
@@ -158,7 +162,9 @@ class _Shaper:
             for at, index in enumerate(self._indices(address, strides)[1:]):
                 length = (strides[at] // strides[at + 1]).at(self._sample)
                 low, high = (each.at(self._sample) for each in ends(index, self._sample))
-                is_edge = self._is_masked and (length > _SLACK or strides[at].names) and -low < length and high < 2 * length
+                is_edge = (
+                    self._is_masked and (length > _SLACK or strides[at].names) and -low < length and high < 2 * length
+                )
                 if (low < 0 or high >= length) and not is_edge:
                     yield strides[at]
 
@@ -173,7 +179,7 @@ class _Shaper:
             whole, part = rest.divided(length)
             if length.constant and (constant := part.constant):
                 whole, part = whole + constant // length.constant, Size.of(constant % length.constant)
-            carry = min((0, 1, -1), key=lambda each: self._overhang(Affine(own.terms, part + length * each), length))  # noqa: B023
+            carry = min((0, 1, -1), key=lambda each: self._overhang(Affine(own.terms, part + length * each), length))
             indices.append(Affine(own.terms, part + length * carry))
             rest = whole - carry
         return Affine.of(terms[0], rest), *reversed(indices)
@@ -196,7 +202,10 @@ class _Shaper:
         step = max((abs(scale.at(self._sample)) for index in firsts for _, scale in index.terms), default=1)
         for values, size in self._generalizer.products.items() if len(set(needs)) > 1 else ():
             # A window that stops short of the end still belongs to the whole axis.
-            is_near = all(0 <= value - need <= _SLACK * (step > 1) + (size.name is not None) for value, need in zip(values, needs, strict=True))
+            is_near = all(
+                0 <= value - need <= _SLACK * (step > 1) + (size.name is not None)
+                for value, need in zip(values, needs, strict=True)
+            )
             if values == needs or (is_near and size.name and needs not in self._generalizer.products):
                 return size, *inner
             if is_near and size.name and len(firsts) > 1:
@@ -207,7 +216,11 @@ class _Shaper:
         return all(length.at(run.sizes) >= run.reaches.get(name, 0) for run in self._runs)
 
     def _table_length(self, name: str, index: Formula) -> Size:
-        guards = (each.operands[1] for each in self._nodes if isinstance(each, Apply) and each.operator in ("lt", "ge") and _linear(each.operands[0]) == index)
+        guards = (
+            each.operands[1]
+            for each in self._nodes
+            if isinstance(each, Apply) and each.operator in ("lt", "ge") and _linear(each.operands[0]) == index
+        )
         if length := _limit(index) or next((size for size in map(_size, guards) if size), None):
             return length
         if self._unused:

@@ -54,7 +54,10 @@ class Comparison:
         workspace.progress(f"Running {candidate.main.path.name} on the original's inputs")
         defined = [call for call in self.testimony.calls if not call.has_nan]
         if not defined:
-            return Evidence.skipped("emulate", "The original gives NaN on all the values that were tried.") + NOTHING_COMPARED
+            return (
+                Evidence.skipped("emulate", "The original gives NaN on all the values that were tried.")
+                + NOTHING_COMPARED
+            )
         try:
             calls, results, refused = await self._run(defined, candidate, target, workspace)
             judge = await asyncio.to_thread(self._judge, calls, results, {})
@@ -70,7 +73,9 @@ class Comparison:
         if difference:
             return self._failure(candidate, difference)
         left_out = {call.draw.values.label for call in self.testimony.calls if call.has_nan}
-        notes = [f"The original gives NaN on {' and '.join(sorted(left_out))}, so those were left out."] * bool(left_out)
+        notes = [f"The original gives NaN on {' and '.join(sorted(left_out))}, so those were left out."] * bool(
+            left_out
+        )
         return self._agreement(judge, calls, candidate) + Evidence(notes=(*self.testimony.notes, *notes, *refused))
 
     async def _run(
@@ -80,7 +85,9 @@ class Comparison:
         groups: dict[str, list[Call]] = {}
         for call in calls:
             numbers = [call.draw.scalars[name] for name in self.interface.scalars]
-            groups.setdefault(str([*numbers, *(call.draw.sizes[name] for name in self.interface.keywords)]), []).append(call)
+            groups.setdefault(str([*numbers, *(call.draw.sizes[name] for name in self.interface.keywords)]), []).append(
+                call
+            )
         ran, results, refused = list[Call](), list[Results](), list[str]()
         pending = list(groups.values())
         for group in pending:
@@ -95,7 +102,10 @@ class Comparison:
                 is_example = all(call.draw.sizes == self.interface.trials[0] for call in group)
                 if is_example or "ValueError" not in str(fault):
                     raise
-                by_sizes = {str(call.draw.sizes): [each for each in group if each.draw.sizes == call.draw.sizes] for call in group}
+                by_sizes = {
+                    str(call.draw.sizes): [each for each in group if each.draw.sizes == call.draw.sizes]
+                    for call in group
+                }
                 pending += by_sizes.values() if len(by_sizes) > 1 else []
                 refused += [f"It refuses {_sizes(group[0])}: {fault}"] if len(by_sizes) == 1 else []
         if not ran:
@@ -105,14 +115,18 @@ class Comparison:
     def _trial(self, call: Call) -> Trial:
         sizes = call.draw.sizes
         inputs = (
-            call.before[array.name][: array.count_at(sizes)].reshape(array.shape_at(sizes)).astype(dtype_named(held_as(array.dtype)))
+            call.before[array.name][: array.count_at(sizes)]
+            .reshape(array.shape_at(sizes))
+            .astype(dtype_named(held_as(array.dtype)))
             for array in sorted(self.interface.inputs, key=lambda array: self.interface.python_name(array.name))
         )
         return Trial(call.draw.values.label, tuple(map(pack, inputs)), None, is_strict=False, is_main=True)
 
     def _judge(self, calls: Sequence[Call], results: Sequence[Results], shaken: Mapping[int, Call]) -> Judge:
         changed = {name for call in calls for name in call.changed}
-        names = [name for name in calls[0].after if name in changed or name in (each.name for each in self.interface.outputs)]
+        names = [
+            name for name in calls[0].after if name in changed or name in (each.name for each in self.interface.outputs)
+        ]
         trials = []
         for call, given in zip(calls, results, strict=True):
             if len(given.outputs) != len(names):
@@ -121,7 +135,9 @@ class Comparison:
             shapes = {name: each.shape for name, each in zip(names, given.outputs, strict=True)}
             expected = [_written(call, name, shape) for name, shape in shapes.items()]
             other = shaken.get(id(call.draw), call)
-            errors = (_own_error(own, _written(other, *each)) for own, each in zip(expected, shapes.items(), strict=True))
+            errors = (
+                _own_error(own, _written(other, *each)) for own, each in zip(expected, shapes.items(), strict=True)
+            )
             answer = Results(given.structure, tuple(map(pack, expected)), ())
             trials.append(Expected(self._trial(call), answer, tuple(map(pack, errors))))
         narrow = (each.dtype.name for each in calls[0].after.values() if is_floating(each.dtype) and each.itemsize == 2)
@@ -144,7 +160,9 @@ class Comparison:
         idle = [name for name in kernels if name not in self.testimony.launched]
         if gap := f"{', '.join(idle)} never ran at these sizes." if idle else judge.blind_spot():
             return agreed + Evidence.skipped("coverage", gap)
-        return agreed + Evidence.passed("coverage", f"{', '.join(kernels)} ran. Zeros, an unchanged input or a constant would have failed.")
+        return agreed + Evidence.passed(
+            "coverage", f"{', '.join(kernels)} ran. Zeros, an unchanged input or a constant would have failed."
+        )
 
 
 def _written(call: Call, name: str, shape: tuple[int, ...]) -> Values:
@@ -152,7 +170,9 @@ def _written(call: Call, name: str, shape: tuple[int, ...]) -> Values:
     before, after, count = call.before[name], call.after[name], math.prod(shape)
     if count > len(after) or before[count:].tobytes() != after[count:].tobytes():
         last = np.flatnonzero(before != after).max(initial=0)
-        raise _Misfit(f"At {_sizes(call)}, the original writes `{name}` up to element {last}, and the candidate returns {count}.")
+        raise _Misfit(
+            f"At {_sizes(call)}, the original writes `{name}` up to element {last}, and the candidate returns {count}."
+        )
     return after[:count].reshape(shape).astype(dtype_named(held_as(after.dtype.name)))
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from lanewise.findings import Finding
 from lanewise.programs import NativeProgram
 from lanewise.sources import Source
+from lanewise.spans import Span
 from lanewise.targets import Target
 from lanewise.verdicts import Evidence
 from porting.from_cuda.inline import inline_cuda
 from porting.from_cuda.launchers import Launcher, launchers
 from porting.from_cuda.porter import Port, port
 from porting.from_cuda.refusal import CannotLift
-from lanewise.spans import Span
 from workflows.native.launchers import as_launched
 from workflows.native.loading import UNIT_SUFFIXES, load_program
 from workflows.requests import Options
@@ -38,7 +38,9 @@ class Original:
             replace(each, span=Span(self.source.path, each.span.line), fixes=()) if each.span.path == inline else each
             for each in evidence.findings
         )
-        checks = (replace(each, detail=each.detail.replace(inline.name, self.source.path.name)) for each in evidence.checks)
+        checks = (
+            replace(each, detail=each.detail.replace(inline.name, self.source.path.name)) for each in evidence.checks
+        )
         return replace(evidence, checks=tuple(checks), findings=tuple(findings))
 
 

@@ -57,12 +57,12 @@ async def _to_pallas(
     """The second hop starts at once, and is dropped if the first turns out wrong."""
     own = Options(options.target, seed=options.seed, rtol=options.rtol, atol=options.atol)
     request = PortRequest(plain.path, "pallas", options=own)
-    hop = asyncio.ensure_future(port_to_pallas(request, workspace, stem=original.source.path.stem))
+    hop = asyncio.ensure_future(port_to_pallas(request, workspace))
     try:
         comparison, first = await _compared(original, port, plain, target, options, workspace)
         if first.status == "failed":
             return (plain,), Evidence.passed("translate", _lifted(port)) + first
-        second = await hop
+        second = _renamed(await hop, f"{original.source.path.stem}_pallas.py")
     finally:
         hop.cancel()
         await asyncio.gather(hop, return_exceptions=True)
@@ -73,7 +73,9 @@ async def _to_pallas(
     if second.evidence.status == "failed":
         return files, second.evidence
     if comparison and port.interface.trials[0] == port.interface.example:
-        direct = await comparison.at_example().evidence(as_program(files[0], port.interface, workspace), target, workspace)
+        direct = await comparison.at_example().evidence(
+            as_program(files[0], port.interface, workspace), target, workspace
+        )
         first = direct if direct.status == "failed" else first
         if direct.has_passed("emulate"):
             first += Evidence(notes=(f"{files[0].path.name} also matched the kernel itself, at the example's sizes.",))
@@ -87,6 +89,21 @@ async def _compared(
     if isinstance(comparison, Evidence):
         return None, comparison
     return comparison, await comparison.evidence(as_program(plain, port.interface, workspace), target, workspace)
+
+
+def _renamed(outcome: Outcome, name: str) -> Outcome:
+    """The Pallas port is named after the CUDA, and not after the JAX between them."""
+    if not outcome.files:
+        return outcome
+    old, evidence = outcome.files[0].path, outcome.evidence
+    new = old.with_name(name)
+    checks = (replace(each, detail=each.detail.replace(old.name, name)) for each in evidence.checks)
+    findings = (
+        replace(each, span=replace(each.span, path=new)) if each.span.path == old else each
+        for each in evidence.findings
+    )
+    evidence = replace(evidence, checks=tuple(checks), findings=tuple(findings))
+    return Outcome(outcome.chip, (replace(outcome.files[0], path=new),), evidence)
 
 
 def _both_hops(first: Evidence, second: Evidence, lifted: str) -> Evidence:
@@ -133,5 +150,7 @@ def _notes(port: Port) -> tuple[str, ...]:
     if wide := [array.name for array in port.interface.arrays if "64" in array.dtype]:
         notes.append(f"A TPU has no 64-bit integers, so the port holds {', '.join(wide)} in 32 bits.")
     if port.launcher.is_written and port.launcher.unit.launches[:-1]:
-        notes.append("Only the kernel was ported, with its launch's grid and block. The host code around it was not run.")
+        notes.append(
+            "Only the kernel was ported, with its launch's grid and block. The host code around it was not run."
+        )
     return tuple(notes)

@@ -29,20 +29,26 @@ async def verify_against_kernel(original: Source, candidate: Source, options: Op
     if kernel.launcher is None:
         assert kernel.obstacle
         why = f"The original cannot be called from JAX's side: {kernel.obstacle.message}"
-        return Outcome(target.chip.name, (candidate,), kernel.placed(Evidence.skipped("emulate", why) + NOTHING_COMPARED))
+        return Outcome(
+            target.chip.name, (candidate,), kernel.placed(Evidence.skipped("emulate", why) + NOTHING_COMPARED)
+        )
     interface = _interface_of(candidate, kernel, kernel.launcher)
     program = as_program(candidate, interface, workspace)
     compiling = asyncio.ensure_future(compile_check(program, target, workspace))
     try:
         comparison = await prepared(kernel, interface, options, workspace)
-        evidence = comparison if isinstance(comparison, Evidence) else await comparison.evidence(program, target, workspace)
+        evidence = (
+            comparison if isinstance(comparison, Evidence) else await comparison.evidence(program, target, workspace)
+        )
         evidence += await compiling + await device_check(target, workspace)
     finally:
         compiling.cancel()
     return Outcome(target.chip.name, (candidate,), kernel.placed(evidence))
 
 
-async def prepared(kernel: Original, interface: Interface, options: Options, workspace: Workspace) -> Comparison | Evidence:
+async def prepared(
+    kernel: Original, interface: Interface, options: Options, workspace: Workspace
+) -> Comparison | Evidence:
     """What the original gives, or the checks that say why nothing can be compared with it."""
     assert kernel.launcher
     try:
@@ -78,7 +84,9 @@ def _interface_of(candidate: Source, kernel: Original, launcher: Launcher) -> In
     names = dict.fromkeys((launcher.name, launcher.function.name, *(each.name for each in launcher.kernels)))
     found = next(filter(None, (shape.definition(python_name(name)) for name in names)), None)
     if found is None:
-        raise CannotRun(f"{candidate.path} has no `{launcher.name}`. A candidate keeps the name of the original's kernel.")
+        raise CannotRun(
+            f"{candidate.path} has no `{launcher.name}`. A candidate keeps the name of the original's kernel."
+        )
     interface = commented(launcher, found.parameters, found.inputs.text) if found.inputs else None
     if kernel.port and (interface is None or _is_like(interface, kernel.port.interface)):
         interface = fitted(kernel.port.interface, launcher, found.parameters)

@@ -59,7 +59,9 @@ async def witness(launcher: Launcher, interface: Interface, home: Target, seed: 
     """Raises `Unavailable` for what the emulator lacks, and `Faulted` if the original does not build or end."""
     workspace.progress("Running the original in the emulator")
     bold = await _witness(launcher, interface, home, seed, workspace, is_tame=False)
-    is_defined = not bold.faults and not any(call.has_nan for call in bold.calls if call.draw.values == bold.calls[0].draw.values)
+    is_defined = not bold.faults and not any(
+        call.has_nan for call in bold.calls if call.draw.values == bold.calls[0].draw.values
+    )
     if is_defined or any(each.code in RACES for each in bold.faults):
         return bold
     return await _witness(launcher, interface, home, seed, workspace, is_tame=True)

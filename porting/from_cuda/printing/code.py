@@ -35,7 +35,11 @@ class Code:
     def broadcast(self, axes: Sequence[Axis], shape: str, dtype: str) -> str:
         if self.is_number:
             is_zero = self.text.strip("()") in ("0", "0.0")
-            return f"jnp.zeros({shape}, {jnp_type(dtype)})" if is_zero else f"jnp.full({shape}, {self.text}, {jnp_type(dtype)})"
+            return (
+                f"jnp.zeros({shape}, {jnp_type(dtype)})"
+                if is_zero
+                else f"jnp.full({shape}, {self.text}, {jnp_type(dtype)})"
+            )
         return self.aligned(axes) if len(self.axes) == len(axes) else f"jnp.broadcast_to({self.aligned(axes)}, {shape})"
 
 

@@ -49,7 +49,9 @@ class Expressions:
             return code
         label, length = self._labels.get(node, ""), len(tidy(code.text))
         is_shared = self._uses[node] > 1 and length > (_SHORT if isinstance(node, Load | Index) or not label else 0)
-        is_worth_a_name = (label and isinstance(node, Reduce) and length > _SHORT) or length > (_LONG if not label else 2 * _SHORT)
+        is_worth_a_name = (label and isinstance(node, Reduce) and length > _SHORT) or length > (
+            _LONG if not label else 2 * _SHORT
+        )
         if (is_shared or is_worth_a_name) and not isinstance(node, Constant | Scalar):
             self._held[node] = code = replace(code, text=self._script.variable(code.text, label, _name(node)))
         return code
@@ -78,25 +80,40 @@ class Expressions:
             return replace(code, text=str(bool(constant)))
         if code.is_number:
             return Code(f"jnp.uint32({constant:#x})") if constant and constant >= 2**31 else code
-        return code if held_as(node.dtype) == "int32" else replace(code, text=f"{code.text}.astype({jnp_type(node.dtype)})")
+        return (
+            code
+            if held_as(node.dtype) == "int32"
+            else replace(code, text=f"{code.text}.astype({jnp_type(node.dtype)})")
+        )
 
     def _idiom(self, node: Apply) -> Code | None:
         match node.operator, node.operands:
             case "add", (a, Apply(operator="neg", operands=(b,))):
                 return self._applied(Apply(node.dtype, "sub", (a, b)))
+            case "add", (a, Apply(operator="mul", operands=(Constant(value=scale), b))) if scale < 0:
+                return self._applied(
+                    Apply(node.dtype, "sub", (a, Apply(node.dtype, "mul", (Constant(node.dtype, -scale), b))))
+                )
+            case "mul", (Constant(value=1), b):
+                return self.code(b)
             case "mul", (a, b) if a == b and not isinstance(a, Scalar):
                 self._uses[a] -= 1
                 code = self.code(a)
                 return replace(code, text=f"({code.text} ** 2)")
-            case "div", (Reduce(operator="add", ranges=()) as total, Apply(operator="cast", operands=(Index() as count,))):
+            case "div", (
+                Reduce(operator="add", ranges=()) as total,
+                Apply(operator="cast", operands=(Index() as count,)),
+            ):
                 is_count = not count.free and count.position.offset == product(axis.extent for axis in total.axes)
                 if is_count and self._uses[total] == 1:
                     code = self.whole(total)
                     start, found, rest = code.text.rpartition(".sum(")
                     is_last = found and rest.count(")") == rest.count("(") + 1
-                    return replace(code, text=f"{start}.mean({rest}" if is_last else f"({code.text} / {self.code(count).text})")
-            case "select", (Within(ranges=ranges), Load() as load, Constant(value=fill)):
-                padded, left = self._reductions.masked(load, ranges, fill)
+                    return replace(
+                        code, text=f"{start}.mean({rest}" if is_last else f"({code.text} / {self.code(count).text})"
+                    )
+            case "select", (Within(ranges=ranges), chosen, Constant(value=fill)):
+                padded, left = self._reductions.masked(chosen, ranges, fill)
                 return None if left else self.whole(padded)
             case "cast", (operand,):
                 return self._cast(operand, node.dtype)
@@ -112,7 +129,9 @@ class Expressions:
         code = self.code(operand)
         if held_as(dtype) == held_as(operand.dtype) or (code.is_number and dtype == "float32"):
             return code
-        return Code(f"{jnp_type(dtype)}({code.text})" if code.is_number else f"{code.text}.astype({jnp_type(dtype)})", code.axes)
+        return Code(
+            f"{jnp_type(dtype)}({code.text})" if code.is_number else f"{code.text}.astype({jnp_type(dtype)})", code.axes
+        )
 
     def _applied(self, node: Apply) -> Code:
         if "64" in node.dtype and node.operator in ("mul", "shl", "shr"):
@@ -122,7 +141,12 @@ class Expressions:
         is_number = all(each.is_number for each in codes)
         if is_number and (template.startswith("lax") or node.operator == "not" or node.dtype != "float32"):
             codes[0] = Code(f"{jnp_type(node.operands[0].dtype)}({codes[0].text})")
-        if node.operator == "select" and codes[1].is_number and codes[2].is_number and node.dtype not in ("float32", "int32"):
+        if (
+            node.operator == "select"
+            and codes[1].is_number
+            and codes[2].is_number
+            and node.dtype not in ("float32", "int32")
+        ):
             codes[1] = Code(f"{jnp_type(node.dtype)}({codes[1].text})")
         same_order = {each.axes for each in codes if each.axes}
         axes = same_order.pop() if len(same_order) == 1 else in_order(axis for each in codes for axis in each.axes)

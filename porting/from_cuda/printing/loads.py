@@ -38,7 +38,9 @@ class Loads:
         script, codes = self._script, [self._atom(atom) for atom, _ in position.terms]
         axes = in_order(axis for code in codes for axis in code.axes)
         text = ""
-        for code, (_, scale) in sorted(zip(codes, position.terms, strict=True), key=lambda pair: script.sign(pair[1][1]) < 0):
+        for code, (_, scale) in sorted(
+            zip(codes, position.terms, strict=True), key=lambda pair: script.sign(pair[1][1]) < 0
+        ):
             length = scale * script.sign(scale)
             text += " - " if script.sign(scale) < 0 else " + " if text else ""
             text += code.aligned(axes) + ("" if length == ONE else f" * {script.size(length)}")
@@ -46,7 +48,11 @@ class Loads:
             text = script.size(position.offset) + text
         elif position.offset or not text:
             is_less = bool(text) and script.sign(position.offset) < 0
-            text += f" - {script.size(-position.offset)}" if is_less else f"{' + ' * bool(text)}{script.size(position.offset)}"
+            text += (
+                f" - {script.size(-position.offset)}"
+                if is_less
+                else f"{' + ' * bool(text)}{script.size(position.offset)}"
+            )
         return Code(f"({text.strip()})", axes, all(code.is_number for code in codes))
 
     def _atom(self, atom: Node) -> Code:
@@ -86,12 +92,20 @@ class Loads:
         text, slots = script.arrays[load.array], []
         margins = [self.margins(index, length) for index, length in zip(inner, shape, strict=True)]
         if any(before or after for before, after in margins):
-            fill = f", constant_values={number_code(load.fill if 'float' in load.dtype else int(load.fill), load.dtype)}" if load.fill else ""
+            fill = (
+                f", constant_values={number_code(load.fill if 'float' in load.dtype else int(load.fill), load.dtype)}"
+                if load.fill
+                else ""
+            )
             option = f", mode='{modes.pop()}'" if modes else fill
             text = f"jnp.pad({text}, {self.padding(margins)}{option})"
             text = script.variable(text, "padded", f"{buffer_of(load.array)}_padded") if script.counters else text
         for run, length, (before, after) in zip(runs, shape, margins, strict=True):
-            slots.append(self.slot(replace(run, start=Affine(run.start.terms, run.start.offset + before)), length + before + after))
+            slots.append(
+                self.slot(
+                    replace(run, start=Affine(run.start.terms, run.start.offset + before)), length + before + after
+                )
+            )
         text = subscripted(text, slots)
         if any(len(run.axes) > 1 for run in runs):
             text += f".reshape({', '.join(script.size(axis.extent) for axis in axes)})"
@@ -122,7 +136,9 @@ class Loads:
         terms = [(atom, scale) for atom, scale in index.terms if isinstance(atom, Axis) and atom not in script.counters]
         start = Affine(tuple(term for term in index.terms if term[0] in script.counters), index.offset)
         terms.sort(key=lambda term: -abs(term[1].at(script.sample)))
-        is_tiling = all(outer == inner * axis.extent for (_, outer), (axis, inner) in zip(terms, terms[1:], strict=False))
+        is_tiling = all(
+            outer == inner * axis.extent for (_, outer), (axis, inner) in zip(terms, terms[1:], strict=False)
+        )
         if not is_tiling or len(terms) + len(start.terms) < len(index.terms):
             return None
         return Run(start, terms[-1][1] if terms else ONE, tuple(axis for axis, _ in terms))
@@ -134,14 +150,20 @@ class Loads:
         sign, span = script.sign(run.step), run.step * product(axis.extent for axis in run.axes)
         stop = start.offset + (span if sign > 0 and run.step.constant else span - run.step + sign)
         is_first = not start.terms and start.offset == (ZERO if sign > 0 else length - 1)
-        is_last = not start.terms and (stop == -ONE if sign < 0 else 0 <= ((stop - length).constant or 0 if not (stop - length).names else -1))
+        is_last = not start.terms and (
+            stop == -ONE if sign < 0 else ((stop - length).constant or 0 if not (stop - length).names else -1) >= 0
+        )
         first = "" if is_first else self._bound(start, length)
         last = "" if is_last else self._bound(Affine(start.terms, stop), length)
         return f"{first}:{last}" + ("" if run.step == ONE else f":{script.size(run.step)}")
 
     def _bound(self, position: Affine, length: Size) -> str:
         from_end = (position.offset - length).constant
-        return str(from_end) if not position.terms and length.names and from_end and from_end < 0 else self.position(position).text
+        return (
+            str(from_end)
+            if not position.terms and length.names and from_end and from_end < 0
+            else self.position(position).text
+        )
 
     def subscript(self, load: Load) -> tuple[list[str], tuple[Axis, ...]]:
         """Arrays of indices, and the axes of what they select. Whole axes at the end need none."""

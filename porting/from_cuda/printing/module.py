@@ -35,8 +35,11 @@ def size_sources(arrays: Sequence[Array]) -> dict[str, tuple[Array, int]]:
 def assumptions(domain: Domain) -> list[tuple[str, str]]:
     """Each as the test that it has failed, and in words."""
     found = [(f"{python_name(name)} != {size}", f"{name} is {size}") for name, size in domain.fixed.items()]
-    found += [(f"{python_name(name)} % {by}", f"{name} is a multiple of {by}") for name, by in domain.multiples.items()]
-    found += [(f"{python_name(name)} & ({python_name(name)} - 1)", f"{name} is a power of two") for name in sorted(domain.powers)]
+    found += [(f"{python_name(name)} % {by}", f"{by} divides {name}") for name, by in domain.multiples.items()]
+    found += [
+        (f"{python_name(name)} & ({python_name(name)} - 1)", f"{name} is a power of two")
+        for name in sorted(domain.powers)
+    ]
     found += [(f"{python_name(name)} > {most}", f"{name} is at most {most}") for name, most in domain.limits.items()]
     return found + [(str(each.opposite), str(each)) for each in domain.conditions]
 
@@ -49,8 +52,11 @@ def module(launcher: Launcher, interface: Interface, domain: Domain, body: list[
     assumed = [(test, said) for test, said in assumptions(domain) if words(test) <= _known(interface)]
     checks = []
     if assumed:
-        message = f"{interface.name} was ported for sizes where {_listed([said for _, said in assumed])}."
-        checks = [f"{INDENT}if {' or '.join(test for test, _ in assumed)}:", *formatted(f"raise ValueError({message!r})", 2 * INDENT)]
+        message = f"{interface.name} requires that {_listed([said for _, said in assumed])}."
+        checks = [
+            f"{INDENT}if {' or '.join(test for test, _ in assumed)}:",
+            *formatted(f"raise ValueError({message!r})", 2 * INDENT),
+        ]
     needed = words("\n".join([*body, *(test for test, _ in assumed)]))
     lines = [line for statement in _sizes(interface, needed) for line in formatted(statement, INDENT)]
     lines += checks + [line for statement in body for line in formatted(statement, INDENT)]
@@ -83,14 +89,18 @@ def _sizes(interface: Interface, needed: set[str]) -> list[str]:
         if python_name(name) in needed and not array.shape[at].name:
             scale, rest = array.shape[at].divided(Size.of(name))
             length = Size.of(f"{python_name(array.name)}.shape[{at}]") - rest
-            statements.insert(0, f"{python_name(name)} = ({length})" + ("" if scale.constant == 1 else f" // ({scale})"))
+            statements.insert(
+                0, f"{python_name(name)} = ({length})" + ("" if scale.constant == 1 else f" // ({scale})")
+            )
             needed = needed | words(statements[0])
     plain = []
     for array in interface.inputs:
         own = {at: python_name(name) for name, (each, at) in sources.items() if each is array and array.shape[at].name}
         own = {at: name for at, name in own.items() if name in needed}
         if len(own) > 1:
-            plain.append(f"{', '.join(own.get(at, '_') for at in range(len(array.shape)))} = {python_name(array.name)}.shape")
+            plain.append(
+                f"{', '.join(own.get(at, '_') for at in range(len(array.shape)))} = {python_name(array.name)}.shape"
+            )
         else:
             plain += [f"{name} = {python_name(array.name)}.shape[{at}]" for at, name in own.items()]
     return plain + statements
@@ -106,7 +116,9 @@ def _docstring(launcher: Launcher, interface: Interface, assumed: list[str]) -> 
     yield from (f"{INDENT}{name:{width}}{meaning}" for name, meaning in rows)
     if assumed:
         yield ""
-        yield from textwrap.wrap(f"It requires that {_listed(assumed)}.", WIDTH, initial_indent=INDENT, subsequent_indent=INDENT)
+        yield from textwrap.wrap(
+            f"It requires that {_listed(assumed)}.", WIDTH, initial_indent=INDENT, subsequent_indent=INDENT
+        )
     yield f'{INDENT}"""'
 
 
@@ -117,7 +129,12 @@ def _mapping(launcher: Launcher, interface: Interface) -> Iterator[tuple[str, st
             kind = f"{held_as(array.dtype)}[{', '.join(map(str, array.shape))}]"
             kind += f", each below {array.below}" if array.below else ""
             kind += " and no two alike" if array.is_distinct else ""
-            yield name, f"{python_name(name)}: {kind}{', and returned' * array.is_output}" if array.is_input else f"returned: {kind}"
+            yield (
+                name,
+                f"{python_name(name)}: {kind}{', and returned' * array.is_output}"
+                if array.is_input
+                else f"returned: {kind}",
+            )
         elif name in sources:
             array, at = sources[name]
             yield name, f"{'' if array.shape[at].name else 'from '}{python_name(array.name)}.shape[{at}]"

@@ -4,7 +4,19 @@ import string
 from collections.abc import Callable
 from dataclasses import replace
 
-from porting.from_cuda.formulas import Affine, Apply, Axis, Folded, Formula, Load, Range, Reduce, in_order, substituted, walk
+from porting.from_cuda.formulas import (
+    Affine,
+    Apply,
+    Axis,
+    Folded,
+    Formula,
+    Load,
+    Range,
+    Reduce,
+    in_order,
+    substituted,
+    walk,
+)
 from porting.from_cuda.printing.code import Code
 from porting.from_cuda.printing.loads import Loads
 from porting.from_cuda.printing.script import Script
@@ -15,13 +27,24 @@ from porting.from_cuda.sizes import ONE, ZERO
 from porting.pallas.printing.formatting import as_tuple
 
 _METHODS = {"add": "sum", "mul": "prod", "max": "max", "min": "min"}
-_UFUNCS = {"add": "jnp.add", "mul": "jnp.multiply", "max": "jnp.maximum", "min": "jnp.minimum", "or": "jnp.bitwise_or", "xor": "jnp.bitwise_xor"}
+_UFUNCS = {
+    "add": "jnp.add",
+    "mul": "jnp.multiply",
+    "max": "jnp.maximum",
+    "min": "jnp.minimum",
+    "or": "jnp.bitwise_or",
+    "xor": "jnp.bitwise_xor",
+}
 _SCANS = {"add": "lax.cumsum", "mul": "lax.cumprod", "max": "lax.cummax", "min": "lax.cummin"}
 
 
 def factors(formula: Formula) -> list[Formula]:
     is_product = isinstance(formula, Apply) and formula.operator == "mul"
-    return [each for operand in formula.operands for each in factors(operand)] if is_product and isinstance(formula, Apply) else [formula]
+    return (
+        [each for operand in formula.operands for each in factors(operand)]
+        if is_product and isinstance(formula, Apply)
+        else [formula]
+    )
 
 
 class Reductions:
@@ -36,17 +59,27 @@ class Reductions:
         if not sliding:
             return self._plain(node)
         script = self._script
+        rest = replace(node, axes=tuple(axis for axis in node.axes if axis not in sliding))
         script.counters |= {axis: script.fresh("i", "j", "k", "di", "dj", "dk") for axis in sliding}
-        term = self._plain(replace(node, axes=tuple(axis for axis in node.axes if axis not in sliding)))
+        term = self._plain(rest)
         loops = " ".join(f"for {script.counters.pop(axis)} in range({script.size(axis.extent)})" for axis in sliding)
-        return Code(f"functools.reduce({_UFUNCS[node.operator]}, ({term.text} {loops}))", term.axes)
+        terms = f"({term.text} {loops})"
+        return Code(
+            f"sum{terms}" if node.operator == "add" else f"functools.reduce({_UFUNCS[node.operator]}, {terms})",
+            term.axes,
+        )
 
     def _sliding(self, node: Reduce) -> list[Axis]:
         """The axes that move a window, which is a slice at each of their positions."""
         indices = [index for load in walk(node.body) if isinstance(load, Load) for index in load.indices]
         positions = [index.sole.position if isinstance(index.sole, Folded) else index for index in indices]
         plain = [each for each in positions if all(isinstance(atom, Axis) for atom, _ in each.terms)]
-        moving = {axis for each in plain if not self._loads.run(each) and set(each.free) - set(node.axes) for axis in each.free}
+        moving = {
+            axis
+            for each in plain
+            if not self._loads.run(each) and set(each.free) - set(node.axes)
+            for axis in each.free
+        }
         return [axis for axis in node.axes if axis in moving]
 
     def masked(self, body: Formula, ranges: tuple[Range, ...], fill: float) -> tuple[Formula, tuple[Range, ...]]:
@@ -93,11 +126,21 @@ class Reductions:
         if len(codes) == 2 and len(summed) == 1 and all(summed[0] in each.axes for each in codes):
             for a, b in (codes, codes[::-1]):
                 rows, columns = ([axis for axis in each.axes if axis != summed[0]] for each in (a, b))
-                if len(columns) <= 1 and (*rows, *columns) == left and (len(rows) < 2 or a.axes[-1] == summed[0]) and (rows or b.axes[0] == summed[0]):
-                    return Code(f"({scale}({a.ordered([*rows, *summed]).text} @ {b.ordered([*summed, *columns]).text}))", left)
+                if (
+                    len(columns) <= 1
+                    and (*rows, *columns) == left
+                    and (len(rows) < 2 or a.axes[-1] == summed[0])
+                    and (rows or b.axes[0] == summed[0])
+                ):
+                    return Code(
+                        f"({scale}({a.ordered([*rows, *summed]).text} @ {b.ordered([*summed, *columns]).text}))", left
+                    )
         letters = _letters(in_order(axis for each in codes for axis in each.axes))
         inputs = ",".join("".join(letters[axis] for axis in each.axes) for each in codes)
-        return Code(f"({scale}jnp.einsum('{inputs}->{''.join(map(letters.__getitem__, left))}', {', '.join(each.text for each in codes)}))", left)
+        return Code(
+            f"({scale}jnp.einsum('{inputs}->{''.join(map(letters.__getitem__, left))}', {', '.join(each.text for each in codes)}))",
+            left,
+        )
 
     def _scan(self, node: Reduce) -> Code | None:
         """Each result takes the terms up to its own position, or from there on."""
@@ -110,7 +153,12 @@ class Reductions:
             return None
         edge, along, slopes = edges[0], others[0], dict(edges[0].position.terms)
         end = edge.high if edge.low is None else edge.low
-        if end is None or None not in (edge.low, edge.high) or slopes[own] != -slopes[along] or slopes[own] not in (ONE, -ONE):
+        if (
+            end is None
+            or None not in (edge.low, edge.high)
+            or slopes[own] != -slopes[along]
+            or slopes[own] not in (ONE, -ONE)
+        ):
             return None
         is_forward, reach = (slopes[own] == ONE) == (edge.low is None), end * slopes[own]
         skipped = along.extent - own.extent
@@ -120,8 +168,15 @@ class Reductions:
         at = body.axes.index(short)
         text = f"{_SCANS[node.operator]}({body.text}, axis={at}{'' if is_forward else ', reverse=True'})"
         if skipped:
-            margins = [(ZERO, ZERO) if axis != short else (skipped, ZERO) if is_forward else (ZERO, skipped) for axis in body.axes]
-            fill = "" if node.operator == "add" else f", constant_values={self._code(identity(node.operator, node.dtype)).text}"
+            margins = [
+                (ZERO, ZERO) if axis != short else (skipped, ZERO) if is_forward else (ZERO, skipped)
+                for axis in body.axes
+            ]
+            fill = (
+                ""
+                if node.operator == "add"
+                else f", constant_values={self._code(identity(node.operator, node.dtype)).text}"
+            )
             text = f"jnp.pad({text}, {self._loads.padding(margins)}{fill})"
         code = Code(text, tuple(along if axis == short else axis for axis in body.axes))
         rest = tuple(each for each in node.ranges if each is not edge and each.free != (along,))

@@ -55,7 +55,9 @@ def _assignment(stage: Assignment, script: Script, expressions: Expressions) -> 
     if product(shape) != product(lengths):
         raise CannotLift(f"`{buffer_of(stage.array)}` is read further than it is written.")
     whole = script.shape(lengths or shape)
-    text = _inner_box(stage, script, expressions) or expressions.whole(stage.value).broadcast(stage.axes, whole, stage.value.dtype)
+    text = _inner_box(stage, script, expressions) or expressions.whole(stage.value).broadcast(
+        stage.axes, whole, stage.value.dtype
+    )
     is_shaped = lengths == shape or (not lengths and text.startswith(("jnp.zeros", "jnp.full")))
     return text if is_shaped else f"{text}.reshape({', '.join(map(script.size, shape))})"
 
@@ -63,7 +65,9 @@ def _assignment(stage: Assignment, script: Script, expressions: Expressions) -> 
 def _inner_box(stage: Assignment, script: Script, expressions: Expressions) -> str | None:
     """A formula that holds within a box is set into the array of the other."""
     match stage.value:
-        case Apply(operator="select", operands=(Within(ranges=ranges), inner, Load() as outer)) if outer.free == stage.axes:
+        case Apply(operator="select", operands=(Within(ranges=ranges), inner, Load() as outer)) if (
+            outer.free == stage.axes
+        ):
             box = {each.position.sole: each for each in ranges}
         case _:
             return None
@@ -85,7 +89,11 @@ def _scattering(stage: Scattering, script: Script, expressions: Expressions) -> 
     if stage.operator not in _UPDATES:
         raise CannotLift(f"JAX has no scatter with `{stage.operator}`.")
     shape = script.shape_of(stage.array)
-    start = f"jnp.zeros({script.shape(shape)}, {jnp_type(stage.target.dtype)})" if stage.cleared else script.arrays[stage.array]
+    start = (
+        f"jnp.zeros({script.shape(shape)}, {jnp_type(stage.target.dtype)})"
+        if stage.cleared
+        else script.arrays[stage.array]
+    )
     value = expressions.code(stage.value)
     is_guarded = not (isinstance(stage.condition, Index) and not stage.condition.free)
     test = expressions.code(stage.condition) if is_guarded else Code("")
@@ -98,7 +106,9 @@ def _scattering(stage: Scattering, script: Script, expressions: Expressions) -> 
             both = in_order(test.axes + codes[0].axes)
             codes[0] = Code(f"jnp.where({test.aligned(both)}, {codes[0].aligned(both)}, {script.size(shape[0])})", both)
         if set(axes) - {axis for code in codes for axis in code.axes}:
-            codes[0] = replace(codes[0], text=codes[0].broadcast(axes, script.shape(axis.extent for axis in axes), "int32"), axes=axes)
+            codes[0] = replace(
+                codes[0], text=codes[0].broadcast(axes, script.shape(axis.extent for axis in axes), "int32"), axes=axes
+            )
         slots = [code.aligned(axes) for code in codes]
     option = ", mode='drop'" if is_guarded else ""
     return f"{start}.at[{', '.join(slots)}].{stage.operator}({value.aligned(axes)}{option})"

@@ -49,7 +49,11 @@ class Windows:
             match terms:
                 case [(Axis() as axis, _)] if index.sole and axis.extent == length:
                     slides.append(_Slide(axis))
-                case [(Axis() as result, step), (Axis() as window, dilation)] if result not in node.axes and window in node.axes and min(script.sign(step), script.sign(dilation)) > 0:
+                case [(Axis() as result, step), (Axis() as window, dilation)] if (
+                    result not in node.axes
+                    and window in node.axes
+                    and min(script.sign(step), script.sign(dilation)) > 0
+                ):
                     low, high = ends(index, script.sample)
                     after = high + 1 - length
                     # Where the step leaves some over, the usual even padding gives as many results.
@@ -65,7 +69,11 @@ class Windows:
         if {each.window for each in slides} - {None} != set(node.axes) or node.operator not in _POOLS:
             return None
         window = script.shape(each.window.extent if each.window else ONE for each in slides)
-        padding = as_list(script.shape(each.padding) for each in slides) if any(any(each.padding) for each in slides) else "'VALID'"
+        padding = (
+            as_list(script.shape(each.padding) for each in slides)
+            if any(any(each.padding) for each in slides)
+            else "'VALID'"
+        )
         text = f"{script.arrays[image.array]}, {_POOLS[node.operator]}, {window}, {script.shape(each.step for each in slides)}, {padding}"
         if any(each.dilation != ONE for each in slides):
             text += f", window_dilation={script.shape(each.dilation for each in slides)}"
@@ -89,9 +97,16 @@ class Windows:
         pixels = Code(script.arrays[image.array], tuple(each.result for each in slides))
         operands = (
             pixels.aligned([*(batch or [absent]), *(channels or [absent]), *results], to_full_rank=True),
-            weights.aligned([*(outputs or [absent]), *([absent] if is_depthwise or not channels else channels), *windows], to_full_rank=True),
+            weights.aligned(
+                [*(outputs or [absent]), *([absent] if is_depthwise or not channels else channels), *windows],
+                to_full_rank=True,
+            ),
         )
-        padding = as_list(script.shape(each.padding) for each in spatial) if any(any(each.padding) for each in spatial) else "'VALID'"
+        padding = (
+            as_list(script.shape(each.padding) for each in spatial)
+            if any(any(each.padding) for each in spatial)
+            else "'VALID'"
+        )
         options = [*operands, script.shape(each.step for each in spatial), padding]
         if any(each.dilation != ONE for each in spatial):
             options.append(f"rhs_dilation={script.shape(each.dilation for each in spatial)}")

@@ -33,12 +33,13 @@ from porting.from_cuda.recovering.positions import (
     split_at_edges,
     with_new_axes,
 )
+from porting.from_cuda.recovering.rescaling import rescalings, without_rescaling
 from porting.from_cuda.recovering.terms import Terms, alike, is_written_out, layouts, terms_of
-from porting.from_cuda.refusal import CannotLift
+from porting.from_cuda.refusal import CannotLift, Unsupported
 from porting.from_cuda.running.graph import ABSENT, IDENTITIES, Graph, Ids
 from porting.from_cuda.sizes import ONE, Size
 
-_MOST_TAPS, _MOST_CASES, _DEEPEST = 32, 8, 120
+_MOST_TAPS, _MOST_CASES, _DEEPEST = 32, 8, 80
 
 
 class Lifter:
@@ -57,7 +58,7 @@ class Lifter:
             self._depth += 1
             try:
                 if self._depth > _DEEPEST:
-                    raise CannotLift("Each step here builds on the last, in a way that is no sum, product or extreme.")
+                    raise Unsupported("Each step here builds on the last, in a way that is no sum, product or extreme.")
                 found = self._formula(ids, given, axes)
             except CannotLift as refusal:
                 refusal.span = refusal.span or self._span_of(graph.sites[given[-1]])
@@ -87,18 +88,23 @@ class Lifter:
     def _is_reduction(self, totals: Ids, given: Ids, operator: str) -> bool:
         """A result that has only one term, or none, may stand among the others."""
         graph = self._graph
+        if operator == "add" and any(rescalings(graph, each[totals[-1:]])[0].any() for each in graph.operands[:2]):
+            return True
         samples = totals[np.linspace(0, len(totals) - 1, 7).astype(int)]
         repeated = [each for each in samples if not is_written_out(graph, each, operator)]
         dtype = graph.words[graph.dtypes[totals[0]]]
         others = given[~graph.is_a(given, operator) & ~graph.is_identity(given, operator, dtype)]
         if not repeated or not len(others):
-            return bool(repeated)
+            # A step that only some threads take leaves them with sums from different places.
+            return bool(repeated) or (operator != "mul" and not len(others) and len(set(graph.sites[totals])) > 1)
         terms = terms_of(graph, Terms(np.array(repeated[:1]), np.zeros(1, int)), operator, dtype)
         return bool(np.isin(graph.forms[others], graph.forms[terms.ids]).all())
 
     def _one_operation(self, ids: Ids, given: Ids, axes: Axes) -> Formula:
         graph, first, is_given = self._graph, given[0], ids != ABSENT
-        operator, dtype, subject = (graph.words[each[first]] for each in (graph.operators, graph.dtypes, graph.subjects))
+        operator, dtype, subject = (
+            graph.words[each[first]] for each in (graph.operators, graph.dtypes, graph.subjects)
+        )
         match operator:
             case "constant" if "float" in dtype:
                 return Constant(dtype, float(graph.payloads[first]))
@@ -124,6 +130,8 @@ class Lifter:
             return self._reduction(ids, axes, operator, dtype)
         if operator == "gather":
             return Load(dtype, subject, (Affine(((operands[0], ONE),)),))
+        if operator in IDENTITIES and identity(operator, dtype) in operands:
+            return operands[operands[0] == identity(operator, dtype)]
         return Apply(dtype, operator, operands)
 
     def operands(self, ids: Ids, operator: str) -> list[Ids]:
@@ -155,12 +163,17 @@ class Lifter:
             # In `x + total`, the total is shared by a whole row and is no part of this sum.
             sides = self.operands(ids, operator)
             is_total = [graph.is_a(side[is_given], operator).all() for side in sides]
-            if any(len(self._without_repeats(side, axes)[1]) < len(axes) for side, it in zip(sides, is_total, strict=True) if it):
+            if any(
+                len(self._without_repeats(side, axes)[1]) < len(axes)
+                for side, it in zip(sides, is_total, strict=True)
+                if it
+            ):
                 return Apply(dtype, operator, tuple(self.formula(side, axes) for side in sides))
         return self._total(Terms(ids[is_given], np.flatnonzero(is_given)), is_given, axes, operator, dtype)
 
     def _total(self, whole: Terms, is_given: Ids, axes: Axes, operator: str, dtype: str) -> Formula:
-        groups = alike(self._graph, terms_of(self._graph, whole, operator, dtype))
+        terms = terms_of(self._graph, whole, operator, dtype)
+        groups = alike(self._graph, without_rescaling(self._graph, terms, dtype) if operator == "add" else terms)
         return _joined([self._group(terms, is_given, axes, operator, dtype) for terms in groups], operator, dtype)
 
     def _without_repeats(self, ids: Ids, axes: Axes) -> tuple[Ids, Axes]:
@@ -192,7 +205,10 @@ class Lifter:
         split_at_edges((tables[-1] != ABSENT).sum(-1), axes)
         for table in (each for each in tables if 1 < each.shape[-1] <= _MOST_TAPS):
             try:
-                taps = [self._over_columns(tap[..., None], is_given, axes, operator, dtype) for tap in np.moveaxis(table, -1, 0)]
+                taps = [
+                    self._over_columns(tap[..., None], is_given, axes, operator, dtype)
+                    for tap in np.moveaxis(table, -1, 0)
+                ]
                 return _joined(taps, operator, dtype)
             except Irregular:
                 continue

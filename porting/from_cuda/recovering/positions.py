@@ -170,7 +170,9 @@ def _folds(position: Affine, is_right: Ids, axes: Axes) -> Iterator[Affine]:
         low, high = int(values.min()), int(values.max())
         # A shift reaches only one edge, and the other is then a whole axis away.
         whole = max(extents(group)) - 1
-        spans = [(low, low + whole)] * (high == everywhere.max()) + [(high - whole, high)] * (low == everywhere.min())
+        spans = [(low, low + whole)] * bool(high == everywhere.max()) + [(high - whole, high)] * bool(
+            low == everywhere.min()
+        )
         for first, last in [*spans, (low, high)]:
             for mode in _FOLDS:
                 fold = Folded(mode, Affine(inner.terms, Size.of(-first)), Size(), Size.of(last - first))
@@ -196,7 +198,10 @@ def region(is_inside: Ids, is_given: Ids, axes: Axes, hints: Iterable[Affine] = 
         side, beyond = sides[counts.index(max(counts))]
         found.append(side)
         strays = strays & ~beyond
-    lows, highs = ({each.position: getattr(each, end) for each in found if getattr(each, end) is not None} for end in ("low", "high"))
+    lows, highs = (
+        {each.position: getattr(each, end) for each in found if getattr(each, end) is not None}
+        for end in ("low", "high")
+    )
     positions = sorted(lows | highs, key=lambda each: [axis.place for axis in each.free])
     return tuple(Range(each, lows.get(each), highs.get(each)) for each in positions)
 

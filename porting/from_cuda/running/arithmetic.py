@@ -12,8 +12,22 @@ from porting.from_cuda.running.values import Data, Known, Number, is_varied
 from porting.from_cuda.sizes import Size
 
 OPERATORS = {
-    **{"+": "add", "-": "sub", "*": "mul", "/": "div", "%": "rem", "<<": "shl", ">>": "shr"},
-    **{"&": "and", "|": "or", "^": "xor", "==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"},
+    "+": "add",
+    "-": "sub",
+    "*": "mul",
+    "/": "div",
+    "%": "rem",
+    "<<": "shl",
+    ">>": "shr",
+    "&": "and",
+    "|": "or",
+    "^": "xor",
+    "==": "eq",
+    "!=": "ne",
+    "<": "lt",
+    "<=": "le",
+    ">": "gt",
+    ">=": "ge",
 }
 COMPARISONS = frozenset({"eq", "ne", "lt", "le", "gt", "ge"})
 _RANKS = ("int32", "uint32", "int64", "uint64", "float16", "bfloat16", "float32")
@@ -28,8 +42,14 @@ def _quotient(a: Any, b: Any) -> Any:
 
 _ON_KNOWN: dict[str, Callable[[Any, Any], Any]] = {
     **{name: getattr(operator, name) for name in ("add", "sub", "mul", "xor", *COMPARISONS)},
-    **{"and": operator.and_, "or": operator.or_, "shl": operator.lshift, "shr": operator.rshift},
-    **{"div": _quotient, "rem": lambda a, b: a - _quotient(a, b) * b, "min": np.minimum, "max": np.maximum},
+    "and": operator.and_,
+    "or": operator.or_,
+    "shl": operator.lshift,
+    "shr": operator.rshift,
+    "div": _quotient,
+    "rem": lambda a, b: a - _quotient(a, b) * b,
+    "min": np.minimum,
+    "max": np.maximum,
 }
 
 

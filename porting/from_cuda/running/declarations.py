@@ -40,13 +40,25 @@ _LISTS = ("initializer_list", "argument_list", "parameter_list")
 _MOST_SHARED_BYTES = 64 << 10
 _REALS = {
     **dict.fromkeys(("INFINITY", "HUGE_VALF", "HUGE_VAL", "CUDART_INF_F", "DBL_MAX"), math.inf),
-    **{"FLT_MAX": 3.4028234663852886e38, "FLT_MIN": 2.0**-126, "FLT_EPSILON": 2.0**-23, "NAN": math.nan},
-    **{"M_PI": math.pi, "CUDART_PI_F": math.pi, "M_PI_2": math.pi / 2, "M_E": math.e, "M_LN2": math.log(2)},
-    **{"M_SQRT2": 2**0.5, "M_SQRT1_2": 0.5**0.5, "M_2_SQRTPI": 2 / math.pi**0.5, "M_LOG2E": 1 / math.log(2)},
+    "FLT_MAX": 3.4028234663852886e38,
+    "FLT_MIN": 2.0**-126,
+    "FLT_EPSILON": 2.0**-23,
+    "NAN": math.nan,
+    "M_PI": math.pi,
+    "CUDART_PI_F": math.pi,
+    "M_PI_2": math.pi / 2,
+    "M_E": math.e,
+    "M_LN2": math.log(2),
+    "M_SQRT2": 2**0.5,
+    "M_SQRT1_2": 0.5**0.5,
+    "M_2_SQRTPI": 2 / math.pi**0.5,
+    "M_LOG2E": 1 / math.log(2),
 }
 _INTEGERS = {
     **dict.fromkeys(("NULL", "cudaSuccess", "hipSuccess"), integer(0)),
-    **{"INT_MAX": integer(2**31 - 1), "INT_MIN": integer(-(2**31)), "UINT_MAX": integer(2**32 - 1, "uint32")},
+    "INT_MAX": integer(2**31 - 1),
+    "INT_MIN": integer(-(2**31)),
+    "UINT_MAX": integer(2**32 - 1, "uint32"),
 }
 
 
@@ -181,7 +193,11 @@ class Declarations(State, ABC):
             return self._outer[declaration]
         if "__shared__" in declaration.qualifiers:
             return self.in_shared_memory(declaration.name, kind, declaration)
-        is_table = given and declaration.extents and not declaration.qualifiers.isdisjoint({"const", "constexpr", "__constant__"})
+        is_table = (
+            given
+            and declaration.extents
+            and not declaration.qualifiers.isdisjoint({"const", "constexpr", "__constant__"})
+        )
         if not is_table and declaration.qualifiers.isdisjoint({"__constant__", "__device__"}):
             raise Unsupported(f"`{declaration.name}` is a variable outside the function. Make it a parameter.")
         if declaration not in self.symbols:
@@ -211,7 +227,9 @@ class Declarations(State, ABC):
             return INT
         if node.type in ("struct_specifier", "class_specifier") and (body := field(node, "body")):
             members = (each for member in parts(body) for each in self.unit.names.declared_by(member))
-            return record_of(self.text(field(node, "name")), [(each.name, self.declared_type(each)) for each in members])
+            return record_of(
+                self.text(field(node, "name")), [(each.name, self.declared_type(each)) for each in members]
+            )
         alias = self.unit.names.resolve(node if node.type == "qualified_identifier" else last_name(node) or node)
         if alias and alias.kind == "alias" and self.text(alias.value) != name:
             return self._aliased(alias)

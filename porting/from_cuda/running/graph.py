@@ -93,16 +93,25 @@ class Graph:
         ids = self._node(operator, dtype, given, subject)
         if operator == "select":
             return self._simpler_choice(ids, dtype, *given)
-        if "float" not in dtype or not any(self.is_a(each, "constant").any() for each in given):
+        is_logic = dtype == "bool" and operator in ("and", "or")
+        if not (is_logic or "float" in dtype) or not any(self.is_a(each, "constant").any() for each in given):
             return ids
         first, last = given[0], given[-1]
-        if operator in IDENTITIES and operator != "mul":
-            ids = np.where(self.is_identity(first, operator, dtype), last, ids)
-            return np.where(self.is_identity(last, operator, dtype), first, ids)
+        if is_logic:
+            for own, other in ((first, last), (last, first)):
+                ids = np.where(
+                    self.equals(own, operator == "or"), own, np.where(self.is_a(own, "constant"), other, ids)
+                )
+            return ids
         if operator == "mul":
             return np.where(self.equals(first, 0), first, np.where(self.equals(last, 0), last, ids))
+        if operator in IDENTITIES:
+            return np.where(
+                self.is_identity(first, operator, dtype) & self.is_identity(last, operator, dtype), first, ids
+            )
         if operator == "sub":
-            return np.where(self.equals(last, 0) | self.is_identity(first, "max", dtype), first, ids)
+            is_zero = self.equals(first, 0) & self.equals(last, 0)
+            return np.where(is_zero | self.is_identity(first, "max", dtype), first, ids)
         if operator == "exp":
             return np.where(self.is_identity(first, "max", dtype), self.constant(dtype, 0), ids)
         return np.where(self.equals(first, 0), first, ids) if operator in ("div", "abs", "neg") else ids
@@ -119,13 +128,14 @@ class Graph:
         for operator, identity in IDENTITIES.items():
             is_step = self.is_a(chosen, operator) & (same[self.operands[0][chosen]] == same[other])
             # A running total starts from the identity, and a value that is merely adjusted does not.
-            is_total = self.is_a(other, operator) | self.is_a(other, "select")
+            is_total = self.is_a(other, operator) | self.is_a(other, "select") | self.equals(other, identity)
             if operator != "mul" and (is_step := is_step & is_total).any():
                 step = self._node(
                     "select", dtype, [test, self.operands[1][chosen], self.constant(dtype, np.full(len(ids), identity))]
                 )
                 ids = np.where(is_step, self.apply(operator, dtype, other, step), ids)
-        return np.where(same[chosen] == same[other], other, ids)
+        ids = np.where(self.equals(test, 1), chosen, ids)
+        return np.where(self.equals(test, 0) | (same[chosen] == same[other]), other, ids)
 
     def _node(self, operator: str, dtype: str, operands: Any, subject: str = "") -> Ids:
         rows = self._add(operator, dtype, len(operands[0]), subject)

@@ -141,7 +141,9 @@ class Host(Calls):
         match verb.removesuffix("Async"), first, rest:
             case "Malloc", Address(Variable(type=kind) as variable), _ if kind.element:
                 scalar = scalar_of(kind.element)
-                self.buffers.append(Memory(variable.name, "global", dtype_of(scalar), scalar.size or 0, is_scratch=True))
+                self.buffers.append(
+                    Memory(variable.name, "global", dtype_of(scalar), scalar.size or 0, is_scratch=True)
+                )
                 self.write(variable, Pointer(self.buffers[-1], kind.element))
             case "Memset", Pointer(memory, offset=start), [Known(data=0), Known(data=count)]:
                 cells = np.arange(start // memory.unit, (start + count) // memory.unit)

@@ -37,7 +37,9 @@ _DTYPES = {"float": "float32", "half": "float16", "bfloat16": "bfloat16", "int":
 _ROUNDINGS = {"n": "rint", "d": "floor", "u": "ceil"}
 _SHUFFLE = re.compile(r"(?:__)?shfl(_up|_down|_xor)?(_sync)?")
 _ATOMIC = re.compile(r"(?:atomic|unsafeAtomic)(Add|Sub|Min|Max|Or|Xor)(?:_block|_system)?")
-_WITHOUT_EFFECT = re.compile(r"__sync(threads|warp)|__threadfence\w*|sync|f?printf|assert|__builtin_assume|__activemask")
+_WITHOUT_EFFECT = re.compile(
+    r"__sync(threads|warp)|__threadfence\w*|sync|f?printf|assert|__builtin_assume|__activemask"
+)
 _FUNCTORS = {"plus": "add", "greater": "max", "less": "min", "bit_or": "or", "bit_xor": "xor"}
 
 
@@ -159,7 +161,9 @@ class Library(Expressions, ABC):
         starts_empty = cells.max() < len(own.cells) and self.graph.equals(own.cells[cells], 0).all()
         is_shared_out = pointer.memory.scatter is None or pointer.memory.scatter is own.scatter
         if not (is_in_place and starts_empty and is_shared_out and operator == own.scatter.operator == "add"):
-            raise Unsupported(f"`{name}` is filled at places that depend on data, and is not simply added to the result.")
+            raise Unsupported(
+                f"`{name}` is filled at places that depend on data, and is not simply added to the result."
+            )
         pointer.memory.scatter = own.scatter
         own.flushed.append(cells)
 
@@ -171,7 +175,9 @@ class Library(Expressions, ABC):
         wanted = {"_up": lane - step, "_down": lane + step, "_xor": lane ^ step, None: lane * 0 + step % width}[how]
         source = self.active + np.where((wanted >= 0) & (wanted < width), wanted - lane, 0)
         positions = np.minimum(np.searchsorted(self.active, source), len(source) - 1)
-        is_there = (self.active[positions] == source) & (source // self.block_threads == self.active // self.block_threads)
+        is_there = (self.active[positions] == source) & (
+            source // self.block_threads == self.active // self.block_threads
+        )
         ids = self.spread(self.ids(number))[positions]
         if not is_there.all():
             ids = np.where(is_there, ids, self.graph.leaf("undefined", number.dtype, 0, "a lane that is not there"))
@@ -201,7 +207,9 @@ class Library(Expressions, ABC):
             case "meta_group_size", []:
                 return integer(-(-self.block_threads // width), "uint32")
             case "thread_index" | "group_index" | "group_dim", []:
-                return self.read(self.builtins[{"thread_index": "threadIdx", "group_index": "blockIdx"}.get(name, "blockDim")])
+                return self.read(
+                    self.builtins[{"thread_index": "threadIdx", "group_index": "blockIdx"}.get(name, "blockDim")]
+                )
             case "reduce", [value, Opaque(name=operator)] if operator in IDENTITIES:
                 return self._across(operator, value, width)
         return None

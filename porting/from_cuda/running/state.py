@@ -144,7 +144,9 @@ class State(Arithmetic):
         dtype, cells = dtype_of(kind), self.cells(pointer)
         if pointer.shift:
             if memory.space != "global" or len(memory.cells) or (memory.is_scratch and not memory.version):
-                raise Unsupported(f"This reads `{memory.name}`, which the kernel wrote, at a place that depends on data.")
+                raise Unsupported(
+                    f"This reads `{memory.name}`, which the kernel wrote, at a place that depends on data."
+                )
             ids = self.graph.apply("gather", memory.dtype, self.index_of(pointer), subject=memory.array)
         else:
             ids = memory.read(self.graph, cells, dtype)

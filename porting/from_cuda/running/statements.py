@@ -1,7 +1,8 @@
 """Statements. Threads that jump are set aside, and join the others again where they were going."""
 
 from abc import ABC
-from dataclasses import dataclass, field as made
+from dataclasses import dataclass
+from dataclasses import field as made
 
 import numpy as np
 from tree_sitter import Node
@@ -27,6 +28,7 @@ class Target:
     kind: str
     guards: int
     """How many conditions on data stood around it."""
+    tails: int
     result: Variable | None = None
     left: list[Ids] = made(default_factory=list)
     continued: list[Ids] = made(default_factory=list)
@@ -37,8 +39,8 @@ class Statements(Library, ABC):
         super().__init__(unit, lanes)
         self.targets: list[Target] = []
         self.steps = 0
-        self._tails: list[Node] = []
-        """The blocks whose remainder is being run as the other arm of a branch on data."""
+        self._tails: list[Node | None] = []
+        """For each branch on data that is being run, the block whose remainder its arms take with them."""
 
     def run(self, node: Node | None) -> None:
         if node is None or not len(self.active) or node.type in _IGNORED:
@@ -77,7 +79,7 @@ class Statements(Library, ABC):
             case _:
                 raise Unsupported(f"`{self.text(node).split()[0]}` starts a statement that cannot be lifted.")
 
-    def _block(self, statements: list[Node], whole: Node) -> None:
+    def _block(self, statements: list[Node], whole: Node | None) -> None:
         for at, node in enumerate(statements):
             if node.type != "if_statement" or not len(self.active):
                 self.run(node)
@@ -87,11 +89,11 @@ class Statements(Library, ABC):
             if isinstance(test, Known):
                 self.took(node, test)
                 self._diverge(test, *arms)
-            elif not find(node, *_JUMPS):
-                self.both_ways(test, lambda: self.run(arms[0]), lambda: self.run(arms[1]))  # noqa: B023
-            else:
-                self._with_remainder(test, arms, statements[at + 1 :], whole)
+            elif find(node, *_JUMPS):
+                self._on_data(test, arms, statements[at + 1 :], whole)
                 return
+            else:
+                self._on_data(test, arms, [], None)
 
     def took(self, node: Node, test: Known) -> None:
         """Hears of each `if` that does not depend on data."""
@@ -111,8 +113,8 @@ class Statements(Library, ABC):
         is_whole = sum(map(len, groups)) == len(started)
         self.active = started if is_whole else np.sort(np.concatenate(groups))
 
-    def _with_remainder(self, test: Data, arms: tuple[Node | None, Node | None], rest: list[Node], whole: Node) -> None:
-        """`if (c) return; rest` is `if (c) {} else rest`, so each arm takes the rest of the block with it."""
+    def _on_data(self, test: Data, arms: tuple[Node | None, Node | None], rest: list[Node], whole: Node | None) -> None:
+        """`if (c) return; rest` is `if (c) {} else rest`, so each arm takes the rest of its block with it."""
 
         def onwards(arm: Node | None) -> None:
             inside = parts(arm) if arm and arm.type in ("compound_statement", "else_clause") else [arm] if arm else []
@@ -122,9 +124,19 @@ class Statements(Library, ABC):
             self._block([*inside, *rest], whole)
             self.scope = self.scope.parents
 
-        self._tails.append(whole)
-        self.both_ways(test, lambda: onwards(arms[0]), lambda: onwards(arms[1]))
-        self._tails.pop()
+        # In `i < n && x[i] > 0`, the test is settled for some threads.
+        threads, tests, ends = self.active, self.spread(test.ids), []
+        for arm, value in zip(arms, (1, 0), strict=True):
+            self.active = threads[self.graph.equals(tests, value)]
+            onwards(arm)
+            ends.append(self.active)
+        is_open = ~self.graph.is_a(tests, "constant")
+        self.active = threads[is_open]
+        if is_open.any():
+            self._tails.append(whole)
+            self.both_ways(Data("bool", tests[is_open]), lambda: onwards(arms[0]), lambda: onwards(arms[1]))
+            self._tails.pop()
+        self.rejoin(threads, [self.active, *ends])
 
     def _jump(self, node: Node) -> None:
         kinds = {"return_statement": ("function",), "continue_statement": ("loop",)}.get(node.type, ("loop", "switch"))
@@ -135,7 +147,7 @@ class Statements(Library, ABC):
             self.write(target.result, value)
         if len(self.guards) == target.guards:
             (target.continued if node.type == "continue_statement" else target.left).append(self.active)
-        elif node.type == "break_statement" or not self._tails or not _ends(self._tails[-1], node.type):
+        elif node.type == "break_statement" or not all(_ends(each, node.type) for each in self._tails[target.tails :]):
             raise Unsupported("Whether this jump is taken depends on data, so the work has no fixed shape.")
         self.active = self.active[:0]
 
@@ -143,7 +155,7 @@ class Statements(Library, ABC):
         threads, condition, body = self.active, field(node, "condition"), field(node, "body")
         self.scope = self.scope.new_child()
         self.run(field(node, "initializer"))
-        self.targets.append(target := Target("loop", len(self.guards)))
+        self.targets.append(target := Target("loop", len(self.guards), len(self._tails)))
         is_tested = node.type != "do_statement"
         while len(self.active):
             test = self.truth(condition) if condition and is_tested else integer(1)
@@ -170,7 +182,7 @@ class Statements(Library, ABC):
         cases = parts(field(node, "body"))
         labels = {case: self.whole_number(field(case, "value")) for case in cases if field(case, "value")}
         values = self.spread(chosen.data)
-        self.targets.append(target := Target("switch", len(self.guards)))
+        self.targets.append(target := Target("switch", len(self.guards), len(self._tails)))
         target.left.append(threads[:0] if len(labels) < len(cases) else threads[~np.isin(values, [*labels.values()])])
         self.active = threads[:0]
         for case in cases:
@@ -183,15 +195,17 @@ class Statements(Library, ABC):
     def run_body(self, body: Node, result: Type) -> Variable:
         """Of a function. Every thread that enters it comes back."""
         threads, returned = self.active, Variable("", result, self.active)
-        self.targets.append(Target("function", len(self.guards), returned))
+        self.targets.append(Target("function", len(self.guards), len(self._tails), returned))
         self.run(body)
         self.targets.pop()
         self.active = threads
         return returned
 
 
-def _ends(block: Node, jump: str) -> bool:
+def _ends(block: Node | None, jump: str) -> bool:
     """Whether nothing runs between the end of a block and where the jump goes."""
+    if block is None:
+        return False
     while (outer := block.parent) and outer.type not in (*_LOOPS, "function_definition", "lambda_expression"):
         if outer.type == "compound_statement" and parts(outer)[-1] != unwrapped(block):
             return False

@@ -52,7 +52,15 @@ template <class T> class Witnessed {
   }
 
  private:
-  void copy_back() { (void)LANEWISE_API(Memcpy)(values_.data(), buffer_, values_.size(), LANEWISE_API(MemcpyDeviceToHost)); }
+  // A host function may take its pointers to be either kind, so they are managed. But only a copy from the device's own
+  // memory is recorded.
+  void copy_back() {
+    void* passing = nullptr;
+    (void)LANEWISE_API(Malloc)(&passing, values_.size());
+    (void)LANEWISE_API(Memcpy)(passing, buffer_, values_.size(), LANEWISE_API(MemcpyDefault));
+    (void)LANEWISE_API(Memcpy)(values_.data(), passing, values_.size(), LANEWISE_API(MemcpyDeviceToHost));
+    (void)LANEWISE_API(Free)(passing);
+  }
 
   std::vector<char> values_;
   void* buffer_ = nullptr;
