@@ -14,6 +14,7 @@ from tree_sitter import Node
 from analyzers.cuda import syntax
 from analyzers.cuda.evaluation import Evaluator
 from analyzers.cuda.names import Declaration
+from analyzers.cuda.scalars import integer_type
 from analyzers.cuda.unit import Function, Launch, Unit
 from lanewise.chips import Gpu
 from lanewise.errors import CannotRun
@@ -27,6 +28,8 @@ from porting.harness.calls import takes_buffer
 from porting.harness.comments import Comment, add_comment, commented_call, comments_by_kernel, launch_parts
 
 _WRITTEN = "lanewise_launch"
+_ARITHMETIC = re.compile(r"dim3|min|max|ceilf?|floorf?|static_cast|int|unsigned|float|double|size_t")
+_LARGEST_TILE = 1024
 _WORD = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
 
 
@@ -46,6 +49,11 @@ class Launcher:
     @property
     def is_written(self) -> bool:
         return self.function.name == _WRITTEN
+
+    @property
+    def configuration(self) -> str:
+        """Of a launcher that was written for the kernel."""
+        return ", ".join(map(self.unit.syntax.text, self.unit.launches[-1].configuration[:2]))
 
     @property
     def span(self) -> Span:
@@ -76,7 +84,7 @@ def example_scalars(launcher: Launcher) -> dict[str, bool | int | float]:
 def launchers(
     program: NativeProgram, path: Path, chip: Gpu, entry: str | None, inputs: str | None
 ) -> Iterator[Launcher]:
-    """The best first, for a kernel of the file at `path`. `entry` names a kernel, or a host function that launches some."""
+    """The best first, for the file at `path`. `entry` names a kernel, or a host function that launches some."""
     unit = Unit(program, chip)
     comments = comments_by_kernel(program, unit)
     kernels, hosts = _chosen(unit, path, entry)
@@ -174,6 +182,7 @@ class _Site:
         self._unit, self._launch, self._kernel, self._text = unit, launch, kernel, unit.syntax.text
         self._given: dict[str, str] = {}
         self._examples: dict[str, object] = {}
+        self._is_in_grid = False
         self._extra: dict[str, str] = {}
         """Sizes that only the grid or the block needs, by their text."""
         for parameter, node in zip(kernel.parameters, launch.arguments, strict=False):
@@ -184,11 +193,36 @@ class _Site:
                     self._examples[parameter.name] = value
 
     def launchers(self, program: NativeProgram, chip: Gpu) -> Iterator[Launcher]:
-        configuration = ", ".join(map(self._spelt, self._launch.configuration[:3]))
         templates = [self._template_argument(node) for node in self._launch.template_arguments]
+        grid, block, *rest = self._launch.configuration[:3]
+        threads = self._block(block, templates)
+        self._is_in_grid = True
+        blocks, sizes = (
+            self._spelt(grid),
+            [each.name for each in self._kernel.parameters if each.is_scalar and integer_type(each.base)],
+        )
+        if (
+            len(sizes) == 1
+            and re.fullmatch(r"(dim3)?[( ]*(\w+)(, 1)*[) ]*", blocks)
+            and set(_WORD.findall(blocks)) & {*self._extra.values()}
+        ):
+            # Whoever calls the host function chooses the grid, so it is taken to cover the kernel's one size.
+            blocks = f"({sizes[0]} + dim3({threads}).x - 1) / dim3({threads}).x"
+            self._extra.clear()
+        self._is_in_grid = False
+        configuration = ", ".join([blocks, threads, *map(self._spelt, rest)])
         unwritten = self._kernel.template_parameters[len(templates) :]
         templates += ["float" for each in unwritten if each.kind == "type_parameter" and not each.value]
         yield from _written(program, chip, self._kernel, templates, configuration, self._extra, self._examples)
+
+    def _block(self, node: Node, templates: list[str]) -> str:
+        """What is known only when the program runs is taken to be the kernel's own constant, or else the usual."""
+        spelt = self._spelt(node)
+        uses = sum(_WORD.findall(spelt).count(name) for name in self._extra.values())
+        usual = next(filter(str.isdigit, templates), "256" if uses == 1 else "16")
+        self._given |= dict.fromkeys(self._extra, usual)
+        self._extra.clear()
+        return self._spelt(node)
 
     def _key(self, node: Node) -> str:
         return "".join(self._text(syntax.unwrapped(node)).split())
@@ -209,7 +243,9 @@ class _Site:
         is_method = node.type == "call_expression" and syntax.field(node, "function", "field") is not None
         owner = syntax.field(node, "argument") if node.type == "field_expression" else None
         is_axis = owner is not None and self._text(syntax.field(node, "field")) in ("x", "y", "z")
-        if is_method or node.type == "subscript_expression" or (owner and not is_axis):
+        called = self._unit.callee_name(node) if node.type == "call_expression" else "int"
+        is_foreign = not self._unit.defines(called) and not _ARITHMETIC.fullmatch(called)
+        if is_method or is_foreign or node.type == "subscript_expression" or (owner and not is_axis):
             return self._unknown(node)
         if node.type == "sizeof_expression":
             return self._text(node) if re.search(r"float|int|char|double", self._text(node)) else "sizeof(float)"
@@ -237,6 +273,11 @@ class _Site:
         if value is None or declaration.kind == "parameter" or declaration.name in _WORD.findall(self._text(value)):
             return self._unknown(use)
         spelt = self._spelt(syntax.parts(value)[0] if value.type.endswith("_list") else value)
+        count = Evaluator(self._unit).constant(use) if self._is_in_grid and not _WORD.search(spelt) else None
+        if count and count > _LARGEST_TILE:
+            # A number this large is how much data the program has, and another program would have more or less.
+            self._examples[name := self._unknown(use)] = count
+            return name
         return f"int({spelt})" if re.search(r"ceil|float|double", spelt) else f"({spelt})"
 
     def _unknown(self, node: Node) -> str:

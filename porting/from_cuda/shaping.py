@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 from porting.from_cuda.formulas import (
@@ -189,7 +190,7 @@ class _Shaper:
         return max(-low, 0) + max(high + 1 - length.at(self._sample), 0)
 
     def _shape(self, name: str, addresses: list[Affine], strides: list[Size]) -> Shape:
-        inner = tuple(outer // own for outer, own in zip(strides, strides[1:], strict=False))
+        inner = tuple(outer // own for outer, own in pairwise(strides))
         firsts = [self._indices(address, strides)[0] for address in addresses]
         for stage in self._program.stages:
             if buffer_of(stage.array) == name:

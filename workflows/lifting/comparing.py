@@ -1,4 +1,4 @@
-"""Gives a JAX function what the original's buffers held, and compares what it returns with what they held afterwards."""
+"""Gives a JAX function what the original's buffers held, and compares its results with what they held afterwards."""
 
 import asyncio
 import math
@@ -154,8 +154,9 @@ class Comparison:
         kernels = [kernel.name for kernel in self.launcher.kernels]
         agreed = Evidence.passed(
             "emulate",
-            f"{candidate.main.path.name} matched what {', '.join(kernels)} wrote in the emulator, in {len(calls)} trials at "
-            f"{'; '.join(dict.fromkeys(map(_sizes, calls)))}, with {judge.tolerances} (seed {self.testimony.seed}).",
+            f"{candidate.main.path.name} matched what {', '.join(kernels)} wrote in the emulator, in {len(calls)} "
+            f"trials at {'; '.join(dict.fromkeys(map(_sizes, calls)))}, with {judge.tolerances} "
+            f"(seed {self.testimony.seed}).",
         )
         idle = [name for name in kernels if name not in self.testimony.launched]
         if gap := f"{', '.join(idle)} never ran at these sizes." if idle else judge.blind_spot():

@@ -1,6 +1,7 @@
 """Ports CUDA or HIP to plain JAX, and from there to Pallas. Each file is compared with the kernel itself."""
 
 import asyncio
+import re
 from dataclasses import replace
 
 from lanewise.errors import CannotRun, Faulted
@@ -150,7 +151,6 @@ def _notes(port: Port) -> tuple[str, ...]:
     if wide := [array.name for array in port.interface.arrays if "64" in array.dtype]:
         notes.append(f"A TPU has no 64-bit integers, so the port holds {', '.join(wide)} in 32 bits.")
     if port.launcher.is_written and port.launcher.unit.launches[:-1]:
-        notes.append(
-            "Only the kernel was ported, with its launch's grid and block. The host code around it was not run."
-        )
+        launch = re.sub(r"(?<=\() | (?=[).,])|(?<=\.) ", "", port.launcher.configuration)
+        notes.append(f"The kernel was ported as launched with <<<{launch}>>>. The host code around it was not run.")
     return tuple(notes)

@@ -58,7 +58,8 @@ async def prepared(
     except Faulted as fault:
         return Evidence.skipped("emulate", f"The original did not run: {fault}", fault.findings) + NOTHING_COMPARED
     if races := [each for each in testimony.faults if each.code in RACES]:
-        why = f"The original has a race, so it has no one result to match. {races[0].span.path.name}:{races[0].span.line}: {races[0].message}"
+        place = f"{races[0].span.path.name}:{races[0].span.line}"
+        why = f"The original has a race, so it has no one result to match. {place}: {races[0].message}"
         return Evidence.failed("emulate", why, (replace(each, severity="error") for each in races)) + NOTHING_COMPARED
     if faults := testimony.faults:
         return Evidence.skipped("emulate", f"The original faulted: {faults[0].message}", faults) + NOTHING_COMPARED
@@ -94,9 +95,9 @@ def _interface_of(candidate: Source, kernel: Original, launcher: Launcher) -> In
         sizes = [f"{name}={launcher.example_sizes.get(name, 100)}" for name in launcher.sizes]
         arrays = [f"{python_name(each.name)}=f32[...]" for each in launcher.parameters if each.kind == "buffer"]
         raise CannotRun(
-            f"Give the parameters of `{found.name}` in {candidate.path.name} their names in CUDA, return the buffers that "
-            f"the kernel writes, and put `# lanewise: inputs({', '.join(sizes + arrays)})` above it, with each of CUDA's "
-            "sizes and the shape of each array that it takes."
+            f"Give the parameters of `{found.name}` in {candidate.path.name} their names in CUDA, return the buffers "
+            f"that the kernel writes, and put `# lanewise: inputs({', '.join(sizes + arrays)})` above it, with each "
+            "of CUDA's sizes and the shape of each array that it takes."
         )
     return replace(interface, name=found.name)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 from porting.from_cuda.formulas import Affine, Axis, Folded, Formula, Load, Node, Range, buffer_of, in_order
 from porting.from_cuda.printing.code import Code, subscripted
@@ -136,9 +137,7 @@ class Loads:
         terms = [(atom, scale) for atom, scale in index.terms if isinstance(atom, Axis) and atom not in script.counters]
         start = Affine(tuple(term for term in index.terms if term[0] in script.counters), index.offset)
         terms.sort(key=lambda term: -abs(term[1].at(script.sample)))
-        is_tiling = all(
-            outer == inner * axis.extent for (_, outer), (axis, inner) in zip(terms, terms[1:], strict=False)
-        )
+        is_tiling = all(outer == inner * axis.extent for (_, outer), (axis, inner) in pairwise(terms))
         if not is_tiling or len(terms) + len(start.terms) < len(index.terms):
             return None
         return Run(start, terms[-1][1] if terms else ONE, tuple(axis for axis, _ in terms))
@@ -150,9 +149,8 @@ class Loads:
         sign, span = script.sign(run.step), run.step * product(axis.extent for axis in run.axes)
         stop = start.offset + (span if sign > 0 and run.step.constant else span - run.step + sign)
         is_first = not start.terms and start.offset == (ZERO if sign > 0 else length - 1)
-        is_last = not start.terms and (
-            stop == -ONE if sign < 0 else ((stop - length).constant or 0 if not (stop - length).names else -1) >= 0
-        )
+        beyond = (stop - length).constant
+        is_last = not start.terms and (stop == -ONE if sign < 0 else beyond is not None and beyond >= 0)
         first = "" if is_first else self._bound(start, length)
         last = "" if is_last else self._bound(Affine(start.terms, stop), length)
         return f"{first}:{last}" + ("" if run.step == ONE else f":{script.size(run.step)}")

@@ -109,7 +109,9 @@ def _sizes(interface: Interface, needed: set[str]) -> list[str]:
 def _docstring(launcher: Launcher, interface: Interface, assumed: list[str]) -> Iterator[str]:
     outputs = _listed([f"`{array.name}`" for array in interface.outputs])
     kernels = _listed([f"`{kernel.name}`" for kernel in launcher.kernels])
-    yield f'{INDENT}"""Returns {outputs}, as {kernels} {"leaves" if len(launcher.kernels) == 1 else "leave"} {"it" if len(interface.outputs) == 1 else "them"}.'
+    verb, them = "leaves" if len(launcher.kernels) == 1 else "leave", "it" if len(interface.outputs) == 1 else "them"
+    summary = f'"""Returns {outputs}, as {kernels} {verb} {them}.'
+    yield from textwrap.wrap(summary, WIDTH, initial_indent=INDENT, subsequent_indent=INDENT)
     yield ""
     rows = [("In CUDA", "Here"), *_mapping(launcher, interface)]
     width = max(len(name) for name, _ in rows) + 2

@@ -137,16 +137,14 @@ class Reductions:
                     )
         letters = _letters(in_order(axis for each in codes for axis in each.axes))
         inputs = ",".join("".join(letters[axis] for axis in each.axes) for each in codes)
-        return Code(
-            f"({scale}jnp.einsum('{inputs}->{''.join(map(letters.__getitem__, left))}', {', '.join(each.text for each in codes)}))",
-            left,
-        )
+        output, operands = "".join(letters[axis] for axis in left), ", ".join(each.text for each in codes)
+        return Code(f"({scale}jnp.einsum('{inputs}->{output}', {operands}))", left)
 
     def _scan(self, node: Reduce) -> Code | None:
         """Each result takes the terms up to its own position, or from there on."""
         if len(node.axes) != 1 or node.operator not in _SCANS:
             return None
-        (own,), script = node.axes, self._script
+        (own,) = node.axes
         edges = [each for each in node.ranges if own in each.free]
         others = [axis for each in edges for axis in each.free if axis != own]
         if len(edges) != 1 or len(others) != 1 or others[0] in node.body.free or own not in node.body.free:

@@ -74,7 +74,8 @@ class Windows:
             if any(any(each.padding) for each in slides)
             else "'VALID'"
         )
-        text = f"{script.arrays[image.array]}, {_POOLS[node.operator]}, {window}, {script.shape(each.step for each in slides)}, {padding}"
+        steps = script.shape(each.step for each in slides)
+        text = f"{script.arrays[image.array]}, {_POOLS[node.operator]}, {window}, {steps}, {padding}"
         if any(each.dilation != ONE for each in slides):
             text += f", window_dilation={script.shape(each.dilation for each in slides)}"
         return Code(f"lax.reduce_window({text})", tuple(each.result for each in slides))

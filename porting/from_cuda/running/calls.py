@@ -18,6 +18,7 @@ from porting.from_cuda.running.values import (
     Opaque,
     Operand,
     Place,
+    Record,
     Value,
     Variable,
     type_of,
@@ -82,6 +83,14 @@ class Calls(Statements, ABC):
     def overloaded(self, symbol: str, operands: list[Operand]) -> Operand:
         if function := self.resolved(f"operator{symbol}", operands):
             return self.enter(function, [], operands)
+        first, second = map(self.read, operands)
+        if isinstance(first, Record) and isinstance(second, Record) and first.type.size == 4:
+            # CUDA gives only its pairs of 16-bit floats their arithmetic.
+            pairs = zip(first.fields, second.fields, strict=True)
+            result = Record(first.type, tuple(self.combined(symbol[0], a, b) for a, b in pairs))
+            if symbol.endswith("="):
+                self.write(operands[0], result)
+            return result
         raise Unsupported(f"An operand of `{symbol}` does not follow from the function's arguments.")
 
     def resolved(self, name: str, operands: Sequence[Operand]) -> Function | None:

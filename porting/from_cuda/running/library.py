@@ -65,8 +65,29 @@ class Library(Expressions, ABC):
             for function, target in zip(("sin", "cos"), values[1:], strict=True):
                 self.write(self.dereferenced(target), self.function(function, "float32", self.number(values[0])))
             return Opaque()
+        if (paired := self._on_pairs(name, values)) is not None:
+            return paired
         numbers = [each for each in values if isinstance(each, Known | Data)]
         return self._mathematics(name, numbers) if numbers and len(numbers) == len(values) else None
+
+    def _on_pairs(self, name: str, values: list[Value]) -> Value | None:
+        """For `half2` and its like."""
+        if found := re.fullmatch(r"__(low|high)2(float|half)", name):
+            assert isinstance(values[0], Record)
+            return self.convert(self.number(values[0].fields[found[1] == "high"]), _DTYPES[found[2]])
+        if found := re.fullmatch(r"__(?:floats?|float2|half2|halves)2(half|float)2(?:_rn)?", name):
+            parts = values[0].fields if isinstance(values[0], Record) else (values * 2)[:2]
+            return Record(
+                self.type_spelt(f"{found[1]}2"),
+                tuple(self.convert(self.number(each), _DTYPES[found[1]]) for each in parts),
+            )
+        pairs = [each for each in values if isinstance(each, Record)]
+        if pairs and (found := re.fullmatch(r"__h(add|sub|mul|fma|max|min|neg|abs)2", name)):
+            columns = zip(*(each.fields for each in pairs), strict=True)
+            return Record(
+                pairs[0].type, tuple(self._real(found[1], [*map(self.number, each)], name) for each in columns)
+            )
+        return None
 
     def _known(self, value: Value) -> Any:
         if not isinstance(value, Known):
@@ -84,8 +105,8 @@ class Library(Expressions, ABC):
             if isinstance(first, Known) and isinstance(first.data, int) and dtype == "float32":
                 return self.real(float(np.uint32(first.data % 2**32).view(np.float32)))
             return Data(dtype, self.graph.apply("bitcast", dtype, self.ids(first)))
-        if name in ("__mul24", "__umul24"):
-            return self.binary("mul", *numbers)
+        if found := re.fullmatch(r"__u?(mul)24|(?:u|ll|ull)(min|max)", name):
+            return self.binary(found[1] or found[2], *numbers)
         if name in ("isnan", "isinf", "isfinite"):
             return Data("bool", self.graph.apply(name, "bool", self.ids(first)))
         if name in ("__popc", "__clz"):

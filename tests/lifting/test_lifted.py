@@ -1,0 +1,175 @@
+"""Each kernel's JAX is run beside NumPy, at sizes that it was not lifted at."""
+
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lanewise.chips import CHIPS
+from lanewise.errors import CannotRun
+from lanewise.programs import Flags, NativeProgram
+from lanewise.sources import Source
+from porting.from_cuda.launchers import launchers
+from porting.from_cuda.porter import port
+from porting.from_cuda.refusal import CannotLift
+
+KERNELS = Path(__file__).parent / "kernels"
+random = np.random.default_rng(0)
+
+
+def ported(text, entry=None):
+    source = Source(Path("/kernels/k.cu"), text)
+    return port(next(launchers(NativeProgram((source,), (), Flags()), source.path, CHIPS["h100"], entry, None)))
+
+
+@cache
+def lifted(name):
+    file, entry = name.split(":")
+    made, names = ported((KERNELS / f"{file}.cu").read_text(), f"run_{entry}"), {}
+    exec(made.text, names)
+    return names[f"run_{entry}"], made.text
+
+
+def floats(*shape):
+    return random.normal(size=shape).astype(np.float32)
+
+
+def integers(below, *shape):
+    return random.integers(0, below, shape, np.int32)
+
+
+def softmax(x):
+    return np.exp(x) / np.exp(x).sum(1, keepdims=True)
+
+
+def jacobi(u, old):
+    new = old.copy()
+    new[1:-1, 1:-1] = (u[:-2, 1:-1] + u[2:, 1:-1] + u[1:-1, :-2] + u[1:-1, 2:]) / 4
+    return new
+
+
+def windows(x, size, **padding):
+    return np.lib.stride_tricks.sliding_window_view(np.pad(x, size // 2, **padding), (size,) * x.ndim)
+
+
+def c_integers(x):
+    hashed = (x.astype(np.uint32) * np.uint32(2654435761)) >> 20
+    return (np.trunc(x / 7) + np.fmod(x, 5) + hashed + np.arange(len(x))).astype(np.int32), x.astype(np.uint8)
+
+
+def segment_sum(x, segment, sums):
+    return sums + (segment == np.arange(len(sums))[:, None]) @ x
+
+
+def layer_norm(x, gamma, beta, eps):
+    return (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + eps) * gamma + beta
+
+
+SOBEL = np.array([[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]])
+CASES = {
+    "maps:add4": (np.add, floats(12), floats(12)),
+    "maps:keep_or_leak": (lambda x, y, s: np.where(x < 1, np.maximum(x, s * x), y), floats(50), floats(50), 0.1),
+    "maps:integers": (c_integers, integers(2000, 50) - 1000),
+    "maps:gray": (lambda p: p.astype(int) @ [77, 150, 29] >> 8, integers(256, 4, 5, 3).astype(np.uint8)),
+    "maps:swiglu": (lambda x: x[:, :4] / (1 + np.exp(-x[:, :4])) * x[:, 4:], floats(3, 8)),
+    "layouts:transpose": (np.transpose, floats(3, 5)),
+    "layouts:to_nhwc": (lambda x, scale: np.moveaxis(x, 1, -1) * scale, floats(2, 3, 4, 5), floats(3)),
+    "layouts:jacobi": (jacobi, floats(6, 7), floats(6, 7)),
+    "layouts:blur": (lambda x: windows(x, 3, mode="edge").mean((2, 3)), floats(6, 7)),
+    "layouts:sobel": (lambda x: (windows(x, 3) * SOBEL).sum((2, 3)), floats(6, 7)),
+    "layouts:halo": (lambda x: windows(x, 3) @ [1, -2, 1], floats(9)),
+    "layouts:ring": (lambda x: np.roll(x, -1) - np.roll(x, 1), floats(9)),
+    "reductions:partial_sums": (lambda x: np.add.reduceat(x, [0, 256]), floats(300)),
+    "reductions:mse": (lambda a, b: [((a - b) ** 2).mean()], floats(40), floats(40)),
+    "reductions:layer_norm": (layer_norm, floats(3, 200), floats(200), floats(200), 0.01),
+    "reductions:count_above": (lambda x, count, level: count + (x > level).sum(), floats(99), integers(9, 1), 0.5),
+    "reductions:cross_entropy": (lambda x, y: -np.log(softmax(x))[range(5), y], floats(5, 7), integers(7, 5)),
+    "reductions:online_softmax": (softmax, floats(3, 70)),
+    "reductions:normalize": (lambda x: (x / np.linalg.norm(x), [np.linalg.norm(x)]), floats(30)),
+    "products:gemv": (np.matmul, floats(3, 70), floats(70)),
+    "products:linear": (lambda x, w, b: np.maximum(x @ w.T + b, 0), floats(16, 8), floats(32, 8), floats(32)),
+    "products:fir": (lambda x, taps: windows(x, 5) @ taps, floats(9), floats(5)),
+    "products:pool": (lambda x: x[:, :6, :4].reshape(2, 3, 2, 2, 2).max((2, 4)), floats(2, 7, 4)),
+    "products:block_scan": (lambda x: x.cumsum(1), floats(2, 100)),
+    "products:offsets": (lambda x: x.cumsum() - x, integers(9, 64)),
+    "indirect:embed": (lambda table, ids: table[ids], floats(9, 4), integers(9, 6)),
+    "indirect:segment_sum": (segment_sum, floats(9, 4), integers(3, 9), floats(3, 4)),
+    "indirect:bytes": (
+        lambda data, old: old + np.bincount(data, minlength=256),
+        integers(256, 999).astype(np.uint8),
+        integers(9, 256).astype(np.uint32),
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_jax_computes_what_the_kernel_does(name):
+    import jax
+
+    reference, *arguments = CASES[name]
+    actual = lifted(name)[0](*(jax.numpy.asarray(x) if isinstance(x, np.ndarray) else x for x in arguments))
+    expected = reference(*arguments)
+    for got, wanted in zip(*(each if isinstance(each, tuple) else (each,) for each in (actual, expected)), strict=True):
+        assert got.shape == np.shape(wanted)
+        np.testing.assert_allclose(got, wanted, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("layouts:transpose", "return in_.T"),
+        ("products:linear", "return jnp.maximum(x @ w.T + bias, 0.0)"),
+        ("layouts:jacobi", "return next.at[1:-1, 1:-1].set(inner)"),
+        ("indirect:embed", "return table[ids]"),
+        ("reductions:layer_norm", "cols     x.shape[1]"),
+    ],
+)
+def test_the_schedule_is_gone(name, line):
+    assert f"    {line}\n" in lifted(name)[1]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "said"),
+    [
+        ("maps:add4", (floats(7), floats(7)), "4 divides n"),
+        ("reductions:row_max", (floats(2, 33),), "cols is at most 32"),
+        ("products:offsets", (integers(9, 48),), "n is a power of two"),
+    ],
+)
+def test_a_size_at_which_the_kernel_does_something_else_is_refused(name, arguments, said):
+    with pytest.raises(ValueError, match=said):
+        lifted(name)[0](*arguments)
+
+
+def test_a_grid_in_a_comment_is_an_example_and_no_limit():
+    made = ported("""
+        // lanewise: launch <<<4, 256>>>(n=1000, x=f32[n])
+        __global__ void twice(float* x, int n) { int i = blockIdx.x * 256 + threadIdx.x; if (i < n) x[i] *= 2; }
+    """)
+    assert made.assumptions == ()
+    assert "inputs(x=f32[1000])" in made.text
+
+
+@pytest.mark.parametrize(
+    ("statement", "said"),
+    [
+        ("for (int j = 0; j < ends[i]; j++) y[i] += j;", "How often this loop runs depends on data"),
+        ("y[atomicAdd(ends, 1)] = i;", "order in which threads arrive"),
+        ("y[i] = clock();", "`clock` has no counterpart"),
+        ("float never; y[i] = never;", "nothing has been written"),
+    ],
+)
+def test_what_cannot_be_lifted_is_named_on_its_line(statement, said):
+    with pytest.raises(CannotLift, match=said) as refusal:
+        ported(f"""__global__ void k(int* ends, float* y) {{
+            int i = blockIdx.x;
+            {statement}
+        }}
+        void launch(int* ends, float* y, int n) {{ k<<<n, 1>>>(ends, y); }}""")
+    assert refusal.value.span.line == 3
+
+
+def test_a_file_with_several_kernels_needs_an_entry():
+    with pytest.raises(CannotRun, match=r"Choose from embed, permute, .* with --entry"):
+        ported((KERNELS / "indirect.cu").read_text())

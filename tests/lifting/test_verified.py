@@ -1,0 +1,81 @@
+"""Ports and candidates against the kernel itself, in the emulator."""
+
+import textwrap
+
+import pytest
+
+from workflows.port import port
+from workflows.requests import Options, PortRequest
+from workflows.verify import verify
+
+pytestmark = [pytest.mark.slow, pytest.mark.needs("libtpu", "c++")]
+
+
+def written(folder, name, text):
+    (folder / name).write_text(textwrap.dedent(text).lstrip("\n"))
+    return folder / name
+
+
+def places(outcome):
+    return [(each.span.path.name, each.span.line, each.code) for each in outcome.evidence.findings]
+
+
+@pytest.mark.parametrize(("name", "to"), [("saxpy", "jax"), ("softmax", "pallas"), ("matmul", "jax")])
+async def test_the_cases_are_verified(name, to, cases, tmp_path, workspace):
+    outcome = await port(PortRequest(cases / "cuda_to_pallas" / f"{name}.cu", to, tmp_path), workspace)
+    assert outcome.evidence.status == "verified", outcome.evidence
+    assert [file.path.name for file in outcome.files] == [*dict.fromkeys((f"{name}_{to}.py", f"{name}_jax.py"))]
+
+
+async def test_a_race_in_an_inline_extension_is_reported_on_its_line(tmp_path, workspace):
+    path = written(
+        tmp_path,
+        "total.py",
+        '''
+        from torch.utils.cpp_extension import load_inline
+
+        source = """
+        #include <torch/extension.h>
+        __global__ void total(const float* x, float* sum, int n) {
+          int i = blockIdx.x * blockDim.x + threadIdx.x;
+          if (i < n) *sum += x[i];
+        }
+        void run(torch::Tensor x, torch::Tensor sum) {
+          total<<<(x.numel() + 63) / 64, 64>>>(x.data_ptr<float>(), sum.data_ptr<float>(), x.numel());
+        }
+        """
+        module = load_inline("total", "", cuda_sources=source)
+        ''',
+    )
+    outcome = await port(PortRequest(path, "jax"), workspace)
+    assert outcome.evidence.status == "failed"
+    assert ("total.py", 7, "global-memory-race") in places(outcome)
+
+
+@pytest.mark.parametrize(("least", "status"), [(0, "verified"), (-1, "failed")])
+async def test_a_written_port_of_what_cannot_be_lifted_faces_the_kernel(least, status, tmp_path, workspace):
+    original = written(
+        tmp_path,
+        "count.cu",
+        """
+        __global__ void count(const float* x, float* y) {
+          int steps = 0;
+          while (steps < x[blockIdx.x]) steps++;
+          y[blockIdx.x] = steps;
+        }
+        void launch(const float* x, float* y, int n) { count<<<n, 1>>>(x, y); }
+        """,
+    )
+    candidate = written(
+        tmp_path,
+        "count.py",
+        f"""
+        import jax.numpy as jnp
+
+        # lanewise: inputs(n=100, x=f32[n])
+        def count(x):
+            return jnp.maximum(jnp.ceil(x), {least})
+        """,
+    )
+    outcome = await verify(original, candidate, Options(), workspace)
+    assert outcome.evidence.status == status, outcome.evidence
