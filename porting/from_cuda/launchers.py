@@ -242,7 +242,8 @@ class _Site:
             return self._variable(declaration, node)
         is_method = node.type == "call_expression" and syntax.field(node, "function", "field") is not None
         owner = syntax.field(node, "argument") if node.type == "field_expression" else None
-        is_axis = owner is not None and self._text(syntax.field(node, "field")) in ("x", "y", "z")
+        held = names.resolve(owner) if owner else None
+        is_axis = held is not None and held.base == "dim3" and held.kind == "variable"
         called = self._unit.callee_name(node) if node.type == "call_expression" else "int"
         is_foreign = not self._unit.defines(called) and not _ARITHMETIC.fullmatch(called)
         if is_method or is_foreign or node.type == "subscript_expression" or (owner and not is_axis):
@@ -273,7 +274,11 @@ class _Site:
         if value is None or declaration.kind == "parameter" or declaration.name in _WORD.findall(self._text(value)):
             return self._unknown(use)
         spelt = self._spelt(syntax.parts(value)[0] if value.type.endswith("_list") else value)
-        count = Evaluator(self._unit).constant(use) if self._is_in_grid and not _WORD.search(spelt) else None
+        count = (
+            Evaluator(self._unit).constant(use)
+            if self._is_in_grid and not set(_WORD.findall(spelt)) & {*self._given.values()}
+            else None
+        )
         if count and count > _LARGEST_TILE:
             # A number this large is how much data the program has, and another program would have more or less.
             self._examples[name := self._unknown(use)] = count

@@ -7,14 +7,14 @@ from porting.from_cuda.formulas import Axis, Program, walk
 from porting.from_cuda.generalizing import Generalizer, at_sizes
 from porting.from_cuda.launchers import Launcher
 from porting.from_cuda.plans import Domain, Plan, Planner, is_rounded_up
-from porting.from_cuda.recovering.stages import Run, run_at
+from porting.from_cuda.recovering.stages import Run, Runner
 from porting.from_cuda.refusal import CannotLift, TooLarge, Unsupported
 from porting.from_cuda.running.host import Condition
 from porting.from_cuda.shaping import Shaped, shaped
 from porting.from_cuda.sizes import Sizes
 
 # Work is counted in nodes, so that the result does not depend on the machine. A million take about a second.
-_HEAVY_RUN, _PROBING_WORK = 1_000_000, 2_500_000
+_HEAVY_RUN, _PROBING_WORK, _WASTED_WORK = 1_000_000, 2_500_000, 8_000_000
 _MOST_NODES_UNROLLED = 150
 _BLOCK_LIMITS = (2048, 1024, 512, 256, 128, 64, 32)
 
@@ -28,9 +28,12 @@ class Learnt:
 
 def learn(launcher: Launcher, planner: Planner) -> Learnt:
     refusals: list[CannotLift] = []
+    runner = Runner(launcher)
     for plan in planner.plans():
+        if runner.work > _WASTED_WORK:
+            break
         try:
-            return _attempt(launcher, planner, plan)
+            return _attempt(runner, planner, plan)
         except Unsupported:
             raise
         except CannotLift as refusal:
@@ -39,9 +42,11 @@ def learn(launcher: Launcher, planner: Planner) -> Learnt:
     raise (telling or refusals)[0]
 
 
-def _attempt(launcher: Launcher, planner: Planner, plan: Plan) -> Learnt:
-    runs = [run_at(launcher, plan.runs[0])]
-    runs += [run_at(launcher, sizes) for sizes in plan.runs[1 : 2 if runs[0].work > _HEAVY_RUN else 3]]
+def _attempt(runner: Runner, planner: Planner, plan: Plan) -> Learnt:
+    runs = [runner.at(plan.runs[0])]
+    runs += [
+        runner.at(sizes) for sizes in plan.runs[1 : 2 if runs[0].work > _HEAVY_RUN and len(plan.runs[0]) <= 3 else 3]
+    ]
     generalizer = Generalizer(runs)
     program = generalizer.program()
     if any(is_rounded_up(node.extent) for node in walk(program) if isinstance(node, Axis)):
@@ -51,7 +56,7 @@ def _attempt(launcher: Launcher, planner: Planner, plan: Plan) -> Learnt:
     result = shaped(program, generalizer, runs)
     shared = (each for each in runs[0].conditions if all(each in run.conditions for run in runs))
     domain = replace(plan.domain, conditions=tuple(each for each in shared if not _is_trivial(each)))
-    return Learnt(result, _Prober(launcher, planner, program, runs[0]).settled(domain), runs)
+    return Learnt(result, _Prober(runner, planner, program, runs[0]).settled(domain), runs)
 
 
 def _is_trivial(condition: Condition) -> bool:
@@ -63,8 +68,8 @@ def _is_trivial(condition: Condition) -> bool:
 class _Prober:
     """Tries the formulas at further sizes, to assume no more and no less than is needed."""
 
-    def __init__(self, launcher: Launcher, planner: Planner, program: Program, run: Run) -> None:
-        self._launcher, self._planner, self._program, self._run = launcher, planner, program, run
+    def __init__(self, runner: Runner, planner: Planner, program: Program, run: Run) -> None:
+        self._runner, self._planner, self._program, self._run = runner, planner, program, run
         self._work_left = _PROBING_WORK
 
     def settled(self, domain: Domain) -> Domain:
@@ -97,7 +102,7 @@ class _Prober:
         if work > min(self._work_left, _HEAVY_RUN):
             return None
         try:
-            run = run_at(self._launcher, sizes)
+            run = self._runner.at(sizes)
         except TooLarge:
             return None
         except CannotLift:

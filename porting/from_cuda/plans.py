@@ -9,6 +9,7 @@ from porting.from_cuda.launchers import Launcher
 from porting.from_cuda.refusal import CannotLift, Unsupported
 from porting.from_cuda.running.host import Condition, Host
 from porting.from_cuda.sizes import Quotient, Size, Sizes
+from porting.harness.sizes import Uses
 
 _PRIMES = [n for n in range(2, 200) if all(n % each for each in range(2, n))]
 _PROBE, _WIDEST_TILE = 32, 1 << 14
@@ -47,11 +48,14 @@ class Planner:
     def __init__(self, launcher: Launcher) -> None:
         self._launcher, self._names = launcher, launcher.sizes
         self._threads = 256
+        self._spatial: set[str] = set()
+        """The sizes that a window slides along."""
         self._series = self._small_sizes()
         self.small = {name: series[0] for name, series in self._series.items()}
         """Windows, steps and paddings, each with a sensible value."""
         self.large = [name for name in self._names if name not in self.small]
-        self._base = {name: self.small.get(name, _PROBE) for name in self._names}
+        wide, narrow = ({**dict.fromkeys(self.large, size), **self.small} for size in (8 * _PROBE, _PROBE))
+        self._base = wide if 0 < self._threads_at(wide) < 2**26 else narrow
         self.tiles = {name: self._tile(name) for name in self.large}
         """How much of each size a block takes, or 0 if the grid does not grow with it."""
 
@@ -81,6 +85,7 @@ class Planner:
                     small |= {
                         each: _WINDOWS if coefficient < 0 else _PADDINGS for each in monomial if isinstance(each, str)
                     }
+        self._spatial = {name for size in sums if size.names & small.keys() for name in size.names} - small.keys()
         turns = {name: [*small.values()][:at].count(series) % 3 for at, (name, series) in enumerate(small.items())}
         return {name: (*series, *series)[turns[name] : turns[name] + 3] for name, series in small.items()}
 
@@ -111,6 +116,14 @@ class Planner:
         if not self._names:
             yield Plan(Domain(), ({},))
             return
+        uses = Uses(self._launcher.unit)
+        for launch in self._launcher.unit.launches:
+            if launch.enclosing is self._launcher.function:
+                uses.learn(launch, {})
+        stated = {name: math.lcm(by, self.tiles[name] or 1) for name in self.large if (by := uses.multiple(name)) > 1}
+        if len(stated) > 1:
+            # Finding out by trial that a tiled kernel has no guards would take longer than lifting it.
+            yield self._plan(Domain(stated))
         yield self._plan(Domain())
         for least in (1, 4, 32, self._threads):
             multiples = {name: tile if tile > 1 else least for name, tile in self.tiles.items()}
@@ -134,6 +147,8 @@ class Planner:
         least = {1: 17, 2: 11, 3: 7}.get(count, 5)
         pool = [each for each in (_PRIMES if count < 5 else range(99)) if each >= least][: count + 2]
         orders = (pool, pool[2:] + pool[:2], pool[:0:-1])
+        is_heavy = count > 2 and max(domain.multiples.values(), default=1) >= _PROBE
+        fewest = (1, 2, 1), (2, 1, 1), (1, 2, 3) if len({*domain.multiples.values()}) > 1 else (3, 2, 2)
         runs = []
         for turn, order in enumerate(orders):
             sizes = {name: series[turn] for name, series in self._series.items()}
@@ -141,8 +156,10 @@ class Planner:
                 multiple, tile = domain.multiples.get(name, 1), self.tiles[name]
                 if name in domain.powers:
                     sizes[name] = max(tile, 8) << (turn + at) % 3
+                elif self._spatial and multiple == 1 and count > 3:
+                    sizes[name] = order[at] + 1 if name in self._spatial else 2 + (at * (turn + 1) + turn) % 4
                 elif multiple > 4:
-                    sizes[name] = multiple * ((turn + at) % 3 + (1 if count > 2 and multiple > 16 else 2))
+                    sizes[name] = multiple * (fewest[at % 3][turn] if is_heavy else (turn + at) % 3 + 2)
                 else:
                     sizes[name] = multiple * order[at] + (tile * (2 + turn if count == 1 else 1) if tile > 1 else 0)
             runs.append({name: domain.fixed.get(name, sizes[name]) for name in self._names})

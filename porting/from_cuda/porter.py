@@ -1,6 +1,5 @@
 """From a kernel to a JAX function of shaped arrays."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 from lanewise.signatures import ArrayExample
@@ -97,7 +96,7 @@ def _interface(launcher: Launcher, planner: Planner, learnt: Learnt) -> Interfac
     return Interface(launcher.name, arrays, scalars, keywords, example, tuple(completed))
 
 
-def _with_tables(sizes: Sizes, lengths: Iterable[str], arrays: tuple[Array, ...], launcher: Launcher) -> Sizes:
+def _with_tables(sizes: Sizes, lengths: tuple[str, ...], arrays: tuple[Array, ...], launcher: Launcher) -> Sizes:
     """A table has the length that the user's example gives it, and room for as many distinct indices as there are."""
     whole = dict(sizes)
     for name in lengths:
@@ -106,6 +105,6 @@ def _with_tables(sizes: Sizes, lengths: Iterable[str], arrays: tuple[Array, ...]
         is_shaped = isinstance(given, ArrayExample) and len(given.shape) == len(table.shape)
         whole[name] = given.shape[0] if is_shaped and isinstance(given, ArrayExample) else _TABLE_LENGTH
     for array in arrays:
-        if array.is_distinct and array.below and array.below.name in lengths:
+        if array.is_distinct and array.below and array.below.name and array.below.name in lengths:
             whole[array.below.name] = max(whole[array.below.name], array.count_at(whole))
     return whole

@@ -115,6 +115,11 @@ class Uses:
         pitch = (max(sizes.values(), default=0) // 32 + 1) * 32
         return {name: sizes.get(name, pitch) for name in names}
 
+    def multiple(self, name: str) -> int:
+        """What the code counts on this size being a multiple of."""
+        use = self._uses.get(name, _Use())
+        return use.granule if use.must_divide else 1
+
     def is_pitch(self, name: str) -> bool:
         return self._uses.get(name, _Use()).is_pitch
 

@@ -45,9 +45,23 @@ class Run:
     work: int
 
 
-def run_at(launcher: Launcher, sizes: Sizes) -> Run:
-    host = Host(launcher.unit, launcher.lanes)
-    host.start(launcher.function, launcher.parameters, sizes)
+class Runner:
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher = launcher
+        self.work = 0
+        """Of all its runs, those that failed included."""
+
+    def at(self, sizes: Sizes) -> Run:
+        launcher = self._launcher
+        host = Host(launcher.unit, launcher.lanes)
+        try:
+            host.start(launcher.function, launcher.parameters, sizes)
+            return _recovered(host, launcher, sizes)
+        finally:
+            self.work += host.work
+
+
+def _recovered(host: Host, launcher: Launcher, sizes: Sizes) -> Run:
     if not host.written:
         raise CannotLift("It writes to none of its buffers, so there is no result to port.")
     places = list(host.sites)
@@ -67,7 +81,7 @@ def run_at(launcher: Launcher, sizes: Sizes) -> Run:
         tuple(host.conditions),
         frozenset(memory.name for memory in host.buffers if memory.is_scratch),
         {memory.name: memory.dtype for memory in host.symbols.values() if not memory.is_scratch},
-        host.graph.count + 100 * host.steps,
+        host.work,
     )
 
 

@@ -51,6 +51,18 @@ _ON_KNOWN: dict[str, Callable[[Any, Any], Any]] = {
     "min": np.minimum,
     "max": np.maximum,
 }
+_ON_REALS: dict[str, Callable[..., Any]] = {
+    **{name: getattr(np, name) for name in ("add", "ceil", "floor", "sqrt", "log2", "rint")},
+
+        "sub": np.subtract,
+        "mul": np.multiply,
+        "div": np.divide,
+        "min": min,
+        "max": max,
+        "pow": np.power,
+        "cast": float
+    ,
+}
 
 
 def common_dtype(*dtypes: str) -> str:
@@ -70,6 +82,7 @@ def wrapped(data: Any, dtype: str) -> Any:
 class Arithmetic:
     def __init__(self) -> None:
         self.graph = Graph()
+        self.is_on_host = True
         self.pitches: set[str] = set()
         """The sizes that an index was multiplied or divided by, which are therefore inner axes."""
         self.derived: dict[Size, str] = {}
@@ -99,6 +112,13 @@ class Arithmetic:
         if (literal := self.literal_in(number)) is not None and ("float" in dtype or np.isfinite(literal)):
             whole = 0 if "float" in dtype else wrapped(literal, dtype)
             return self.real(literal, dtype) if "float" in dtype else Known(dtype, whole, Size.of(whole))
+        if (
+            isinstance(number, Data)
+            and self.is_on_host
+            and "int" in dtype
+            and (real := self._worked_out(number.ids[0]))
+        ):
+            return Known(dtype, wrapped(real[0], dtype))
         if dtype == "bool":
             return self.binary("ne", number, Known("int32", 0, Size()))
         ids = self.ids(number)
@@ -106,6 +126,18 @@ class Arithmetic:
         if "float" in number.dtype and "float" in dtype and (is_literal := self.graph.is_a(ids, "constant")).any():
             converted = np.where(is_literal, self.graph.constant(dtype, self.graph.payloads[ids]), converted)
         return Data(dtype, converted)
+
+    def _worked_out(self, node: int) -> list[float]:
+        """Its one value, if it follows from sizes alone as a grid's `ceil(n / 256.0)` does. Otherwise nothing."""
+        graph = self.graph
+        name = graph.words[graph.operators[node]]
+        if name == "constant":
+            return [float(graph.payloads[node])]
+        columns = graph.operands[: graph.arities[name]] if name in _ON_REALS else []
+        operands = [value for column in columns for value in self._worked_out(column[node])]
+        with np.errstate(all="ignore"):
+            value = float(_ON_REALS[name](*operands)) if columns and len(operands) == len(columns) else np.nan
+        return [value] if np.isfinite(value) else []
 
     def binary(self, name: str, left: Number, right: Number) -> Number:
         if left.dtype == right.dtype == "bool" and name in ("and", "or", "xor"):

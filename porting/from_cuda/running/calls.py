@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from tree_sitter import Node
 
-from analyzers.cuda.syntax import field, parts, template_arguments, unwrapped
+from analyzers.cuda.syntax import field, last_name, parts, template_arguments, unwrapped
 from analyzers.cuda.types import Type, array_of, pointer_to
 from analyzers.cuda.unit import Function
 from porting.from_cuda.refusal import Unsupported
@@ -31,9 +31,12 @@ _MOST_CALLS_DEEP = 40
 
 class Calls(Statements, ABC):
     def call(self, node: Node) -> Operand:
-        name, arguments = self.unit.callee_name(node), parts(field(node, "arguments"))
         callee = unwrapped(field(node, "function") or node)
-        templates = template_arguments(callee)
+        is_used = bool(node.parent and node.parent.type != "expression_statement")
+        return self.applied(callee, template_arguments(callee), parts(field(node, "arguments")), is_used=is_used)
+
+    def applied(self, callee: Node, templates: list[Node], arguments: list[Node], *, is_used: bool) -> Operand:
+        name = self.text(last_name(callee))
         if name in _CASTS:
             return self._cast(templates[0], arguments[0])
         if (made := self._constructed(callee, name, arguments)) is not None:
@@ -46,7 +49,6 @@ class Calls(Statements, ABC):
         elif not _LIBRARY.match(self.text(callee)) and (function := self.resolved(name, operands)):
             return self.enter(function, templates, operands)
         given = [self.value(each) for each in templates if not self.type_named(each).size]
-        is_used = bool(node.parent and node.parent.type != "expression_statement")
         if (result := self.provided(name, [*map(self.read, operands)], given, is_used)) is None:
             raise Unsupported(f"`{name}` has no counterpart that Lanewise knows in JAX.")
         return result
@@ -91,7 +93,8 @@ class Calls(Statements, ABC):
             if symbol.endswith("="):
                 self.write(operands[0], result)
             return result
-        raise Unsupported(f"An operand of `{symbol}` does not follow from the function's arguments.")
+        name = next((f"`{each.name}`" for each in (first, second) if isinstance(each, Opaque) and each.name), None)
+        raise Unsupported(f"{name or f'An operand of `{symbol}`'} does not follow from the function's arguments.")
 
     def resolved(self, name: str, operands: Sequence[Operand]) -> Function | None:
         """Of the overloads, the one whose parameters have most of the arguments' own types."""

@@ -89,7 +89,9 @@ class Declarations(State, ABC):
             self.scope[declaration.name] = self._aliased(declaration)
             return
         kind, initializer = self.declared_type(declaration), declaration.value
-        if "__shared__" in declaration.qualifiers:
+        if "block_tile_memory" in kind.name:
+            self.scope[declaration.name] = Opaque(declaration.name)
+        elif "__shared__" in declaration.qualifiers:
             self.scope[declaration.name] = self.in_shared_memory(declaration.name, kind, declaration)
         elif initializer and initializer.type in _LISTS:
             self.bind(declaration, self.built(kind, parts(initializer)))
@@ -125,7 +127,7 @@ class Declarations(State, ABC):
             return
         self.scope[name] = variable = Variable(name, kind, self.active)
         value = self.converted(value or integer(1), kind) if value or kind == DIM3 else None
-        if isinstance(value, Known) and self.builtins and self.unit.names.changes(declaration):
+        if isinstance(value, Known) and not self.is_on_host and self.unit.names.changes(declaration):
             value = replace(value, size=None)  # It counts something, and only starts from a size.
         if isinstance(value, Known) and value.size and value.size.names and not value.size.name:
             self.derived.setdefault(value.size, name)

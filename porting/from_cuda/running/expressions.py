@@ -68,6 +68,9 @@ class Expressions(Declarations, ABC):
     def call(self, node: Node) -> Operand: ...
 
     @abstractmethod
+    def applied(self, callee: Node, templates: list[Node], arguments: list[Node], *, is_used: bool) -> Operand: ...
+
+    @abstractmethod
     def closure(self, node: Node) -> Operand: ...
 
     @abstractmethod
@@ -114,6 +117,12 @@ class Expressions(Declarations, ABC):
 
     def _binary(self, node: Node) -> Operand:
         symbol, left, right = self._symbol(node), field(node, "left"), field(node, "right")
+        name = field(left, "left")
+        if symbol == ">" and left and name and right and right.type == "parenthesized_expression":
+            # The grammar may read `f<32>(x)` as two comparisons.
+            is_name = name.type.endswith("identifier") and self._symbol(left) == "<"
+            if is_name and isinstance(self.named(name), Opaque):
+                return self.applied(name, parts(left)[1:], parts(right), is_used=True)
         if symbol not in ("&&", "||"):
             return self.combined(symbol, self.value(left), self.value(right))
         first, decided = self.truth(left), integer(int(symbol == "||"), "bool")

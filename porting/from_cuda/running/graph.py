@@ -30,7 +30,7 @@ def _salt(word: str) -> np.uint64:
 
 def _mixed(values: Ids) -> Ids:
     values = (values ^ (values >> np.uint64(29))) * np.uint64(0xBF58476D1CE4E5B9)
-    return values ^ (values >> np.uint64(32))
+    return np.asarray(values ^ (values >> np.uint64(32)))
 
 
 class Graph:

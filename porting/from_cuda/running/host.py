@@ -87,6 +87,11 @@ class Host(Calls):
         self.conditions: dict[Condition, None] = {}
         """What held of the sizes, where the code would have done something else otherwise."""
 
+    @property
+    def work(self) -> int:
+        """In nodes, of which a statement costs about as much as a hundred."""
+        return self.graph.count + 100 * self.steps
+
     def start(self, function: Function, parameters: Sequence[Parameter], sizes: Sizes) -> None:
         for each in function.template_parameters:
             self.scope[each.name] = FLOAT
@@ -107,12 +112,12 @@ class Host(Calls):
 
     def call(self, node: Node) -> Operand:
         if launch := self._launches.get(node):
-            if self.builtins or self.guards:
+            if not self.is_on_host or self.guards:
                 raise Unsupported("This launch is made by a kernel, or depends on data.")
             self._launch(launch)
             return Opaque()
         name = self.unit.callee_name(node)
-        if self.builtins or self.unit.defines(name):
+        if not self.is_on_host or self.unit.defines(name):
             return super().call(node)
         if api := _API.fullmatch(name):
             self._runtime(api[1], name, parts(field(node, "arguments")))
@@ -176,13 +181,13 @@ class Host(Calls):
 
     def _run_kernel(self, kernel: Function, launch: Launch, operands: list[Value], shape: dict[str, Operand]) -> None:
         blocks, threads = np.divmod(self.active, self.block_threads)
-        self.builtins, self.shared = shape, {}
+        self.builtins, self.shared, self.is_on_host = shape, {}, False
         for name, flat, extents in (("threadIdx", threads, self.block), ("blockIdx", blocks, self.grid)):
             axes = np.unravel_index(flat, extents, order="F")
             fields = (Known("uint32", each if extent > 1 else 0) for each, extent in zip(axes, extents, strict=True))
             self.builtins[name] = Variable(name, DIM3, self.active, Record(DIM3, tuple(fields)))
         self.enter(kernel, launch.template_arguments, operands)
-        self.builtins = {}
+        self.builtins, self.is_on_host = {}, True
         for memory in (each for each in self.shared.values() if each.flushed):
             cells = np.sort(np.concatenate(memory.flushed))
             if len(np.unique(cells)) < len(cells) or not np.array_equal(cells, np.flatnonzero(memory.cells >= 0)):
@@ -197,7 +202,7 @@ class Host(Calls):
 
     def took(self, node: Node, test: Known) -> None:
         """A host's branch that only adjusts a number, as a cap on the grid does, is left for the comparison to try."""
-        if isinstance(test.data, int) and (self.builtins or find(node, "call_expression", "return_statement")):
+        if isinstance(test.data, int) and (not self.is_on_host or find(node, "call_expression", "return_statement")):
             self._note(field(node, "condition") or node)
 
     def _note(self, node: Node) -> None:

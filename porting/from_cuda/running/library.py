@@ -48,6 +48,8 @@ class Library(Expressions, ABC):
         """None if there is no such function."""
         if _WITHOUT_EFFECT.fullmatch(name):
             return Opaque()
+        if name == "__ballot_sync" and isinstance(values[-1], Known):
+            return Opaque(name)  # It can be a shuffle's mask, which plays no part here, and nothing else.
         if name in ("this_thread_block", "this_grid"):
             return Group(name.rpartition("_")[2])
         if name in _FUNCTORS and not values:
