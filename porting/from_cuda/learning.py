@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from porting.from_cuda.formulas import Axis, Program, walk
 from porting.from_cuda.generalizing import Generalizer, at_sizes
 from porting.from_cuda.launchers import Launcher
-from porting.from_cuda.plans import Domain, Plan, Planner, is_rounded_up
+from porting.from_cuda.plans import Domain, Plan, Planner, is_rounded
 from porting.from_cuda.recovering.stages import Run, Runner
 from porting.from_cuda.refusal import CannotLift, TooLarge, Unsupported
 from porting.from_cuda.running.host import Condition
@@ -49,8 +49,8 @@ def _attempt(runner: Runner, planner: Planner, plan: Plan) -> Learnt:
     ]
     generalizer = Generalizer(runs)
     program = generalizer.program()
-    if any(is_rounded_up(node.extent) for node in walk(program) if isinstance(node, Axis)):
-        raise CannotLift("It runs past its sizes where they do not fill a block.")
+    if any(is_rounded(node.extent) for node in walk(program) if isinstance(node, Axis)):
+        raise CannotLift("It misses or overruns the end where the sizes do not fill a block.")
     if plan.domain.fixed and len(walk(program)) > _MOST_NODES_UNROLLED:
         raise CannotLift("It could only be written out step by step, for one size.")
     result = shaped(program, generalizer, runs)

@@ -198,10 +198,10 @@ class Planner:
         return all(each.holds(sizes) for each in domain.conditions) and bool(self._dry_run(sizes).shapes)
 
 
-def is_rounded_up(size: Size) -> bool:
+def is_rounded(size: Size) -> bool:
     """Whether it is a size rounded to whole blocks, as what a kernel touches is when it has no guard."""
     return any(
-        isinstance(factor, Quotient) and factor.divisor.constant == coefficient and factor.dividend.name is None
+        isinstance(factor, Quotient) and factor.divisor.constant == coefficient
         for monomial, coefficient in size.terms
         for factor in monomial
     )

@@ -163,6 +163,9 @@ class Host(Calls):
     def _launch(self, launch: Launch) -> None:
         grid, block = (self.cast(DIM3, each) for each in launch.configuration[:2])
         self.grid, self.block = _extents(grid), _extents(block)
+        for axis in grid.fields if isinstance(grid, Record) else ():
+            if isinstance(axis, Known) and axis.size and axis.size.names and not axis.size.name:
+                self.derived.setdefault(axis.size, "blocks")
         self.shapes.append((math.prod(self.grid), self.block_threads))
         if not 0 < self.block_threads <= _THREADS_A_BLOCK or not math.prod(self.grid):
             raise CannotLift(f"This launches {math.prod(self.grid)} blocks of {self.block_threads} threads.")
