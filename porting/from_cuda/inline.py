@@ -25,8 +25,5 @@ def inline_cuda(source: Source) -> Source:
     text = ""
     for line, code in sorted(strings):
         text += "\n" * max(line - 1 - text.count("\n"), bool(text)) + code
-    # `load_inline` puts this before the code.
-    return Source(
-        source.path.with_name(f"{source.path.stem}.inline.cu"),
-        text + "\n" if text[0] != "\n" else "#include <torch/types.h>" + text + "\n",
-    )
+    implied = "#include <torch/types.h>" if text.startswith("\n") else ""  # `load_inline` puts it before the code.
+    return Source(source.path.with_name(f"{source.path.stem}.inline.cu"), f"{implied}{text}\n")

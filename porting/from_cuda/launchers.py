@@ -4,18 +4,14 @@ Both the lifter and the emulator run this one function, so they cannot disagree 
 """
 
 import math
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from tree_sitter import Node
-
 from analyzers.cuda import syntax
 from analyzers.cuda.evaluation import Evaluator
 from analyzers.cuda.names import Declaration
-from analyzers.cuda.scalars import integer_type
-from analyzers.cuda.unit import Function, Launch, Unit
+from analyzers.cuda.unit import Function, Unit
 from lanewise.chips import Gpu
 from lanewise.errors import CannotRun
 from lanewise.programs import NativeProgram
@@ -24,13 +20,11 @@ from porting.from_cuda.interface import Parameter
 from porting.from_cuda.refusal import Unsupported
 from porting.from_cuda.running.host import Host
 from porting.from_cuda.running.values import dtype_of, scalar_of
+from porting.from_cuda.sites import WORD, Site
 from porting.harness.calls import takes_buffer
 from porting.harness.comments import Comment, add_comment, commented_call, comments_by_kernel, launch_parts
 
 _WRITTEN = "lanewise_launch"
-_ARITHMETIC = re.compile(r"dim3|min|max|ceilf?|floorf?|static_cast|int|unsigned|float|double|size_t")
-_LARGEST_TILE = 1024
-_WORD = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
 
 
 @dataclass(frozen=True)
@@ -93,15 +87,18 @@ def launchers(
         comment = comments[kernel.name][0] if inputs is None else Comment(Span(program.main.path), inputs)
         yield from _from_comment(program, chip, kernel, comment)
         return
-    for host in hosts:
-        if (parameters := _parameters(unit, host, chip.lanes)) is not None:
-            name = kernel.name if len(kernels) == 1 and entry != host.name else host.name
-            yield Launcher(name, program, unit, host, parameters, tuple(kernels), chip.lanes)
+    callable_hosts = {host: own for host in hosts if (own := _parameters(unit, host, chip.lanes))}
+    for host, parameters in callable_hosts.items():
+        name = kernel.name if len(kernels) == 1 and entry != host.name else host.name
+        yield Launcher(name, program, unit, host, parameters, tuple(kernels), chip.lanes)
+    if len(kernels) > 1 and callable_hosts:
+        return
     if len(kernels) > 1:
         names = ", ".join(each.name for each in kernels)
         raise CannotRun(f"The host code takes more than pointers and numbers. Choose from {names} with --entry.")
     for launch in unit.launches_of(kernel)[:1]:
-        yield from _Site(unit, launch, kernel).launchers(program, chip)
+        site = Site(unit, launch, kernel)
+        yield from _written(program, chip, kernel, site.templates, site.configuration, site.extra, site.examples)
         return
     comment_text = add_comment(kernel, unit).edits[0].text.strip()
     raise CannotRun(
@@ -152,147 +149,24 @@ def _parameter(unit: Unit, function: Function, declaration: Declaration, lanes: 
     kind = types.declared_type(declaration)
     if kind.name.endswith("Stream_t"):
         return Parameter(name, "stream")
-    try:
-        if takes_buffer(declaration) and kind.element:
-            scalar = scalar_of(kind.element)
-            if scalar.kind == "float" and scalar.size == 8:
-                raise Unsupported(f"`{name}` holds doubles, and a TPU has no 64-bit floats. Make it `float`.")
-            if any(scalar_of(each) != scalar for _, _, each in kind.element.fields):
-                raise Unsupported(f"`{name}` holds structures of mixed types. Give each member a buffer of its own.")
-            return Parameter(name, "buffer", dtype_of(scalar))
+    if not takes_buffer(declaration) or not kind.element:
         return Parameter(name, "size" if "int" in dtype_of(kind) else "scalar", dtype_of(kind))
-    except Unsupported as refusal:
-        raise Unsupported(str(refusal), unit.syntax.span(declaration.node)) from None
+    scalar = scalar_of(kind.element)
+    if scalar.kind == "float" and scalar.size == 8:
+        raise Unsupported(f"`{name}` holds doubles, and a TPU has no 64-bit floats. Make it `float`.")
+    if any(scalar_of(each) != scalar for _, _, each in kind.element.fields):
+        raise Unsupported(f"`{name}` holds structures of mixed types. Give each member a buffer of its own.")
+    return Parameter(name, "buffer", dtype_of(scalar))
 
 
 def _from_comment(program: NativeProgram, chip: Gpu, kernel: Function, comment: Comment) -> Iterator[Launcher]:
     call = commented_call(kernel, comment, program.main.language == "hip")
     configuration, values = launch_parts(comment.text, kernel)
     sizes = {each.name for each in kernel.parameters}
-    configuration = _WORD.sub(
+    configuration = WORD.sub(
         lambda word: word[0] if word[0] in sizes else str(values.get(word[0], word[0])), configuration
     )
     yield from _written(program, chip, kernel, list(call.template_arguments), configuration, {}, values)
-
-
-class _Site:
-    """Spells a launch in terms of the kernel's own parameters, looking through the host's variables."""
-
-    def __init__(self, unit: Unit, launch: Launch, kernel: Function) -> None:
-        self._unit, self._launch, self._kernel, self._text = unit, launch, kernel, unit.syntax.text
-        self._given: dict[str, str] = {}
-        self._examples: dict[str, object] = {}
-        self._is_in_grid = False
-        self._extra: dict[str, str] = {}
-        """Sizes that only the grid or the block needs, by their text."""
-        for parameter, node in zip(kernel.parameters, launch.arguments, strict=False):
-            if parameter.is_scalar:
-                if node.type != "number_literal":
-                    self._given.setdefault(self._key(node), parameter.name)
-                if (value := Evaluator(unit).constant(node)) is not None:
-                    self._examples[parameter.name] = value
-
-    def launchers(self, program: NativeProgram, chip: Gpu) -> Iterator[Launcher]:
-        templates = [self._template_argument(node) for node in self._launch.template_arguments]
-        grid, block, *rest = self._launch.configuration[:3]
-        threads = self._block(block, templates)
-        self._is_in_grid = True
-        blocks, sizes = (
-            self._spelt(grid),
-            [each.name for each in self._kernel.parameters if each.is_scalar and integer_type(each.base)],
-        )
-        if (
-            len(sizes) == 1
-            and re.fullmatch(r"(dim3)?[( ]*(\w+)(, 1)*[) ]*", blocks)
-            and set(_WORD.findall(blocks)) & {*self._extra.values()}
-        ):
-            # Whoever calls the host function chooses the grid, so it is taken to cover the kernel's one size.
-            blocks = f"({sizes[0]} + dim3({threads}).x - 1) / dim3({threads}).x"
-            self._extra.clear()
-        self._is_in_grid = False
-        configuration = ", ".join([blocks, threads, *map(self._spelt, rest)])
-        unwritten = self._kernel.template_parameters[len(templates) :]
-        templates += ["float" for each in unwritten if each.kind == "type_parameter" and not each.value]
-        yield from _written(program, chip, self._kernel, templates, configuration, self._extra, self._examples)
-
-    def _block(self, node: Node, templates: list[str]) -> str:
-        """What is known only when the program runs is taken to be the kernel's own constant, or else the usual."""
-        spelt = self._spelt(node)
-        uses = sum(_WORD.findall(spelt).count(name) for name in self._extra.values())
-        usual = next(filter(str.isdigit, templates), "256" if uses == 1 else "16")
-        self._given |= dict.fromkeys(self._extra, usual)
-        self._extra.clear()
-        return self._spelt(node)
-
-    def _key(self, node: Node) -> str:
-        return "".join(self._text(syntax.unwrapped(node)).split())
-
-    def _template_argument(self, node: Node) -> str:
-        if (value := Evaluator(self._unit).constant(node)) is not None:
-            return str(value)
-        own = [each.name for each in self._launch.enclosing.template_parameters] if self._launch.enclosing else []
-        written = self._unit.names.underlying(syntax.field(node, "type") or node)
-        return "float" if written in ("scalar_t", *own) else written
-
-    def _spelt(self, node: Node) -> str:
-        names = self._unit.names
-        if self._key(node) in self._given:
-            return self._given[self._key(node)]
-        if node.type in ("identifier", "type_identifier") and (declaration := names.resolve(node)):
-            return self._variable(declaration, node)
-        is_method = node.type == "call_expression" and syntax.field(node, "function", "field") is not None
-        owner = syntax.field(node, "argument") if node.type == "field_expression" else None
-        held = names.resolve(owner) if owner else None
-        is_axis = held is not None and held.base == "dim3" and held.kind == "variable"
-        called = self._unit.callee_name(node) if node.type == "call_expression" else "int"
-        is_foreign = not self._unit.defines(called) and not _ARITHMETIC.fullmatch(called)
-        if is_method or is_foreign or node.type == "subscript_expression" or (owner and not is_axis):
-            return self._unknown(node)
-        if node.type == "sizeof_expression":
-            return self._text(node) if re.search(r"float|int|char|double", self._text(node)) else "sizeof(float)"
-        return " ".join(map(self._spelt, node.children)) if node.children else self._text(node)
-
-    def _variable(self, declaration: Declaration, use: Node) -> str:
-        value, changes = declaration.value, self._unit.names.changes(declaration)
-        is_local = self._unit.enclosing(declaration.node) is not None
-        if declaration.kind == "alias" or (not is_local and "const" in " ".join(declaration.qualifiers)):
-            return declaration.name
-        last = {
-            self._text(syntax.field(each, "left", "field")): each for each in changes if each.end_byte < use.start_byte
-        }
-        if any(self._text(syntax.field(each, "operator")) != "=" for each in last.values()):
-            return self._unknown(use)
-        value = syntax.field(last.pop(""), "right") if "" in last else value
-        if declaration.base == "dim3":
-            is_list = value is not None and value.type.endswith("_list")
-            whole = f"dim3({', '.join(map(self._spelt, syntax.parts(value) if is_list else filter(None, [value])))})"
-            axes = (
-                self._spelt(syntax.field(last[axis], "right") or use) if axis in last else f"{whole}.{axis}"
-                for axis in "xyz"
-            )
-            return f"dim3({', '.join(axes)})" if last else whole
-        if value is None or declaration.kind == "parameter" or declaration.name in _WORD.findall(self._text(value)):
-            return self._unknown(use)
-        spelt = self._spelt(syntax.parts(value)[0] if value.type.endswith("_list") else value)
-        count = (
-            Evaluator(self._unit).constant(use)
-            if self._is_in_grid and not set(_WORD.findall(spelt)) & {*self._given.values()}
-            else None
-        )
-        if count and count > _LARGEST_TILE:
-            # A number this large is how much data the program has, and another program would have more or less.
-            self._examples[name := self._unknown(use)] = count
-            return name
-        return f"int({spelt})" if re.search(r"ceil|float|double", spelt) else f"({spelt})"
-
-    def _unknown(self, node: Node) -> str:
-        """It is named after the variable that holds it, where there is one."""
-        holder = (
-            syntax.field(node.parent, "declarator") if node.parent and node.parent.type == "init_declarator" else node
-        )
-        name = "_".join(re.findall(r"\w+", self._text(holder)))
-        taken = {each.name for each in self._kernel.parameters}
-        return self._extra.setdefault(self._key(node), f"{name}_" if name in taken else name)
 
 
 def _written(
@@ -307,7 +181,7 @@ def _written(
     """A grid that is a number is first taken for an example of one that covers the sizes."""
     bound = dict(zip((each.name for each in kernel.template_parameters), templates, strict=False))
     declared = [
-        _WORD.sub(lambda word: bound.get(word[0], word[0]), each.type) + f" {each.name}" for each in kernel.parameters
+        WORD.sub(lambda word: bound.get(word[0], word[0]), each.type) + f" {each.name}" for each in kernel.parameters
     ]
     declared += [f"int {name}" for name in dict.fromkeys(extra.values())]
     scope = kernel.qualified_name.rpartition("::")[0]
@@ -323,7 +197,10 @@ def _written(
         function = next((each for each in unit.functions if each.name == _WRITTEN), None)
         if function is None:
             raise Unsupported("The syntax of this file could not be read to its end.", unit.syntax.span(own.name_node))
-        parameters = tuple(_parameter(unit, function, each, chip.lanes) for each in function.parameters)
+        try:
+            parameters = tuple(_parameter(unit, function, each, chip.lanes) for each in function.parameters)
+        except Unsupported as refusal:
+            raise Unsupported(str(refusal), unit.syntax.span(own.name_node)) from None
         return Launcher(kernel.name, whole, unit, function, parameters, (own,), chip.lanes, examples)
 
     plain = launcher(configuration)

@@ -16,7 +16,7 @@ from porting.from_cuda.sizes import Sizes
 # Work is counted in nodes, so that the result does not depend on the machine. A million take about a second.
 _HEAVY_RUN, _PROBING_WORK, _WASTED_WORK = 1_000_000, 2_500_000, 8_000_000
 _MOST_NODES_UNROLLED = 150
-_BLOCK_LIMITS = (2048, 1024, 512, 256, 128, 64, 32)
+_BLOCK_LIMITS = (4096, 2048, 1024, 512, 256, 128, 64, 32)
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ class _Prober:
     def _most(self, name: str, domain: Domain) -> int | None:
         """A size that the grid ignores may have to fit in one block."""
         least = self._run.sizes[name]
-        beyond = (self._holds({name: domain.nearest(name, limit + 5)}) for limit in _BLOCK_LIMITS[:4])
+        beyond = (self._holds({name: domain.nearest(name, limit + 5)}) for limit in _BLOCK_LIMITS[:5])
         if next((each for each in beyond if each is not None), True):
             return None
         return next((limit for limit in _BLOCK_LIMITS if limit > least and self._holds({name: limit})), least)

@@ -157,6 +157,8 @@ def test_a_grid_in_a_comment_is_an_example_and_no_limit():
         ("for (int j = 0; j < ends[i]; j++) y[i] += j;", "How often this loop runs depends on data"),
         ("y[atomicAdd(ends, 1)] = i;", "order in which threads arrive"),
         ("y[i] = clock();", "`clock` has no counterpart"),
+        ("y[i] = fmaxf(i);", "`fmaxf` cannot be lifted with these arguments"),
+        ("y[i] = 1 + * ) 2;", "syntax here could not be read"),
         ("float never; y[i] = never;", "nothing has been written"),
     ],
 )

@@ -53,15 +53,13 @@ _ON_KNOWN: dict[str, Callable[[Any, Any], Any]] = {
 }
 _ON_REALS: dict[str, Callable[..., Any]] = {
     **{name: getattr(np, name) for name in ("add", "ceil", "floor", "sqrt", "log2", "rint")},
-
-        "sub": np.subtract,
-        "mul": np.multiply,
-        "div": np.divide,
-        "min": min,
-        "max": max,
-        "pow": np.power,
-        "cast": float
-    ,
+    "sub": np.subtract,
+    "mul": np.multiply,
+    "div": np.divide,
+    "min": min,
+    "max": max,
+    "pow": np.power,
+    "cast": float,
 }
 
 

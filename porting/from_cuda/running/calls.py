@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from tree_sitter import Node
 
-from analyzers.cuda.syntax import field, last_name, parts, template_arguments, unwrapped
+from analyzers.cuda.syntax import field, find, last_name, parts, template_arguments, unwrapped
 from analyzers.cuda.types import Type, array_of, pointer_to
 from analyzers.cuda.unit import Function
 from porting.from_cuda.refusal import Unsupported
@@ -49,7 +49,12 @@ class Calls(Statements, ABC):
         elif not _LIBRARY.match(self.text(callee)) and (function := self.resolved(name, operands)):
             return self.enter(function, templates, operands)
         given = [self.value(each) for each in templates if not self.type_named(each).size]
-        if (result := self.provided(name, [*map(self.read, operands)], given, is_used)) is None:
+        values = [*map(self.read, operands)]
+        try:
+            result = self.provided(name, values, given, is_used)
+        except (IndexError, TypeError, ValueError):
+            raise Unsupported(f"`{name}` cannot be lifted with these arguments.") from None
+        if result is None:
             raise Unsupported(f"`{name}` has no counterpart that Lanewise knows in JAX.")
         return result
 
@@ -131,6 +136,9 @@ class Calls(Statements, ABC):
     ) -> Value:
         if len(self.targets) > _MOST_CALLS_DEEP:
             raise Unsupported(f"`{function.name}` calls itself too deeply.")
+        if function.body.has_error:
+            broken = next(iter(find(function.body, "ERROR")), function.name_node)
+            raise Unsupported("The syntax here could not be read.", self.unit.syntax.span(broken))
         inner: Scope = ChainMap() if scope is None else scope
         for parameter, given in zip(function.template_parameters, templates, strict=False):
             is_type = parameter.kind == "type_parameter"
