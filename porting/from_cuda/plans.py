@@ -161,7 +161,8 @@ class Planner:
                 elif multiple > 4:
                     sizes[name] = multiple * (fewest[at % 3][turn] if is_heavy else (turn + at) % 3 + 2)
                 else:
-                    sizes[name] = multiple * order[at] + (tile * (2 + turn if count == 1 else 1) if tile > 1 else 0)
+                    blocks = 2 + turn if count == 1 else 1 + (turn == at % 3)
+                    sizes[name] = multiple * order[at] + (tile * blocks if tile > 1 else 0)
             runs.append({name: domain.fixed.get(name, sizes[name]) for name in self._names})
         return Plan(domain, tuple(runs))
 

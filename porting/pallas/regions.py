@@ -100,6 +100,11 @@ class _Search:
         self.order = {value: number for number, value in enumerate(graph.fusable)}
         self._pieces: dict[tuple[tuple[Value, ...], Cuts], Piece] = {}
 
+    @property
+    def _only_transposes(self) -> bool:
+        """Whoever asks for a port of nothing but a transpose wants it as a kernel."""
+        return {operation.primitive for operation in self.graph.block.operations} == {"transpose"}
+
     def pieces(self, needed: list[Value]) -> list[Piece]:
         candidates = self._candidates(needed)
         cuts = frozenset(candidates)
@@ -155,7 +160,8 @@ class _Search:
         key = roots, _upstream(self.graph, roots, cuts)[1]
         if key not in self._pieces:
             region = expand(self.graph, *key)
-            schedule = best_schedule(region, self.budget) if all(map(_is_work, region.results)) else None
+            is_wanted = all(map(_is_work, region.results)) or self._only_transposes
+            schedule = best_schedule(region, self.budget) if is_wanted else None
             seconds = _LAUNCH_SECONDS + schedule.cost.total if schedule else self._seconds_in_xla(region)
             self._pieces[key] = Piece(region, schedule, seconds, key[1])
         return self._pieces[key]

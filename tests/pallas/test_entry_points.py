@@ -146,7 +146,7 @@ def test_a_selection_gets_kernels_for_its_own_lines_only(tmp_path):
     ("text", "code", "message"),
     [
         ("jnp.sort(x)", "no-kernel", "its work is `sort`"),
-        ("x.T", "no-kernel", "only moving arrays"),
+        ("x.reshape(-1)", "no-kernel", "only moving arrays"),
         ("jnp.exp(jax.pure_callback(np.sin, jax.ShapeDtypeStruct(x.shape, x.dtype), x))", "untranslated", "callback"),
         ("jnp.exp(x + np.random.rand(9, 24, 40))", "untranslated", "Pass it as an argument"),
     ],
