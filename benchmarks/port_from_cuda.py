@@ -42,12 +42,12 @@ class Row:
 
 
 def kernels(folder: Path, patterns: list[str], workspace: Workspace) -> Iterator[tuple[Path, str]]:
+    wanted = re.compile("|".join(patterns))
     for path in sorted(path for suffix in ("cu", "cuh", "hip") for path in folder.rglob(f"*.{suffix}")):
         source = workspace.files.read(path)
-        places = kernel_places(source, None, workspace) if "__global__" in source.text else []
-        for name in dict.fromkeys(place.name for place in places):
-            if any(re.search(pattern, f"{path}:{name}") for pattern in patterns):
-                yield path, name
+        words = {word for word in set(re.findall(r"\w+", source.text)) if wanted.search(f"{path}:{word}")}
+        places = kernel_places(source, None, workspace) if words and "__global__" in source.text else []
+        yield from ((path, name) for name in dict.fromkeys(place.name for place in places) if name in words)
 
 
 def cpu_seconds() -> float:
