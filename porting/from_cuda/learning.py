@@ -45,7 +45,7 @@ def learn(launcher: Launcher, planner: Planner) -> Learnt:
 def _attempt(runner: Runner, planner: Planner, plan: Plan) -> Learnt:
     runs = [runner.at(plan.runs[0])]
     runs += [
-        runner.at(sizes) for sizes in plan.runs[1 : 2 if runs[0].work > _HEAVY_RUN and len(plan.runs[0]) <= 3 else 3]
+        runner.at(sizes) for sizes in plan.runs[1 : 2 if runs[0].work > _HEAVY_RUN and len(plan.runs[0]) <= 3 else None]
     ]
     generalizer = Generalizer(runs)
     program = generalizer.program()

@@ -15,7 +15,10 @@ _PRIMES = [n for n in range(2, 200) if all(n % each for each in range(2, n))]
 _PROBE, _WIDEST_TILE = 32, 1 << 14
 _SMALL_EXAMPLE = 7
 # From run to run. A padding is at least its step and less than its window, so that both edges always show.
-_STEPS, _PADDINGS, _WINDOWS, _COUNTS = (2, 1, 2), (2, 3, 3), (4, 5, 4), (3, 2, 4)
+_STEPS, _PADDINGS, _WINDOWS, _COUNTS = (2, 1, 2, 2), (2, 3, 3, 2), (4, 5, 4, 5), (3, 2, 4, 5)
+# Beside such sizes there are so many ways to spell a number that it takes four runs, which must then be small.
+_BATCHES = (2, 3, 4, 2), (3, 2, 2, 4), (4, 2, 3, 3), (2, 4, 3, 5), (3, 4, 2, 2)
+_SIDES = (9, 12, 10, 13), (11, 8, 13, 9), (8, 9, 11, 12)
 _MOST_LEARNT_WORK, _MOST_COMPARED_THREADS = 8_000_000, 1_300_000
 _COMPARED_WORK = 3_000_000
 _LONG, _VERY_LONG = 5_000, 1_200_000
@@ -86,8 +89,8 @@ class Planner:
                         each: _WINDOWS if coefficient < 0 else _PADDINGS for each in monomial if isinstance(each, str)
                     }
         self._spatial = {name for size in sums if size.names & small.keys() for name in size.names} - small.keys()
-        turns = {name: [*small.values()][:at].count(series) % 3 for at, (name, series) in enumerate(small.items())}
-        return {name: (*series, *series)[turns[name] : turns[name] + 3] for name, series in small.items()}
+        turns = {name: [*small.values()][:at].count(series) % 4 for at, (name, series) in enumerate(small.items())}
+        return {name: (*series, *series)[turns[name] : turns[name] + 4] for name, series in small.items()}
 
     def _tile(self, name: str) -> int:
         def blocks(size: int) -> int:
@@ -146,7 +149,7 @@ class Planner:
         count = len(self.large)
         least = {1: 17, 2: 11, 3: 7}.get(count, 5)
         pool = [each for each in (_PRIMES if count < 5 else range(99)) if each >= least][: count + 2]
-        orders = (pool, pool[2:] + pool[:2], pool[:0:-1])
+        orders = (pool, pool[2:] + pool[:2], pool[:0:-1], pool[1:])[: 4 if self.small else 3]
         is_heavy = count > 2 and max(domain.multiples.values(), default=1) >= _PROBE
         fewest = (1, 2, 1), (2, 1, 1), (1, 2, 3) if len({*domain.multiples.values()}) > 1 else (3, 2, 2)
         runs = []
@@ -157,9 +160,11 @@ class Planner:
                 if name in domain.powers:
                     sizes[name] = max(tile, 8) << (turn + at) % 3
                 elif self._spatial and multiple == 1 and count > 3:
-                    sizes[name] = order[at] + 1 if name in self._spatial else 2 + (at * (turn + 1) + turn) % 4
+                    series = _SIDES if name in self._spatial else _BATCHES
+                    alike = [each for each in self.large if (each in self._spatial) == (name in self._spatial)]
+                    sizes[name] = series[alike.index(name) % len(series)][turn]
                 elif multiple > 4:
-                    sizes[name] = multiple * (fewest[at % 3][turn] if is_heavy else (turn + at) % 3 + 2)
+                    sizes[name] = multiple * (fewest[at % 3][turn % 3] if is_heavy else (turn + at) % 3 + 2)
                 else:
                     blocks = 2 + turn if count == 1 else 1 + (turn == at % 3)
                     sizes[name] = multiple * order[at] + (tile * blocks if tile > 1 else 0)

@@ -37,16 +37,26 @@ class Site:
         self.templates += ["float" for each in unwritten if each.kind == "type_parameter" and not each.value]
 
     def _grid(self, node: Node, threads: str) -> str:
-        """One that the host function is simply handed is taken to cover the kernel's size, if it has just one."""
+        """One that the host function is simply handed is taken to cover the kernel's size, if that bounds it."""
         self._is_in_grid = True
         spelt = self._spelt(node)
         self._is_in_grid = False
         sizes = [each.name for each in self._kernel.parameters if each.is_scalar and integer_type(each.base)]
         sole = re.fullmatch(r"(?:dim3)?[( ]*(\w+)(?:, 1)*[) ]*", spelt)
-        if len(sizes) != 1 or not sole or sole[1] not in self.extra.values():
+        if len(sizes) != 1 or not sole or sole[1] not in self.extra.values() or not self._bounds_the_grid(sizes[0]):
             return spelt
         self.extra.clear()
         return f"({sizes[0]} + dim3({threads}).x - 1) / dim3({threads}).x"
+
+    def _bounds_the_grid(self, size: str) -> bool:
+        """Whether the kernel holds a position in the whole grid against this size."""
+        for test in syntax.find(self._kernel.body, "binary_expression"):
+            left, symbol, right = (syntax.field(test, name) for name in ("left", "operator", "right"))
+            if left and self._text(symbol) in ("<", ">=") and self._text(right) == size:
+                variables = filter(None, map(self._unit.names.resolve, syntax.find(left, "identifier")))
+                if any("blockIdx" in self._text(node) for node in (left, *(each.value for each in variables))):
+                    return True
+        return False
 
     def _block(self, node: Node, templates: list[str]) -> str:
         """What is known only when the program runs is taken to be the kernel's own constant, or else the usual."""

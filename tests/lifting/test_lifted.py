@@ -66,6 +66,12 @@ def layer_norm(x, gamma, beta, eps):
     return (x - x.mean(1, keepdims=True)) / np.sqrt(x.var(1, keepdims=True) + eps) * gamma + beta
 
 
+def strided_conv(x, w, stride, pad):
+    padded = np.pad(x, [(0, 0), (0, 0), (pad, pad), (pad, pad)])
+    patches = np.lib.stride_tricks.sliding_window_view(padded, w.shape[2:], (2, 3))[:, :, ::stride, ::stride]
+    return np.einsum("nchwrs,fcrs->nfhw", patches, w)
+
+
 SOBEL = np.array([[-1, 0, 1], [-2, 0, 2], [-1, 0, 1]])
 CASES = {
     "maps:add4": (np.add, floats(12), floats(12)),
@@ -90,6 +96,7 @@ CASES = {
     "products:gemv": (np.matmul, floats(3, 70), floats(70)),
     "products:linear": (lambda x, w, b: np.maximum(x @ w.T + b, 0), floats(16, 8), floats(32, 8), floats(32)),
     "products:fir": (lambda x, taps: windows(x, 5) @ taps, floats(9), floats(5)),
+    "products:strided_conv": (strided_conv, floats(2, 3, 8, 9), floats(4, 3, 3, 3), 3, 1),
     "products:pool": (lambda x: x[:, :6, :4].reshape(2, 3, 2, 2, 2).max((2, 4)), floats(2, 7, 4)),
     "products:block_scan": (lambda x: x.cumsum(1), floats(2, 100)),
     "products:offsets": (lambda x: x.cumsum() - x, integers(9, 64)),
@@ -175,3 +182,9 @@ def test_what_cannot_be_lifted_is_named_on_its_line(statement, said):
 def test_a_file_with_several_kernels_needs_an_entry():
     with pytest.raises(CannotRun, match=r"Choose from embed, permute, .* with --entry"):
         ported((KERNELS / "indirect.cu").read_text())
+
+
+def test_an_extension_is_lifted_from_its_launch_site():
+    text = ported((KERNELS / "extension.cu").read_text()).text
+    assert "def rms_norm(x, weight, eps):" in text
+    assert "x: float32[rows, cols]" in text
