@@ -44,9 +44,7 @@ def _port(launcher: Launcher) -> Port:
     script = Script(learnt.shaped, run.derived, names)
     script.arrays |= {f"{array.name}@0": python_name(array.name) for array in interface.inputs}
     results = write_stages(learnt.shaped.program, script, run.scratch)
-    body, returned = script.statements, [results[array.name] for array in interface.outputs]
-    last, _, value = body[-1].partition(" = ")
-    body = [*body[:-1], f"return {value}"] if returned == [last] else [*body, f"return {', '.join(returned)}"]
+    body = script.body([results[array.name] for array in interface.outputs])
     text = module(launcher, interface, learnt.domain, body, has_products=script.has_products)
     return Port(text, launcher, interface, tuple(said for _, said in assumptions(learnt.domain)))
 

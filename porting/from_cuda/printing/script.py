@@ -8,7 +8,7 @@ from porting.from_cuda.formulas import Axis, buffer_of
 from porting.from_cuda.interface import python_name
 from porting.from_cuda.shaping import Shape, Shaped
 from porting.from_cuda.sizes import Size
-from porting.pallas.printing.formatting import as_tuple
+from porting.pallas.printing.formatting import as_tuple, words
 
 
 class Script:
@@ -43,6 +43,16 @@ class Script:
     def assign(self, name: str, text: str) -> None:
         self.statements.append(f"{name} = {text}")
         self._variables = {old: held for old, held in self._variables.items() if not re.search(rf"\b{name}\b", old)}
+
+    def body(self, returned: list[str]) -> list[str]:
+        """Without the variables that nothing came to use."""
+        *statements, last = self.statements
+        name, _, value = last.partition(" = ")
+        kept = [f"return {value}"] if returned == [name] else [last, f"return {', '.join(returned)}"]
+        for statement in reversed(statements):
+            if statement.partition(" = ")[0] in words("\n".join(kept)):
+                kept.insert(0, statement)
+        return kept
 
     def size(self, size: Size) -> str:
         text = re.sub(r"[A-Za-z_]\w*", lambda word: python_name(word[0]), str(size))
