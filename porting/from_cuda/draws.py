@@ -9,6 +9,7 @@ from lanewise.programs import NativeProgram
 from porting.from_cuda.interface import Array, Interface
 from porting.from_cuda.launchers import Launcher, example_scalars
 from porting.from_cuda.sizes import Sizes
+from porting.from_cuda.trimming import trimmed
 from porting.harness.comments import c_type
 from porting.harness.pairing import Side
 
@@ -83,7 +84,7 @@ def _buffers(launcher: Launcher, interface: Interface, sizes: Sizes, taken: set[
 
 def harnessed(launcher: Launcher, calls: Sequence[Draw], chip: Gpu) -> NativeProgram:
     statements = "".join(_call(launcher, draw) for draw in calls)
-    return Side(launcher.program, chip).running(statements, "lanewise_witness.h")
+    return Side(trimmed(launcher), chip).running(statements, "lanewise_witness.h")
 
 
 def _call(launcher: Launcher, draw: Draw) -> str:

@@ -180,7 +180,8 @@ class Planner:
 
     def trials(self, domain: Domain, example: Sizes, learnt: Sizes) -> tuple[Sizes, ...]:
         """The example, sizes that leave a block part full, and each size in turn far beyond a block and a grid."""
-        found = [example] if math.prod(example.values()) <= 8 * _COMPARED_WORK else []
+        work = max(math.prod(example.values()), 6 * self._threads_at(example))
+        found = [example] if work <= 8 * _COMPARED_WORK else []
         spread = {name: learnt[name] + (2 * at + 4 if name in self.large else 1) for at, name in enumerate(self._names)}
         found.append({**spread, **{name: spread[name] + self.tiles[name] for name in self.large}})
         for name in self.large:

@@ -1,0 +1,26 @@
+"""Empties the host functions that a launcher never reaches, which may need other files or libraries to link."""
+
+import re
+from dataclasses import replace
+
+from lanewise.programs import NativeProgram
+from porting.from_cuda.launchers import Launcher
+
+_MUST_STAY = re.compile(r"__device__|__global__|constexpr|auto|operator|::")
+
+
+def trimmed(launcher: Launcher) -> NativeProgram:
+    """Lines keep their numbers, and directives stay."""
+    unit, main = launcher.unit, launcher.program.main
+    reached = [launcher.function]
+    for function in reached:
+        mentioned = set(re.findall(r"\w+", unit.syntax.text(function.body)))
+        reached += [each for each in unit.functions if each.name in mentioned and each not in reached]
+    text = main.text
+    for function in reversed(unit.functions):
+        source, start, end = unit.syntax.expansion.origin(function.body.start_byte, function.body.end_byte)
+        is_free = function.qualified_name == function.name and not _MUST_STAY.search(unit.head(function))
+        if function not in reached and is_free and source.path == main.path and text[start] + text[end - 1] == "{}":
+            directives = re.sub(r"(?m)^([ \t]*#(?:.*\\\n)*.*)|.+", r"\1", text[start + 1 : end - 1])
+            text = f"{text[:start]}{{ __builtin_trap();{directives}}}{text[end:]}"
+    return replace(launcher.program, units=(replace(main, text=text), *launcher.program.units[1:]))
