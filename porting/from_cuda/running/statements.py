@@ -1,5 +1,6 @@
 """Statements. Threads that jump are set aside, and join the others again where they were going."""
 
+import re
 from abc import ABC
 from dataclasses import dataclass
 from dataclasses import field as made
@@ -13,8 +14,10 @@ from analyzers.cuda.unit import Unit
 from porting.from_cuda.refusal import CannotLift, TooLarge, Unsupported
 from porting.from_cuda.running.graph import Ids
 from porting.from_cuda.running.library import Library
-from porting.from_cuda.running.values import Data, Known, Variable, integer
+from porting.from_cuda.running.values import Data, Known, Variable, integer, type_of
 
+# The grammar may read `tile<32> warp = ...` as two comparisons.
+_TEMPLATED_DECLARATION = re.compile(r"[\w:]+\s*<[\w\s]+>\s*(\w+)\s*=(?!=)")
 _MOST_STATEMENTS = 150_000
 _LOOPS = ("for_statement", "while_statement", "do_statement")
 _JUMPS = ("return_statement", "break_statement", "continue_statement")
@@ -56,6 +59,9 @@ class Statements(Library, ABC):
 
     def _run(self, node: Node) -> None:
         match node.type:
+            case "expression_statement" if found := _TEMPLATED_DECLARATION.match(self.text(node)):
+                value = self.value(field(find(node, "assignment_expression")[0], "right"))
+                self.scope[found[1]] = Variable(found[1], type_of(value), self.active, value)
             case "expression_statement":
                 for expression in parts(node):
                     self.operand(expression)
