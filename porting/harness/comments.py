@@ -59,10 +59,8 @@ def kernel_named_in(text: str) -> str | None:
 def commented_call(kernel: Function, comment: Comment, is_hip: bool, own: Comment | None = None) -> Call:
     """A candidate's `own` comment gives its grid and template arguments. The inputs are always the original's."""
     try:
-        written = _parts(comment.text)[2]
         template_arguments, configuration, _ = _parts((own or comment).text)
-        signature = parse_signature(written)
-        values = dict(zip((each.name for each in kernel.parameters), signature.args, strict=False)) | signature.keywords
+        _, values = launch_parts(comment.text, kernel)
         given = [(each, values[each.name]) for each in kernel.parameters if each.name in values]
         if missing := [each.name for each in kernel.parameters if each.name not in values and not each.value]:
             raise CannotRun(f"The launch comment gives `{kernel.name}` no value for {', '.join(missing)}.")
@@ -81,6 +79,14 @@ def commented_call(kernel: Function, comment: Comment, is_hip: bool, own: Commen
         raise CannotRun(f"{comment.span.path}:{comment.span.line}: {error}") from None
 
 
+def launch_parts(text: str, kernel: Function) -> tuple[str, dict[str, object]]:
+    """A comment's grid and block as C++, with the names of sizes left in, and its values by name."""
+    _, configuration, written = _parts(text)
+    signature = parse_signature(written)
+    by_place = dict(zip((each.name for each in kernel.parameters), signature.args, strict=False))
+    return _dim3s(configuration), by_place | signature.keywords
+
+
 def _parts(text: str) -> tuple[str | None, str, str]:
     launch = _LAUNCH.fullmatch(text)
     if not launch:
@@ -93,7 +99,7 @@ def _dim3s(configuration: str) -> str:
     return re.sub(r"(^|,)(\s*)\((?=[^(),]+,)", r"\1\2dim3(", configuration).strip()
 
 
-def _c_type(dtype: str, is_hip: bool) -> str:
+def c_type(dtype: str, is_hip: bool) -> str:
     return _C_TYPES.get(dtype) or _NARROW_TYPES[dtype][is_hip]
 
 
@@ -102,7 +108,7 @@ def _deduced(kernel: Function, given: list[tuple[Declaration, object]], is_hip: 
     deduced = []
     for parameter in kernel.template_parameters:
         if parameter.name in arrays:
-            deduced.append(_c_type(arrays[parameter.name].dtype, is_hip))
+            deduced.append(c_type(arrays[parameter.name].dtype, is_hip))
         elif parameter.value:
             break
         else:
@@ -116,7 +122,7 @@ def _argument(parameter: Declaration, value: object, is_hip: bool) -> Buffer | s
     match value:
         case ArrayExample(dtype, shape, below) if takes_buffer(parameter):
             integers, floats = ((0, below), (0, below)) if below else ((-100, 100), (-2, 2))
-            return Buffer(math.prod(shape), integers, floats, _c_type(dtype, is_hip))
+            return Buffer(math.prod(shape), integers, floats, c_type(dtype, is_hip))
         case None if takes_buffer(parameter):
             return "nullptr"
         case bool() | int() | float() if parameter.is_scalar:
