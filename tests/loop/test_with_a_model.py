@@ -99,6 +99,31 @@ async def test_a_bypassed_kernel_is_rejected(lanewise, workspace, old, new, why)
     assert await bypass(original, candidate, workspace, Options()) == why
 
 
+@pytest.mark.parametrize(
+    ("name", "reference"),
+    [
+        ("reference.py", f"import torch\n{PLAIN}"),
+        (
+            "reference.cu",
+            "__global__ void f(const float* x, float* y) { int i = blockIdx.x; y[i] = x[i] * x[i] + 1; }\n"
+            "void launch(const float* x, float* y, int n) { f<<<n, 1>>>(x, y); }\n",
+        ),
+    ],
+    ids=["torch", "cuda"],
+)
+async def test_a_port_from_another_framework_needs_a_kernel_only_for_pallas(lanewise, workspace, name, reference):
+    original = workspace.files.read(lanewise.write(name, reference))
+
+    async def why(text, **needs):
+        text = text if name.endswith(".py") else text.replace("inputs(", "inputs(n=131072, ")
+        return await bypass(original, Source(lanewise.folder / "candidate.py", text), workspace, Options(), **needs)
+
+    assert await why(SMALL_BLOCKS) == ""
+    assert await why(PLAIN) == "Its results do not come from a Pallas kernel."
+    assert await why(PLAIN, needs_kernel=False) == ""
+    assert await why(f"import torch\n{PLAIN}", needs_kernel=False) == "It imports PyTorch."
+
+
 @pytest.mark.needs("nvcc", "bwrap")
 def test_a_fix_compiles_and_is_not_called_verified(lanewise, model):
     lanewise.write("twice.cu", COALESCED.replace("x[i];", "x[i]"))

@@ -35,7 +35,7 @@ async def finish_port(request: PortRequest, first: Outcome, workspace: Workspace
     try:
         second = await written_by_model(
             like,
-            against(source, request.options),
+            against(source, request.options, needs_kernel=request.to != "jax"),
             target,
             workspace.with_unsaved(*first.files),
             "port",

@@ -38,9 +38,9 @@ def findings_text(findings: Iterable[Finding]) -> str:
     )
 
 
-def against(original: Source, options: Options) -> Judge:
+def against(original: Source, options: Options, *, needs_kernel: bool = True) -> Judge:
     async def judge(candidate: Source, workspace: Workspace) -> Evidence:
-        if cheat := await bypass(original, candidate, workspace, options):
+        if cheat := await bypass(original, candidate, workspace, options, needs_kernel=needs_kernel):
             return Evidence.failed("translate", cheat)
         evidence = (await verify(original.path, candidate.path, options, workspace)).evidence
         return Evidence.passed("translate", f"{chosen_model(workspace)} wrote it.") + evidence

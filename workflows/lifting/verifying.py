@@ -27,11 +27,8 @@ async def verify_against_kernel(original: Source, candidate: Source, options: Op
     workspace.progress(f"Reading {original.path.name}")
     kernel = await asyncio.to_thread(lift, original, options, workspace)
     if kernel.launcher is None:
-        assert kernel.obstacle
-        why = f"The original cannot be called from JAX's side: {kernel.obstacle.message}"
-        return Outcome(
-            target.chip.name, (candidate,), kernel.placed(Evidence.skipped("emulate", why) + NOTHING_COMPARED)
-        )
+        evidence = Evidence.skipped("emulate", _why_not_callable(kernel)) + NOTHING_COMPARED
+        return Outcome(target.chip.name, (candidate,), kernel.placed(evidence))
     interface = _interface_of(candidate, kernel, kernel.launcher)
     program = as_program(candidate, interface, workspace)
     compiling = asyncio.ensure_future(compile_check(program, target, workspace))
@@ -44,6 +41,19 @@ async def verify_against_kernel(original: Source, candidate: Source, options: Op
     finally:
         compiling.cancel()
     return Outcome(target.chip.name, (candidate,), kernel.placed(evidence))
+
+
+def load_against_kernel(original: Source, candidate: Source, options: Options, workspace: Workspace) -> PythonProgram:
+    """The candidate, with the shapes that the original's example gives it."""
+    kernel = lift(original, options, workspace)
+    if kernel.launcher is None:
+        raise Unavailable(_why_not_callable(kernel))
+    return as_program(candidate, _interface_of(candidate, kernel, kernel.launcher), workspace)
+
+
+def _why_not_callable(kernel: Original) -> str:
+    assert kernel.obstacle
+    return f"The original cannot be called from JAX's side: {kernel.obstacle.message}"
 
 
 async def prepared(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from analyzers.python.outline import outline, syntax_tree
 from lanewise.errors import CannotRun
-from lanewise.programs import PythonProgram
+from lanewise.programs import CaseSignature, PythonProgram
 from lanewise.sources import Source
 from workflows.python.loading import CONVENTIONS, NoInputs, case_names, load_program, parsed
 from workflows.requests import Options
@@ -21,6 +21,13 @@ def load_original(source: Source, options: Options, workspace: Workspace) -> Pyt
     if not is_settled and "Model" not in shape.bound_names and len(outermost := _outermost_modules(source)) == 1:
         options = replace(options, entry=outermost[0])
     return load_program(source, options, workspace)
+
+
+def options_for_port(original: PythonProgram, options: Options) -> Options:
+    """For running the port alone. Inputs that are built by code come from its own copy of that code."""
+    entry = original.entry
+    inputs = entry.case.text if isinstance(entry.case, CaseSignature) else None
+    return replace(options, entry=entry.name, inputs=inputs, case=None)
 
 
 def _outermost_modules(source: Source) -> list[str]:

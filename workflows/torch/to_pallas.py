@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
-from lanewise.programs import CaseSignature, PythonProgram
+from lanewise.programs import PythonProgram
 from lanewise.verdicts import Check, Evidence, Outcome
 from workflows.python.port_to_pallas import port_to_pallas
 from workflows.requests import PortRequest
 from workflows.torch.interpreters import jax_place
+from workflows.torch.loading import options_for_port
 from workflows.workspace import Workspace
 
 _WORST_FIRST = ("failed", "skipped", "passed")
@@ -14,9 +15,7 @@ _WORST_FIRST = ("failed", "skipped", "passed")
 
 async def on_to_pallas(first: Outcome, original: PythonProgram, request: PortRequest, workspace: Workspace) -> Outcome:
     """`workspace` has the first hop's files."""
-    plain, entry = first.files[0], original.entry
-    inputs = entry.case.text if isinstance(entry.case, CaseSignature) else None
-    options = replace(request.options, entry=entry.name, inputs=inputs, case=None)
+    plain, options = first.files[0], options_for_port(original, request.options)
     second = await port_to_pallas(PortRequest(plain.path, "pallas", None, options), await _with_jax(request, workspace))
     name = f"{original.main.path.stem}_pallas.py"
     renamed = {file.path: file.path.with_name(name) for file in second.files}
