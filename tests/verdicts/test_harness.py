@@ -91,19 +91,19 @@ void launch(const float* table, const int* ids, float* out, int n) {
 @pytest.mark.parametrize(
     ("name", "old", "new", "status"),
     [
-        ("saxpy.cu", "(n + 255) / 256, 256", "2, 64", "verified"),
-        ("saxpy.cu", "i < n", "i <= n", "failed"),
-        ("matmul.cu", "(m + TILE - 1) / TILE", "m / TILE", "failed"),
+        ("cuda_to_pallas/saxpy.cu", "(n + 255) / 256, 256", "2, 64", "verified"),
+        ("cuda_to_pallas/saxpy.cu", "i < n", "i <= n", "failed"),
+        ("cuda_to_pallas/matmul.cu", "(m + TILE - 1) / TILE", "m / TILE", "failed"),
         ("gather", "table[ids[i]]", "*(table + ids[i])", "verified"),
-        ("extension.cu", "x[at] * x[at] + 1.0f", "1.0f + x[at] * x[at]", "verified"),
-        ("extension.cu", "x[at] * gain", "x[at] * (sizeof(scalar_t) == 2 ? 1.0f : gain)", "failed"),
-        ("accessors.cu", "gates[n][0][c] * gates[n][1][c]", "gates[n][1][c] * gates[n][0][c]", "verified"),
-        ("accessors.cu", "gates[n][1][c]", "gates[n][2][c]", "failed"),
-        ("extension.cu", "(cols + threads - 1) / threads", "cols / threads", "failed"),
+        ("kernels/extension.cu", "x[at] * x[at] + 1.0f", "1.0f + x[at] * x[at]", "verified"),
+        ("kernels/extension.cu", "x[at] * gain", "x[at] * (sizeof(scalar_t) == 2 ? 1.0f : gain)", "failed"),
+        ("kernels/accessors.cu", "gates[n][0][c] * gates[n][1][c]", "gates[n][1][c] * gates[n][0][c]", "verified"),
+        ("kernels/accessors.cu", "gates[n][1][c]", "gates[n][2][c]", "failed"),
+        ("kernels/extension.cu", "(cols + threads - 1) / threads", "cols / threads", "failed"),
     ],
 )
 async def test_a_changed_kernel_gets_the_right_verdict(workspace, cases, tmp_path, name, old, new, status):
-    text = GATHER if name == "gather" else (cases / "kernels" / name).read_text()
+    text = GATHER if name == "gather" else (cases / name).read_text()
     assert old in text
     (tmp_path / "original.cu").write_text(text)
     (tmp_path / "candidate.cu").write_text(text.replace(old, new))

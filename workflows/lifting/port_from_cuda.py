@@ -18,7 +18,7 @@ from workflows.lifting.witnessing import RACES
 from workflows.native.emulating import Recorder
 from workflows.native.launching import with_main
 from workflows.python.compiling import compile_check
-from workflows.python.port_to_pallas import port_to_pallas
+from workflows.python.second_hop import both_hops, second_hop
 from workflows.requests import Options, PortRequest
 from workflows.together import together
 from workflows.workspace import Workspace
@@ -57,13 +57,12 @@ async def _to_pallas(
 ) -> tuple[tuple[Source, ...], Evidence]:
     """The second hop starts at once, and is dropped if the first turns out wrong."""
     own = Options(options.target, seed=options.seed, rtol=options.rtol, atol=options.atol)
-    request = PortRequest(plain.path, "pallas", options=own)
-    hop = asyncio.ensure_future(port_to_pallas(request, workspace))
+    hop = asyncio.ensure_future(second_hop(plain, original.source.path, own, workspace))
     try:
         comparison, first = await _compared(original, port, plain, target, options, workspace)
         if first.status == "failed":
             return (plain,), Evidence.passed("translate", _lifted(port)) + first
-        second = _renamed(await hop, f"{original.source.path.stem}_pallas.py")
+        second = await hop
     finally:
         hop.cancel()
         await asyncio.gather(hop, return_exceptions=True)
@@ -80,7 +79,7 @@ async def _to_pallas(
         first = direct if direct.status == "failed" else first
         if direct.has_passed("emulate"):
             first += Evidence(notes=(f"{files[0].path.name} also matched the kernel itself, at the example's sizes.",))
-    return files, _both_hops(first, second.evidence, _lifted(port))
+    return files, both_hops(Evidence.passed("translate", _lifted(port)) + first, second.evidence)
 
 
 async def _compared(
@@ -90,37 +89,6 @@ async def _compared(
     if isinstance(comparison, Evidence):
         return None, comparison
     return comparison, await comparison.evidence(as_program(plain, port.interface, workspace), target, workspace)
-
-
-def _renamed(outcome: Outcome, name: str) -> Outcome:
-    """The Pallas port is named after the CUDA, and not after the JAX between them."""
-    if not outcome.files:
-        return outcome
-    old, evidence = outcome.files[0].path, outcome.evidence
-    new = old.with_name(name)
-    checks = (replace(each, detail=each.detail.replace(old.name, name)) for each in evidence.checks)
-    findings = (
-        replace(each, span=replace(each.span, path=new)) if each.span.path == old else each
-        for each in evidence.findings
-    )
-    evidence = replace(evidence, checks=tuple(checks), findings=tuple(findings))
-    return Outcome(outcome.chip, (replace(outcome.files[0], path=new),), evidence)
-
-
-def _both_hops(first: Evidence, second: Evidence, lifted: str) -> Evidence:
-    """A check that both hops make is as good as the worse of the two."""
-    own = {check.name: check for check in first.checks}
-    checks = []
-    for check in second.checks:
-        if check.name == "translate":
-            check = replace(check, detail=f"{lifted} In Pallas it is {check.detail}")
-        elif check.name == "device" and not first.has_passed("emulate"):
-            check = replace(check, result="skipped", detail="The JAX was not compared with the original.")
-        elif other := own.get(check.name):
-            worse = next((each for each in (other, check) if each.result != "passed"), None)
-            check = worse or replace(check, detail=f"{other.detail} Pallas against that JAX: {check.detail}")
-        checks.append(check)
-    return replace(first + second, checks=tuple(checks))
 
 
 async def _not_lifted(original: Original, options: Options, workspace: Workspace) -> Evidence:
