@@ -8,7 +8,7 @@ from analyzers.recordings import pairs
 from analyzers.recordings.outputs import Judgement, Outputs, Tolerance
 from analyzers.recordings.pairs import LaunchPair, Pair, Place
 from lanewise.findings import Finding
-from lanewise.jobs.emulation import Emulation, KernelFinding, Recording
+from lanewise.jobs.emulation import RACES, Emulation, KernelFinding, Recording
 from lanewise.spans import Span
 
 
@@ -96,15 +96,29 @@ class Comparison:
         return [pair for pair in self.pairs if self.judge(pair).result in results]
 
     def failure(self) -> Finding | None:
-        # Where host threads decide the order, two buffers that differ may not be each other's counterparts.
-        return self.fault() or (None if self.expected.is_threaded else self._difference()) or self._wrong_ending()
+        return self.fault() or (None if self._disorder else self._difference()) or self._wrong_ending()
+
+    @property
+    def _disorder(self) -> str:
+        """Why a difference may be no fault of the candidate's. A whole run is shaken to find that out instead."""
+        if self.expected.is_threaded:
+            return "host threads make the launches in no fixed order"
+        races = (each for each in self.in_scope(self.original.findings) if each.code in RACES)
+        if self.is_sampled and (race := next(races, None)):
+            return f"the original has a race ({race.span.path.name}:{race.span.line})"
+        return ""
 
     def _difference(self) -> Finding | None:
         return self._wrong_output() or self._wrong_effect()
 
     def fault(self) -> Finding | None:
         """What the emulator found in the candidate and not in the original."""
-        own = self.in_scope(new_faults(self.candidate.findings, self.original.findings))
+        found = new_faults(self.candidate.findings, self.original.findings)
+        if self.is_sampled:
+            # Blocks that were left out leave gaps in later inputs, on which both may go wrong in their own ways.
+            broken = {each.kernel for each in self.original.findings if each.finding.severity == "error"}
+            found = [each for each in found if each.kernel not in broken]
+        own = self.in_scope(found)
         if own and not self.setting.is_fresh:
             return own[0]
         for fault in own or self.in_scope(self._trial_faults):
@@ -165,7 +179,8 @@ class Comparison:
             statuses = f"status {self.candidate.status}, and the original with {self.original.status}"
             return self._finding(None, f"The candidate exits with {statuses}")
         expected, actual = len(self.expected.copies), len(self.actual.copies)
-        if expected != actual and (self._has_same_launches or not actual):
+        # A host thread that the program does not wait for may or may not get to its last copy.
+        if expected != actual and ((self._has_same_launches and not self.expected.is_threaded) or not actual):
             return self._finding(None, f"The candidate copies back {actual} buffers, and the original {expected}")
         return None
 
@@ -177,9 +192,10 @@ class Comparison:
         if is_cut_short and not (self.is_alike and all(map(pairs.ran_same_work, self.launches))):
             yield "The programs are too slow to emulate whole, and their launches differ. Give them less work."
         if not self.setting.entry and not self._has_same_copies:
-            yield "The two programs make other launches and copy back other buffers, so nothing can be compared."
-        if self.expected.is_threaded and (difference := self._difference()):
-            yield f"The results differ, but host threads make the launches in no fixed order. {difference.message}"
+            launches = "" if self._has_same_launches else "make other launches and "
+            yield f"The two programs {launches}copy back other buffers, so nothing can be compared."
+        if self._disorder and (difference := self._difference()):
+            yield f"The results differ, but {self._disorder}. {difference.message}"
         for pair in self.judged("undecided", "unread"):
             if pair.place.trial is None:
                 yield f"In {pair.place}, {self.judge(pair).words}."

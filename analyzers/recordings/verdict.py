@@ -55,7 +55,8 @@ def _kernels_not_run(own: Comparison) -> Iterator[str]:
 def _faults_of_original(own: Comparison) -> Iterator[str]:
     for fault in own.in_scope(own.original.findings):
         if fault.severity == "error":
-            yield f"The original is at fault itself ({fault.span.path.name}:{fault.span.line}). {fault.message}"
+            cause = ", perhaps because slow launches ran only in part" if own.is_sampled else ""
+            yield f"The original is at fault itself ({fault.span.path.name}:{fault.span.line}){cause}. {fault.message}"
             return
 
 

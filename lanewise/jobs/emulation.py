@@ -12,6 +12,7 @@ from lanewise.sources import Source
 from lanewise.spans import Span
 
 Element = Literal["opaque", "i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f16", "bf16", "f32", "f64"]
+RACES = frozenset({"shared-memory-race", "global-memory-race"})
 
 
 @dataclass(frozen=True)

@@ -29,10 +29,8 @@ async def test_a_report_that_appears_is_shown_and_follows_edits(editor, lanewise
     await editor.start()
     editor.open("column.cu")
     await editor.shows("column.cu", (7, "bank-conflict"))
-    assert (await editor.hints("column.cu"), await editor.lenses("column.cu")) == (
-        {},
-        {2: ["Run", "Profile", "Port to HIP"]},
-    )
+    assert await editor.hints("column.cu") == {}
+    assert await editor.lenses("column.cu") == {2: ["Run", "Profile", "Port to HIP", "Port to Pallas"]}
 
     lanewise.write("runs/today/source.csv", "").write_bytes(source_page().encode())
     assert await editor.until(lambda: measured(editor)) == [(7, "bank-conflict", False), (7, "warp-stall", False)]
@@ -93,7 +91,7 @@ async def test_a_kernels_lenses_lead_to_its_profile_and_its_assembly(editor, lan
     await editor.start(trusted=True)
     editor.open("column.cu")
     await editor.until(lambda: editor.refreshes)
-    resources, run, profile, _ = await editor.lens_commands("column.cu")
+    resources, run, profile, *_ = await editor.lens_commands("column.cu")
     assert resources.title.startswith("h100: ") and "4,096 B shared" in resources.title
     assert "| Registers a thread |" in await editor.hover("column.cu", 2, 18)
 

@@ -29,7 +29,7 @@ def test_a_decoder_keeps_its_names_and_comments(cases, tmp_path):
         assert kept in decoder.text
     assert [code for _, code in codes(decoder.port)] == ["padded-selection"]
     styled = decoder.ported(as_maxtext=True).files[0].text
-    assert re.findall(r"kernel_axes=\((.+?)\)", styled.replace('"', "")) == [
+    assert re.findall(r"kernel_axes=\(([^)]+)\)", styled.replace('"', "")) == [
         *("embed, q_heads", "embed, kv_heads", "embed, kv_heads", "heads, embed"),
         *("embed, None", "embed, mlp", "mlp, embed", "embed, vocab"),
     ]

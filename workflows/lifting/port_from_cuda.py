@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from lanewise.errors import CannotRun, Faulted
-from lanewise.jobs.emulation import Capture
+from lanewise.jobs.emulation import RACES, Capture
 from lanewise.sources import Source
 from lanewise.targets import Target
 from lanewise.verdicts import Evidence, Outcome
@@ -14,7 +14,6 @@ from workflows.files import absolute
 from workflows.lifting.comparing import Comparison
 from workflows.lifting.loading import Original, lift
 from workflows.lifting.verifying import as_program, device_check, prepared
-from workflows.lifting.witnessing import RACES
 from workflows.native.emulating import Recorder
 from workflows.native.launching import with_main
 from workflows.python.compiling import compile_check

@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import replace
 
 from lanewise.errors import CannotRun, Faulted, Unavailable
+from lanewise.jobs.emulation import RACES
 from lanewise.programs import CaseSignature, Entry, PythonProgram
 from lanewise.sources import Source
 from lanewise.targets import Target
@@ -14,7 +15,7 @@ from porting.from_cuda.launchers import Launcher
 from workflows.devices import find_device, without_device
 from workflows.lifting.comparing import NOTHING_COMPARED, Comparison
 from workflows.lifting.loading import Original, lift
-from workflows.lifting.witnessing import RACES, witness
+from workflows.lifting.witnessing import witness
 from workflows.python.compiling import compile_check
 from workflows.python.loading import parsed
 from workflows.python.modules import import_closure, module_of

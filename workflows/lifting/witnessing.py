@@ -9,7 +9,7 @@ import numpy as np
 from backends.worker.python.arrays import Values, dtype_named, is_floating
 from lanewise.errors import Faulted, Unavailable
 from lanewise.findings import Finding
-from lanewise.jobs.emulation import Capture, Emulation
+from lanewise.jobs.emulation import RACES, Capture, Emulation
 from lanewise.targets import Target
 from porting.from_cuda.draws import Draw, bytes_of, draws, harnessed
 from porting.from_cuda.interface import Interface
@@ -17,7 +17,6 @@ from porting.from_cuda.launchers import Launcher
 from workflows.native.emulating import Recorder
 from workflows.workspace import Workspace
 
-RACES = frozenset({"shared-memory-race", "global-memory-race"})
 _KEPT_BYTES = 1 << 30
 
 
