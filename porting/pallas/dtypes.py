@@ -2,7 +2,9 @@
 
 import re
 
-_IN_KERNELS = frozenset({"bool", "float32", "bfloat16", "float16", "int32", "int16", "int8", "uint16", "uint8"})
+_IN_KERNELS = frozenset(
+    {"bool", "float32", "bfloat16", "float16", "int32", "int16", "int8", "uint32", "uint16", "uint8"}
+)
 
 
 def fits_kernels(dtype: str) -> bool:

@@ -14,6 +14,9 @@ from porting.pallas.terms import Access, Geometry, Lookup, Matmul, Term, Terms, 
 
 VIEWS = frozenset({"broadcast_in_dim", "transpose", "squeeze", "reshape"})
 _ON_MASKS = {"reduce_or": "reduce_max", "reduce_and": "reduce_min"}
+_ON_UINT32 = frozenset({*VIEWS, "take", "iota", "convert_element_type", "reduce_sum", "cumsum", "cumprod"})
+# These would see a sign that the value has only as an int32.
+_UNFIT = frozenset({("shift_right_logical", "int8"), ("shift_right_logical", "int16"), ("sign", "uint32")})
 _ONE_PASS = frozenset({None, "DEFAULT", "BF16_BF16_F32", "F16_F16_F32"})
 _PRECISE = frozenset({"HIGH", "HIGHEST", "F32_F32_F32", "BF16_BF16_F32_X3", "BF16_BF16_F32_X6", "TF32_TF32_F32_X3"})
 
@@ -36,7 +39,9 @@ class Graph:
             return False
         if name in OPERATORS:
             is_choice = name == "select_n" and operands[0].dtype != "bool"
-            return OPERATORS[name].in_kernel is not None and not is_choice
+            return OPERATORS[name].in_kernel is not None and not is_choice and (name, operands[0].dtype) not in _UNFIT
+        if any(x.dtype == "uint32" for x in arrays) and name not in _ON_UINT32:
+            return False
         match name:
             case "reshape":
                 return self.factors.only_regroups(operation)

@@ -67,7 +67,7 @@ OPERATORS = {
     "not": Operator("~{0}"),
     "shift_left": Operator("{0} << {1}"),
     "shift_right_arithmetic": Operator("lax.shift_right_arithmetic({0}, {1})"),
-    "shift_right_logical": Operator("lax.shift_right_logical({0}, {1})", in_kernel=None),
+    "shift_right_logical": Operator("lax.shift_right_logical({0}, {1})"),
     "select_n": Operator("jnp.where({0}, {2}, {1})"),
     "pow": _smooth("{0} ** {1}", 16, count=2),
     "sqrt": _smooth("jnp.sqrt({0})", 8),
@@ -104,6 +104,8 @@ OPERATORS = {
     "jax.nn.gelu": _smooth("jax.nn.gelu({0})", 12),
     "jax.nn.gelu exact": _smooth("jax.nn.gelu({0}, approximate=False)", 24, "0.5 * {0} * (1 + lax.erf({0} / 2**0.5))"),
 }
+# A kernel holds a uint32 as the int32 with the same bits. Only these can tell the difference.
+READS_THE_SIGN = frozenset({"div", "rem", "lt", "le", "gt", "ge"})
 
 
 @dataclass(frozen=True)

@@ -157,6 +157,7 @@ class Terms:
             number = number.value
         if not isinstance(number, Size):
             number = float(number) if is_float(dtype) else int(number) if is_integer(dtype) else bool(number)
+            number = number % 2**32 if dtype == "uint32" else number
         return self.make("number", (), (), dtype, detail=number)
 
     def position(self, axes: tuple[Axis, ...]) -> Term:
@@ -231,12 +232,26 @@ class Terms:
             return operands[0]
         if op in _NEUTRAL and op not in ("sub", "div") and numbers[0] == _NEUTRAL[op]:
             return operands[1] if op != "and" or dtype == "bool" else None
+        if dtype == "uint32" and op == "clamp":
+            return self.apply("min", self.apply("max", *operands[:2]), operands[2])
+        if dtype == "uint32" and op in ("max", "min"):  # Mosaic has neither.
+            return self.apply("select_n", self.apply("lt" if op == "max" else "gt", *operands), *operands)
         if op == "select_n":
             if numbers[0] is not None:
                 return operands[2 if numbers[0] else 1]
-            if dtype == "bool" and numbers[1:] == [False, True]:
-                return operands[0]
+            if dtype == "bool" and numbers[1:] != [None, None]:
+                return self._chosen_mask(*operands)
         return self._folded_comparison(op, *operands) if op in _PREDICATES and len(operands) == 2 else None
+
+    def _chosen_mask(self, condition: Term, otherwise: Term, chosen: Term) -> Term:
+        """Mosaic does not choose between a mask and a constant."""
+        if otherwise.number is None:
+            condition, otherwise, chosen = self.apply("not", condition), chosen, otherwise
+        if chosen is otherwise:
+            return chosen
+        if otherwise.number:
+            return self.apply("or", self.apply("not", condition), chosen)
+        return self.apply("and", condition, chosen)
 
     def _folded_comparison(self, op: str, x: Term, y: Term) -> Term | None:
         if op == "gt" and y.number == 0 and isinstance(x.detail, Size) and x.detail.value > 0:
@@ -260,4 +275,4 @@ class Terms:
 
 
 _PREDICATES = frozenset({"eq", "ne", "lt", "le", "gt", "ge", "is_finite"})
-_NEUTRAL = {"add": 0, "sub": 0, "mul": 1, "div": 1, "max": -math.inf, "min": math.inf, "or": 0, "and": 1}
+_NEUTRAL = {"add": 0, "sub": 0, "mul": 1, "div": 1, "max": -math.inf, "min": math.inf, "or": 0, "xor": 0, "and": 1}

@@ -16,6 +16,8 @@ class Program:
 
 SMALL = {1000: 21, 2000: 19, 3000: 27, 8000: 29, 9000: 35, 2_000_000: 45}
 MATRIX = "x=f32[1000, 2000]"
+UNSIGNED = "x=u32[1000, 2000]"
+MASKED = f"{MATRIX}, m=bool[1000, 2000]"
 LONG = "x=f32[24, 2000000]"
 PRODUCT = "x=f32[1000, 2000], w=f32[2000, 3000]"
 QKV = "q=f32[2, 3, 8000, 16], k=f32[2, 3, 8000, 16], v=f32[2, 3, 8000, 16]"
@@ -48,8 +50,17 @@ PROGRAMS = {
     "vector": program("jnp.expm1(x) + jnp.sinh(x) * jnp.arctan(x)", "x=f32[2000000]", "elementwise"),
     "transposed": program("x * jnp.sin(x.T)", "x=f32[1000, 1000]", "elementwise"),
     "scalar": program("x * s + jnp.exp(s) ** s", f"{MATRIX}, s=f32[]", "elementwise"),
-    "masks": program("(m != (x > 0), jnp.where(m, x, 0))", f"{MATRIX}, m=bool[1000, 2000]", "elementwise"),
+    "masks": program("(m != (x > 0), jnp.where(m, x, 0))", MASKED, "elementwise"),
     "int8_wraps": program("(x * x + 7) // 3", "x=i8[1000, 2000]", "elementwise"),
+    "uint32_hash": program("(x ^ x >> 15) * jnp.uint32(2654435761) - 5", UNSIGNED, "elementwise"),
+    "uint32_order": program(
+        "jnp.where(x > jnp.uint32(2**32 - 50), x // 7, jnp.minimum(x, ~x) % 1000 + jnp.maximum(x, 9))",
+        UNSIGNED,
+        "elementwise",
+    ),
+    "uint32_floats": program("(x * 2.0**-32, (x * 0.75).astype(jnp.uint32))", UNSIGNED, "elementwise"),
+    "uint32_sum": program("x.sum(axis=0)", UNSIGNED, "reduce"),
+    "mask_or_constant": program("(jnp.where(x > 0, m, True), jnp.where(m, False, x < 1))", MASKED, "elementwise"),
     "quantize": program("jnp.round(x * 90).astype(jnp.int8)", MATRIX, "elementwise"),
     "fake_bf16": program("x - x.astype(jnp.bfloat16).astype(jnp.float32)", MATRIX, "elementwise"),
     "fake_f16": program("x - (x * 1).astype(jnp.float16).astype(jnp.float32)", MATRIX, "elementwise"),

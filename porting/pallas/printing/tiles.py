@@ -7,7 +7,7 @@ from lanewise.traced import Size
 from porting.pallas.axes import size_of
 from porting.pallas.dtypes import bits, integer_range, is_float, is_integer, stored, widened
 from porting.pallas.loops import Loop
-from porting.pallas.operators import CUMULATIVES, OPERATORS, REDUCTIONS
+from porting.pallas.operators import CUMULATIVES, OPERATORS, READS_THE_SIGN, REDUCTIONS
 from porting.pallas.placing import Placed, Tile
 from porting.pallas.printing.formatting import dtype_code, number_code
 from porting.pallas.printing.labels import Labels
@@ -99,7 +99,9 @@ class TilePrinter:
         return self._position(term, tile)
 
     def number(self, number: Size | float, dtype: str) -> str:
-        return self.labels.sizes.code(number) if isinstance(number, Size) else number_code(number, dtype)
+        if isinstance(number, Size):
+            return self.labels.sizes.code(number)
+        return number_code(number - 2**32 if dtype == "uint32" and number >= 2**31 else number, dtype)
 
     def _elementwise(self, term: Term, operands: list[Placed]) -> str:
         row = OPERATORS[term.op]
@@ -115,7 +117,11 @@ class TilePrinter:
         if term.op == "pow" and not (term.is_static or self.layout.vectors(term.axes)):
             # Mosaic raises only vectors to a power.
             codes[1] = f"jnp.full((1, 1), {codes[1]})"
-        return self._wrapped(term, template.format(*(f"({code})" for code in codes), **dict(term.detail)))
+        is_unsigned = term.op in READS_THE_SIGN and operands[0][0].dtype == "uint32"
+        if is_unsigned:
+            codes = [_unsigned(x, code) for (x, _), code in zip(operands, codes, strict=True)]
+        code = template.format(*(f"({code})" for code in codes), **dict(term.detail))
+        return _cast(code, "int32") if is_unsigned and term.dtype != "bool" else self._wrapped(term, code)
 
     def _wrapped(self, term: Term, code: str) -> str:
         """Narrow integers overflow as they do in the original."""
@@ -129,7 +135,11 @@ class TilePrinter:
             if bits(term.dtype) < 32:
                 lowest, highest = integer_range(term.dtype)
                 code = f"jnp.clip({code}, {lowest}, {highest})"
-        if widened(x.dtype) != widened(term.dtype):
+            elif term.dtype == "uint32":
+                return _cast(f"jnp.uint32({code})", "int32")
+        if x.dtype == "uint32" and is_float(term.dtype):
+            code = _cast(_unsigned(x, code), "float32")
+        elif widened(x.dtype) != widened(term.dtype):
             is_python = term.is_static and is_float(term.dtype)
             code = code if is_python else f"jnp.int32({code})" if term.is_static else _cast(code, widened(term.dtype))
         wraps = is_integer(x.dtype) and is_integer(term.dtype)
@@ -260,6 +270,10 @@ def dot_options(matmul: Matmul) -> str:
 
 def _cast(code: str, dtype: str) -> str:
     return f"({code}).astype({dtype_code(dtype)})"
+
+
+def _unsigned(x: Term, code: str) -> str:
+    return f"jnp.uint32({code if x.number is None else x.number})"
 
 
 def _rounded(code: str, dtype: str) -> str:
