@@ -74,7 +74,7 @@ __device__ inline Taps taps_at(const Texture& texture, int axis, float coordinat
   const bool is_linear = sampling.filterMode == hipFilterModeLinear;
   const float position = (sampling.normalizedCoords ? coordinate * size : coordinate) - (is_linear ? 0.5f : 0.0f);
   // As in NVIDIA's hardware, a weight has eight bits.
-  Taps taps = {{}, is_linear ? rintf((position - floorf(position)) * 256) / 256 : 0};
+  Taps taps = {{}, is_linear ? roundf((position - floorf(position)) * 256) / 256 : 0};
   for (int tap = 0; tap < 2; tap++) {
     const int index = int(floorf(position)) + tap, mode = sampling.addressMode[axis];
     const int in_two_periods = (index % (2 * size) + 2 * size) % (2 * size);

@@ -4,7 +4,7 @@
 constexpr int WIDTH = 8, HEIGHT = 4, SAMPLES = 128;
 
 __global__ void kernel(cudaTextureObject_t texture, float* out, float scale) {
-  out[threadIdx.x] = tex2D<float>(texture, (threadIdx.x % 16 * 0.1875f - 0.75f) * scale, (threadIdx.x / 16 * 0.3125f - 0.5f) * scale);
+  out[threadIdx.x] = tex2D<float>(texture, (threadIdx.x % 16 * 0.1875f - 0.75f + threadIdx.x % 2 / 4096.0f) * scale, (threadIdx.x / 16 * 0.3125f - 0.5f) * scale);
 }
 
 int main() {
