@@ -7,6 +7,8 @@ from lanewise.programs import NativeProgram
 from porting.from_cuda.launchers import Launcher
 
 _MUST_STAY = re.compile(r"__device__|__global__|constexpr|auto|operator|::")
+# A pragma is about the statement after it, and goes with it.
+_DIRECTIVE_OR_CODE = re.compile(r"^([ \t]*#(?![ \t]*pragma)(?:.*\\\n)*.*)|.+", re.MULTILINE)
 
 
 def trimmed(launcher: Launcher) -> NativeProgram:
@@ -14,6 +16,8 @@ def trimmed(launcher: Launcher) -> NativeProgram:
     unit, main = launcher.unit, launcher.program.main
     reached = [launcher.function]
     for function in reached:
+        if function.is_kernel:
+            continue  # It calls only device code, which stays, whatever host functions share a name with that.
         mentioned = set(re.findall(r"\w+", unit.syntax.text(function.body)))
         reached += [each for each in unit.functions if each.name in mentioned and each not in reached]
     text = main.text
@@ -21,6 +25,6 @@ def trimmed(launcher: Launcher) -> NativeProgram:
         source, start, end = unit.syntax.expansion.origin(function.body.start_byte, function.body.end_byte)
         is_free = function.qualified_name == function.name and not _MUST_STAY.search(unit.head(function))
         if function not in reached and is_free and source.path == main.path and text[start] + text[end - 1] == "{}":
-            directives = re.sub(r"(?m)^([ \t]*#(?:.*\\\n)*.*)|.+", r"\1", text[start + 1 : end - 1])
+            directives = _DIRECTIVE_OR_CODE.sub(r"\1", text[start + 1 : end - 1])
             text = f"{text[:start]}{{ __builtin_trap();{directives}}}{text[end:]}"
     return replace(launcher.program, units=(replace(main, text=text), *launcher.program.units[1:]))

@@ -79,3 +79,24 @@ async def test_a_written_port_of_what_cannot_be_lifted_faces_the_kernel(least, s
     )
     outcome = await verify(original, candidate, Options(), workspace)
     assert outcome.evidence.status == status, outcome.evidence
+
+
+async def test_host_code_that_the_launcher_never_calls_need_not_link(tmp_path, workspace):
+    path = written(
+        tmp_path,
+        "twice.cu",
+        """
+        void elsewhere(int);
+        void scale(int n) {
+        #pragma omp parallel
+          { elsewhere(n); }
+        }
+        __global__ void twice(float* x) {
+          const float scale = 2;
+          x[blockIdx.x] *= scale;
+        }
+        void launch(float* x, int n) { twice<<<n, 1>>>(x); }
+        """,
+    )
+    outcome = await port(PortRequest(path, "jax"), workspace)
+    assert outcome.evidence.status == "verified", outcome.evidence

@@ -35,11 +35,12 @@ from porting.from_cuda.recovering.positions import (
 )
 from porting.from_cuda.recovering.rescaling import rescalings, without_rescaling
 from porting.from_cuda.recovering.terms import Terms, alike, is_written_out, layouts, terms_of
-from porting.from_cuda.refusal import CannotLift, Unsupported
+from porting.from_cuda.refusal import CannotLift, TooLarge, Unsupported
 from porting.from_cuda.running.graph import ABSENT, IDENTITIES, Graph, Ids
 from porting.from_cuda.sizes import ONE, Size
 
 _MOST_TAPS, _MOST_CASES, _DEEPEST = 32, 8, 80
+_MOST_LOOKED_AT = 48_000_000
 
 
 class Lifter:
@@ -49,6 +50,13 @@ class Lifter:
         """For each buffer, one more than the highest address that a result depends on."""
         self._done: dict[tuple[Axes, int], Formula] = {}
         self._depth = 0
+        self.looked_at = 0
+        """How many nodes, each as often as it was."""
+
+    def _look_at(self, ids: Ids) -> None:
+        self.looked_at += ids.size
+        if self.looked_at > _MOST_LOOKED_AT:
+            raise TooLarge("No formula for this was found in the time that lifting may take.")
 
     def formula(self, ids: Ids, axes: Axes) -> Formula:
         """It may be anything where a node is absent."""
@@ -59,6 +67,7 @@ class Lifter:
             try:
                 if self._depth > _DEEPEST:
                     raise Unsupported("Each step here builds on the last, in a way that is no sum, product or extreme.")
+                self._look_at(ids)
                 found = self._formula(ids, given, axes)
             except CannotLift as refusal:
                 refusal.span = refusal.span or self._span_of(graph.sites[given[-1]])
@@ -173,6 +182,7 @@ class Lifter:
 
     def _total(self, whole: Terms, is_given: Ids, axes: Axes, operator: str, dtype: str) -> Formula:
         terms = terms_of(self._graph, whole, operator, dtype)
+        self._look_at(terms.ids)
         groups = alike(self._graph, without_rescaling(self._graph, terms, dtype) if operator == "add" else terms)
         return _joined([self._group(terms, is_given, axes, operator, dtype) for terms in groups], operator, dtype)
 

@@ -27,6 +27,9 @@ from porting.from_cuda.running.graph import ABSENT, Graph, Ids
 from porting.from_cuda.running.host import Condition, Host, Written
 from porting.from_cuda.sizes import ONE, Size, Sizes
 
+# Looking at a node again is this much cheaper than making it.
+_LOOKS_A_NODE = 6
+
 
 @dataclass(frozen=True)
 class Run:
@@ -54,18 +57,17 @@ class Runner:
     def at(self, sizes: Sizes) -> Run:
         launcher = self._launcher
         host = Host(launcher.unit, launcher.lanes)
+        lifter = Lifter(host.graph, lambda site: launcher.unit.syntax.span(list(host.sites)[site]))
         try:
             host.start(launcher.function, launcher.parameters, sizes)
-            return _recovered(host, launcher, sizes)
+            return _recovered(host, lifter, sizes)
         finally:
-            self.work += host.work
+            self.work += host.work + lifter.looked_at // _LOOKS_A_NODE
 
 
-def _recovered(host: Host, launcher: Launcher, sizes: Sizes) -> Run:
+def _recovered(host: Host, lifter: Lifter, sizes: Sizes) -> Run:
     if not host.written:
         raise CannotLift("It writes to none of its buffers, so there is no result to port.")
-    places = list(host.sites)
-    lifter = Lifter(host.graph, lambda site: launcher.unit.syntax.span(places[site]))
     stages: list[Stage] = []
     for written in host.written:
         if written.scatter:
