@@ -8,6 +8,7 @@ KERNEL = "__global__ void fill(int* out) { out[threadIdx.x] = 1; }\n"
 DOUBLE = "import jax\n# lanewise: inputs(x=f32[8, 128])\ndef double(x):\n    return 2 * x\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "data", "args", "said"),
     [

@@ -19,6 +19,7 @@ def test_hosts_are_read_from_the_ssh_configuration_and_its_includes(lanewise, mo
     assert ssh_hosts(Files()) == ["a", "b", "gpu-box"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("table", "complaint"),
     [

@@ -97,7 +97,7 @@ def test_a_file_that_no_test_uses_says_what_to_do(lanewise):
 def pytest_alone(folder, **variables):
     """With Lanewise's own packages out of reach."""
     block = "import sys, pytest; sys.modules.update(lanewise=None, backends=None); sys.exit(pytest.main(['-q']))"
-    variables = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", **variables}
+    variables = {**os.environ, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", **variables}
     return subprocess.run(
         [sys.executable, "-B", "-c", block], cwd=folder, env=variables, capture_output=True, text=True
     )

@@ -36,6 +36,7 @@ def test_each_way_of_saving_gives_the_same_findings(lanewise, cases, tmp_path):
     assert {name: said(findings, name) for name in names} == dict.fromkeys(names, said(findings, "clean/k.cu"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text",
     [

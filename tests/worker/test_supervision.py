@@ -25,6 +25,7 @@ async def scripts(request, tmp_path):
         yield scripts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("text", "limits", "code"),
     [
