@@ -141,6 +141,14 @@ def test_an_explanation_has_no_secret_in_its_prompt(lanewise, model):
     assert ("gridDim" in model.requests[0]["text"], "8675309" in model.requests[0]["text"]) == (True, False)
 
 
+def test_replies_that_were_cut_off_are_counted_with_the_remedy(lanewise, model):
+    lanewise.write("twice.cu", STRIDED)
+    model.script += [{"text": "```cuda\n__global__", "ending": "length"}] * 3
+    done = lanewise("write", "twice.cu", "a faster kernel")
+    assert done.returncode == 1
+    assert "`model.max_reply_tokens` or its context cut off 3 of its replies." in done.stdout
+
+
 def test_an_untrusted_workspace_cannot_choose_a_model(lanewise):
     lanewise.write("lanewise.toml", '[model]\nprovider = "openai"\nname = "m"\nbase_url = "http://127.0.0.1:1"\n')
     lanewise.write("twice.cu", STRIDED)

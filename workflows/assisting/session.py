@@ -67,7 +67,7 @@ class Session:
         self._client: Client | None = None
         self._started = time.monotonic()
         self._api: str | None = None
-        self._requests = self._tokens_in = self._tokens_out = 0
+        self._requests = self._cut_off = self._tokens_in = self._tokens_out = 0
 
     @property
     def tokens(self) -> int:
@@ -75,9 +75,11 @@ class Session:
 
     @property
     def usage(self) -> str:
+        times = "once" if self._requests == 1 else f"{self._requests} times"
+        cut = f" `model.max_reply_tokens` or its context cut off {self._cut_off} of its replies." * bool(self._cut_off)
         return (
-            f"{chosen_model(self._workspace)} was asked {self._requests} times, with {self._tokens_in:,} tokens in and "
-            f"{self._tokens_out:,} out."
+            f"{chosen_model(self._workspace)} was asked {times}, with {self._tokens_in:,} tokens in and "
+            f"{self._tokens_out:,} out.{cut}"
         )
 
     async def conversation(self, topic: str) -> "Conversation":
@@ -101,6 +103,7 @@ class Session:
         self._client = self._client or await asyncio.to_thread(self._connect)
         reply = await self._client.ask(system, turns)
         self._requests += 1
+        self._cut_off += reply.ending == "cut-off"
         self._tokens_in += reply.tokens_in
         self._tokens_out += reply.tokens_out
         if reply.ending == "refused":
