@@ -63,6 +63,9 @@ class Evidence:
         return "verified" if ran and self.has_passed("compile") and self.has_passed("coverage") else "unverified"
 
 
+NOTHING_COMPARED = Evidence.skipped("coverage", "Nothing was compared.")
+
+
 @dataclass(frozen=True)
 class Outcome:
     """The answer to `port` or `verify`. `files` has the main result first; a port's are not yet on disk."""

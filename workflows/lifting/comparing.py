@@ -15,7 +15,7 @@ from lanewise.jobs.trials import Baseline, Expected, Results, RunCandidate, Tria
 from lanewise.programs import CaseSignature, PythonProgram
 from lanewise.spans import Span
 from lanewise.targets import Target
-from lanewise.verdicts import Evidence
+from lanewise.verdicts import NOTHING_COMPARED, Evidence
 from porting.from_cuda.interface import Interface, held_as
 from porting.from_cuda.launchers import Launcher
 from workflows.lifting.witnessing import Call, Testimony
@@ -23,7 +23,6 @@ from workflows.python.judging import Judge
 from workflows.requests import Options
 from workflows.workspace import Workspace
 
-NOTHING_COMPARED = Evidence.skipped("coverage", "Nothing was compared.")
 # As between two native programs, the original's own error excuses no more than this part of a typical value.
 _MOST_OWN_ERROR = {2: 1e-2 / 4, 4: 1e-3 / 4}
 

@@ -8,12 +8,12 @@ from lanewise.jobs.emulation import RACES
 from lanewise.programs import CaseSignature, Entry, PythonProgram
 from lanewise.sources import Source
 from lanewise.targets import Target
-from lanewise.verdicts import Evidence, Outcome
+from lanewise.verdicts import NOTHING_COMPARED, Evidence, Outcome
 from porting.from_cuda.declared import commented, fitted
 from porting.from_cuda.interface import Interface, python_name
 from porting.from_cuda.launchers import Launcher
 from workflows.devices import find_device, without_device
-from workflows.lifting.comparing import NOTHING_COMPARED, Comparison
+from workflows.lifting.comparing import Comparison
 from workflows.lifting.loading import Original, lift
 from workflows.lifting.witnessing import witness
 from workflows.python.compiling import compile_check

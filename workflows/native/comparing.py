@@ -17,7 +17,7 @@ from lanewise.jobs.emulation import Buffer, Capture, Recording
 from lanewise.programs import NativeProgram
 from lanewise.spans import Span
 from lanewise.targets import Target
-from lanewise.verdicts import Evidence
+from lanewise.verdicts import NOTHING_COMPARED, Evidence
 from workflows.native.emulating import Recorder
 from workflows.requests import Options
 from workflows.workspace import Workspace
@@ -63,7 +63,7 @@ async def compare_programs(
         emulate = Evidence.skipped("emulate", str(error))
     else:
         return await asyncio.to_thread(verdict, own, fresh, target.gpu.name)
-    return emulate + Evidence.skipped("coverage", "Nothing was compared.")
+    return emulate + NOTHING_COMPARED
 
 
 async def _compare(original: Recorder, candidate: Recorder, capture: Capture, setting: Setting) -> Comparison:

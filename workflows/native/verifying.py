@@ -7,7 +7,7 @@ from lanewise.errors import Faulted, Unavailable
 from lanewise.jobs.emulation import Capture
 from lanewise.programs import NativeProgram
 from lanewise.targets import Target
-from lanewise.verdicts import Evidence
+from lanewise.verdicts import NOTHING_COMPARED, Evidence
 from porting.harness.pairing import Harness, Harnessed, Side
 from porting.harness.torch import uses_torch
 from workflows.devices import NOT_WORTH_A_DEVICE, find_device, without_device
@@ -71,7 +71,7 @@ async def _compare(
     problems = tuple(harness.problems.values())
     if not attempts:
         why = problems[0].message if problems else "There is no kernel and no `main` to run."
-        return Evidence.skipped("emulate", why, problems) + Evidence.skipped("coverage", "Nothing was compared."), None
+        return Evidence.skipped("emulate", why, problems) + NOTHING_COMPARED, None
     for attempt in attempts:
         evidence = await compare_programs(attempt.original, attempt.candidate, target, options, workspace)
         is_settled = evidence.has_passed("coverage") or attempt is attempts[-1]

@@ -24,7 +24,7 @@ from lanewise.jobs.trials import (
 from lanewise.programs import PythonProgram
 from lanewise.spans import Span
 from lanewise.targets import Target
-from lanewise.verdicts import Evidence
+from lanewise.verdicts import NOTHING_COMPARED, Evidence
 from workflows.devices import NOT_WORTH_A_DEVICE, find_device, without_device
 from workflows.python.compiling import compile_check
 from workflows.requests import Options
@@ -33,8 +33,6 @@ from workflows.workspace import Workspace
 
 if TYPE_CHECKING:
     from workflows.python.judging import Judge
-
-_NOTHING_COMPARED = Evidence.skipped("coverage", "Nothing was compared.")
 
 
 async def verify_python(
@@ -92,7 +90,7 @@ class _Comparison:
                 baseline = self.baseline = await workspace.run(job, target)
             except Faulted as fault:
                 why = f"The original did not run: {fault}"
-                return Evidence.skipped("emulate", why, fault.findings) + _NOTHING_COMPARED
+                return Evidence.skipped("emulate", why, fault.findings) + NOTHING_COMPARED
             # The original's process is gone by now, and with it every copy of its results but ours.
             workspace.progress("Running the candidate in the interpreter")
             trials = tuple(expected.trial for expected in baseline.trials)
@@ -100,9 +98,9 @@ class _Comparison:
             judging = asyncio.create_task(asyncio.to_thread(self._judge_of, baseline))
             results = await running
         except Unavailable as missing:
-            return Evidence.skipped("emulate", str(missing)) + _NOTHING_COMPARED
+            return Evidence.skipped("emulate", str(missing)) + NOTHING_COMPARED
         except Faulted as fault:
-            return Evidence.failed("emulate", f"The candidate faulted: {fault}", fault.findings) + _NOTHING_COMPARED
+            return Evidence.failed("emulate", f"The candidate faulted: {fault}", fault.findings) + NOTHING_COMPARED
         judge = await judging
         verdict = await asyncio.to_thread(self._verdict, judge, plan, trials, results)
         if verdict.status == "failed" and (near := await asyncio.to_thread(judge.near_misses, results)):

@@ -11,7 +11,7 @@ from lanewise.jobs.torch_models import Baseline, CompileNnx, Example, Run, RunNn
 from lanewise.programs import PythonProgram
 from lanewise.sources import Source
 from lanewise.targets import Target
-from lanewise.verdicts import Evidence, Outcome
+from lanewise.verdicts import NOTHING_COMPARED, Evidence, Outcome
 from workflows.devices import find_device, without_device
 from workflows.python.loading import load_candidate
 from workflows.requests import Options
@@ -22,7 +22,6 @@ from workflows.torch.loading import load_original
 from workflows.workspace import Workspace
 
 _LAYERS_A_LIMIT = 40
-_NOTHING_COMPARED = Evidence.skipped("coverage", "Nothing was compared.")
 
 
 async def verify_against_torch(original: Source, candidate: Source, options: Options, workspace: Workspace) -> Outcome:
@@ -32,7 +31,7 @@ async def verify_against_torch(original: Source, candidate: Source, options: Opt
     try:
         reference = await run_original(program, target, options, workspace)
     except Faulted as fault:
-        evidence = Evidence.skipped("emulate", f"The original did not run: {fault}", fault.findings) + _NOTHING_COMPARED
+        evidence = Evidence.skipped("emulate", f"The original did not run: {fault}", fault.findings) + NOTHING_COMPARED
     else:
         evidence = await reference.checks(port, workspace)
     return Outcome(target.chip.name, (candidate,), evidence)
@@ -86,9 +85,9 @@ class Reference:
             job = RunNnx(port, baseline.tried, baseline.weights, baseline.trials, self.seed)
             runs = await self._run(job, workspace)
         except Unavailable as missing:
-            return Evidence.skipped("emulate", str(missing)) + _NOTHING_COMPARED
+            return Evidence.skipped("emulate", str(missing)) + NOTHING_COMPARED
         except Faulted as fault:
-            return Evidence.failed("emulate", f"The port faulted: {fault}", fault.findings) + _NOTHING_COMPARED
+            return Evidence.failed("emulate", f"The port faulted: {fault}", fault.findings) + NOTHING_COMPARED
         return await asyncio.to_thread(self.verdict, runs) + Evidence(notes=tuple(self._notes()))
 
     def verdict(self, runs: Sequence[Run]) -> Evidence:
