@@ -6,7 +6,6 @@ python benchmarks/emulated_samples.py PATH/TO/cuda-samples [NAME...]
 import argparse
 import asyncio
 import re
-import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -47,11 +46,11 @@ async def run(sample: Path, checkout: Path, workspace: Workspace) -> tuple[bool,
     try:
         status, findings = await run_emulated(program, workspace.settings.target("cuda"), (), listening)
     except Faulted as fault:
-        return False, f"{fault.findings[0].span.path.name}:{fault.findings[0].span.line}: {fault}"
+        return False, f"{fault.findings[0].span.brief}: {fault}"
     except CannotRun as error:
         return False, str(error)
     text = output.decode(errors="replace").strip()
-    found = [f"{each.code} at {each.span.path.name}:{each.span.line}" for each in findings]
+    found = [f"{each.code} at {each.span.brief}" for each in findings]
     if status == 0 and not FAILURE.search(text):
         return True, "; ".join(found[:4])
     return False, "; ".join([f"status {status}", *text.splitlines()[-1:], *found[:4]])
@@ -67,9 +66,7 @@ async def main() -> None:
     chosen = [sample for sample in samples(checkout) if not asked.names or sample.name in asked.names]
     passed = 0
     async with Workers() as workers:
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "lanewise.toml").write_text(f"[limits]\nseconds = {asked.seconds}\n")
-            settings = load_settings(Path(folder), Files(), trusted=True)
+        settings = load_settings(checkout, Files(), trusted=True).with_table("limits", seconds=asked.seconds)
         for sample in chosen:
             started = time.monotonic()
             has_passed, detail = await run(sample, checkout, Workspace(Files(), settings, workers))

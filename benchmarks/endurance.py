@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 import psutil
-from responsiveness import LANEWISE, send
-from typing_latency import KERNELS, diagnostics, keystrokes
+from typing_latency import KERNELS, keystrokes
+from wire import LANEWISE, diagnostics, send
 
 EDITS_A_JOB = 50
 

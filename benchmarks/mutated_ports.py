@@ -16,7 +16,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from analyzers.cuda.tokens import Code, Splice, apply_splices
+from analyzers.cuda.tokens import Code
+from analyzers.splices import Splice, apply_splices
 from backends.worker.client import Workers
 from lanewise.jobs.emulation import Emulate
 from lanewise.programs import NativeProgram
@@ -147,8 +148,8 @@ async def main() -> None:
     paths = sorted(path.resolve() for folder in asked.folders for path in folder.glob("*.cu"))
     async with Workers() as workers:
         with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "lanewise.toml").write_text("[limits]\nseconds = 8\n")
-            workspace = Remembering(Files(), load_settings(Path(folder), Files(), trusted=True), workers)
+            settings = load_settings(Path(folder), Files(), trusted=True).with_table("limits", seconds=8)
+            workspace = Remembering(Files(), settings, workers)
             await measure(paths, asked.count, asked.seed, Path(folder), workspace)
 
 

@@ -55,7 +55,7 @@ async def main(chips: list[str]) -> None:
                     kernels += len(review.kernels)
                     for finding in review.evidence.findings:
                         severities[finding.severity] += 1
-                        place = f"{finding.span.path.name}:{finding.span.line}"
+                        place = finding.span.brief
                         print(f"    {place}: {finding.severity}: {finding.message} [{finding.code}]")
     print(f"jax {importlib.metadata.version('jax')}: {kernels} kernels, findings {dict(severities)}")
 

@@ -7,11 +7,12 @@ A task is a Python file with `Model`, `get_inputs()` and `get_init_inputs()`, as
 
 import argparse
 import asyncio
-import re
 import statistics
 import time
 from dataclasses import dataclass
 from pathlib import Path
+
+from ordering import in_natural_order
 
 from backends.worker.client import Workers
 from lanewise.errors import CannotRun
@@ -35,8 +36,13 @@ class Row:
 
     def __str__(self) -> str:
         checks = (each for each in self.hops[-1].checks if each.result != "passed" and each.name != "device")
-        cause = next((f"{each.name}: {each.detail}" for each in checks), "")
+        cause = " ".join(f"{each.name}: {each.detail}" for each in checks)
         return f"{self.name[:44]:44} {self.seconds:5.1f} s  {', '.join(hop.status for hop in self.hops)}  {cause}"
+
+
+def matches(evidence: Evidence) -> bool:
+    """Whether a port agrees with the original on the CPU. To be verified, it must also compile for the TPU."""
+    return evidence.status != "failed" and evidence.has_passed("emulate") and evidence.has_passed("coverage")
 
 
 async def measure(path: Path, arguments: argparse.Namespace, workers: Workers) -> Row:
@@ -49,7 +55,7 @@ async def measure(path: Path, arguments: argparse.Namespace, workers: Workers) -
     except CannotRun as error:
         outcomes = [Outcome("", (), Evidence.failed("translate", str(error)))]
     seconds, first = time.monotonic() - started, outcomes[0]
-    if arguments.pallas and first.evidence.status == "verified":
+    if arguments.pallas and matches(first.evidence):
         original = load_original(files.read(path), request.options, workspace)
         outcomes.append(await on_to_pallas(first, original, request, workspace.with_unsaved(*first.files)))
     if arguments.keep:
@@ -57,15 +63,11 @@ async def measure(path: Path, arguments: argparse.Namespace, workers: Workers) -
     return Row(path.stem, seconds, tuple(outcome.evidence for outcome in outcomes))
 
 
-def in_natural_order(path: Path) -> list[str]:
-    return [part.zfill(8) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
-
-
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--target", default="tpu-v6e")
-    parser.add_argument("--pallas", action="store_true", help="take each verified port on to Pallas")
+    parser.add_argument("--pallas", action="store_true", help="take each matching port on to Pallas")
     parser.add_argument("--every", type=int, default=1, metavar="N", help="take only every Nth task")
     parser.add_argument("--only", nargs="+", default=["*"], metavar="PATTERN")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="write the ports there")
@@ -80,8 +82,9 @@ async def main() -> None:
             rows.append(await measure(path, arguments, workers))
             print(rows[-1], flush=True)
     for number, language in enumerate(["JAX", "Pallas"][: 1 + arguments.pallas]):
-        count = sum(hop.status == "verified" for row in rows for hop in row.hops[number : number + 1])
-        print(f"Verified in {language}: {count} of {len(rows)}")
+        hops = [row.hops[number] for row in rows if number < len(row.hops)]
+        verified = sum(hop.status == "verified" for hop in hops)
+        print(f"In {language}: {sum(map(matches, hops))} of {len(rows)} match on the CPU, and {verified} are verified")
     print(f"Median port to JAX: {statistics.median(row.seconds for row in rows):.1f} s")
 
 

@@ -29,7 +29,6 @@ from workflows.native.port_to_hip import port_to_hip
 from workflows.native.translating import Translation
 from workflows.requests import Options, PortRequest
 from workflows.settings import load_settings
-from workflows.settings.model import LimitSettings
 from workflows.workspace import Workspace
 
 # NVIDIA's helper_cuda.h shows its functions only after CUDA's own headers, which these stand for.
@@ -87,12 +86,10 @@ async def measure(folders: list[Path], arguments: argparse.Namespace) -> None:
     script = shutil.which("hipify-perl") or find_tool("rocm/usr/bin/hipify-perl")
     peer = Peer(str(script)) if script and not arguments.alone else None
     counts, seconds = Counter[str](), 0.0
-    limits = LimitSettings(seconds=arguments.seconds)
     async with Workers() as workers:
         for folder in folders:
             files = Files()
-            settings = load_settings(folder, files, trusted=True)
-            settings = replace(settings, values=settings.values.model_copy(update={"limits": limits}))
+            settings = load_settings(folder, files, trusted=True).with_table("limits", seconds=arguments.seconds)
             workspace, target = Workspace(files, settings, workers), settings.target("hip", arguments.target)
             request = PortRequest(folder, "hip", options=Options(target=arguments.target))
             started = time.process_time()

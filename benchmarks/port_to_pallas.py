@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
+from ordering import in_natural_order
 
 from analyzers.python.outline import outline
 from backends.worker.client import Workers
@@ -79,7 +80,7 @@ def tasks(folder: Path) -> list[Path]:
     sources = filter(None, map(Files().find, folder.rglob("*.py")))
     plain = (source for source in sources if not re.search(r"^\s*(from|import) .*pallas", source.text, re.MULTILINE))
     found = [source.path for source in plain if {"create_inputs", "workload"} <= outline(source).bound_names]
-    return sorted(found, key=lambda path: re.sub(r"\d+", lambda number: number.group().zfill(9), str(path)))
+    return sorted(found, key=in_natural_order)
 
 
 class Usage:

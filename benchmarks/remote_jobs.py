@@ -21,10 +21,10 @@ from backends.worker.client import Workers
 from lanewise.errors import LostWorker
 from lanewise.jobs import DataFile
 from lanewise.jobs.scripts import RunCommand
-from lanewise.sources import Source
 from lanewise.targets import Place, Target
 from workflows.files import Files
 from workflows.settings import load_settings
+from workflows.shipping import start_marker
 from workflows.workspace import Workspace
 
 FOLDER = Path(tempfile.gettempdir())
@@ -33,7 +33,7 @@ FOLDER = Path(tempfile.gettempdir())
 async def shell(command: str, target: Target, workspace: Workspace, data: tuple[DataFile, ...] = ()) -> tuple[int, str]:
     output = bytearray()
     listening = replace(workspace, output=lambda stream, chunk: output.extend(chunk))
-    job = RunCommand(command, Source(FOLDER / ".lanewise-start", ""), False, False)
+    job = RunCommand(command, start_marker(FOLDER), False, False)
     return await listening.run(job, target, show_output=True, data=data), output.decode()
 
 

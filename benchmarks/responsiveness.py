@@ -4,34 +4,16 @@ Usage: python benchmarks/responsiveness.py [FILE...]
 """
 
 import argparse
-import json
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import IO
 
 import psutil
+from wire import LANEWISE, diagnostics, send, wait_for_answer
 
-LANEWISE = str(Path(sys.executable).with_name("lanewise"))
 RUNS = 5
-
-
-def send(stream: IO[bytes], **message: object) -> None:
-    body = json.dumps({"jsonrpc": "2.0", **message}).encode()
-    stream.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
-    stream.flush()
-
-
-def wait_for(stream: IO[bytes], text: bytes) -> None:
-    while True:
-        length = int(stream.readline().partition(b":")[2])
-        while stream.readline().strip():
-            pass
-        if text in stream.read(length):
-            return
 
 
 def start_server(files: list[Path]) -> tuple[float, float]:
@@ -40,13 +22,14 @@ def start_server(files: list[Path]) -> tuple[float, float]:
     with subprocess.Popen([LANEWISE, "serve"], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
         assert server.stdin and server.stdout
         send(server.stdin, id=1, method="initialize", params={"capabilities": {}, "rootUri": Path.cwd().as_uri()})
-        wait_for(server.stdout, b"capabilities")
+        wait_for_answer(server.stdout, 1)
         seconds = time.perf_counter() - started
         send(server.stdin, method="initialized", params={})
         for path in files:
-            document = {"uri": path.resolve().as_uri(), "languageId": "", "version": 1, "text": path.read_text()}
+            uri = path.resolve().as_uri()
+            document = {"uri": uri, "languageId": "", "version": 1, "text": path.read_text()}
             send(server.stdin, method="textDocument/didOpen", params={"textDocument": document})
-            wait_for(server.stdout, b"publishDiagnostics")
+            diagnostics(server.stdout, uri, 1)
         time.sleep(1)
         return seconds, psutil.Process(server.pid).memory_info().rss / 1e6
 

@@ -9,7 +9,6 @@ the banks, than their bytes need. A line that no program ran in the emulator cou
 import argparse
 import asyncio
 import os
-import tempfile
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,10 +18,11 @@ from backends.worker.client import Workers
 from lanewise.errors import CannotRun, Faulted
 from lanewise.findings import Finding
 from lanewise.jobs.emulation import LineCount
+from lanewise.sources import UNIT_SUFFIXES
 from workflows.check import quick_check
 from workflows.files import Files
 from workflows.native.emulating import count_launches
-from workflows.native.loading import UNIT_SUFFIXES, load_program
+from workflows.native.loading import load_program
 from workflows.settings import load_settings
 from workflows.tree import Tree
 from workflows.workspace import Workspace
@@ -67,9 +67,7 @@ async def main() -> None:
     asked = parser.parse_args()
     folder = asked.folder.resolve()
     paths = sorted(path for path in Tree(folder).sources() if path.suffix != ".py")
-    with tempfile.TemporaryDirectory() as scratch:
-        Path(scratch, "lanewise.toml").write_text(f"[limits]\nseconds = {asked.seconds}\n")
-        settings = load_settings(Path(scratch), Files(), trusted=True)
+    settings = load_settings(folder, Files(), trusted=True).with_table("limits", seconds=asked.seconds)
     async with Workers() as workers:
         workspace = Workspace(Files(), settings, workers)
         sources = [source for source in map(workspace.files.find, paths) if source and source.language]

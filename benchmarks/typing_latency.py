@@ -6,7 +6,6 @@ With no file, files of 1,000 and 10,000 lines are made from renamed copies of ty
 """
 
 import argparse
-import json
 import os
 import random
 import re
@@ -17,10 +16,9 @@ import tempfile
 import time
 from itertools import count
 from pathlib import Path
-from typing import IO, Any
 
 import psutil
-from responsiveness import LANEWISE, send
+from wire import LANEWISE, diagnostics, send, wait_for_answer
 
 KERNELS = Path(__file__).with_name("typing_kernels.cu")
 LONG = 5_000
@@ -48,21 +46,6 @@ def keystrokes(text: str, places: int) -> list[tuple[int, int, str]]:
     return [(line, column + at, character) for line, column in positions for at, character in enumerate(TYPED)]
 
 
-def receive(stream: IO[bytes]) -> dict[str, Any]:
-    length = int(stream.readline().partition(b":")[2])
-    while stream.readline().strip():
-        pass
-    message: dict[str, Any] = json.loads(stream.read(length))
-    return message
-
-
-def diagnostics(stream: IO[bytes], uri: str, version: int) -> list[Any]:
-    while True:
-        published = receive(stream).get("params", {})
-        if "diagnostics" in published and (published["uri"], published.get("version")) == (uri, version):
-            return list(published["diagnostics"])
-
-
 def measure(command: list[str], path: Path, edits: list[tuple[int, int, str]]) -> str:
     uri, seconds = path.as_uri(), []
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
@@ -74,8 +57,7 @@ def measure(command: list[str], path: Path, edits: list[tuple[int, int, str]]) -
             "initializationOptions": options if "clangd" in command[0] else {},
         }
         send(server.stdin, id=1, method="initialize", params=start)
-        while receive(server.stdout).get("id") != 1:
-            pass
+        wait_for_answer(server.stdout, 1)
         send(server.stdin, method="initialized", params={})
         started = time.perf_counter()
         document = {"uri": uri, "languageId": "cuda-cpp", "version": 0, "text": path.read_text()}

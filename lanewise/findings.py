@@ -35,3 +35,7 @@ class Finding:
     origin: Origin
     message: str
     fixes: tuple[Fix, ...] = ()
+
+    @property
+    def placed_message(self) -> str:
+        return f"{self.span.brief}: {self.message}"

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from lanewise.chips.tpus import LANES, SUBLANES, Tpu
+from lanewise.sizes import round_up
 from lanewise.spans import Span
 
 Index = tuple[int, ...]
@@ -84,9 +85,9 @@ class Buffer:
         *leading, rows, columns = (1, 1, *self.shape)[-max(2, len(self.shape)) :]
         packing = max(1, 32 // self.bits)
         if len(self.shape) < 2:
-            return (columns + -columns % (LANES * packing),)
+            return (round_up(columns, LANES * packing),)
         tile = min(SUBLANES, max(packing, 1 << (rows - 1).bit_length()))
-        return (*leading, rows + -rows % tile, columns + -columns % LANES)
+        return (*leading, round_up(rows, tile), round_up(columns, LANES))
 
     @property
     def vmem(self) -> int:

@@ -13,8 +13,10 @@ from lanewise.spans import Span
 
 Language = Literal["cuda", "hip", "python"]
 
-_CPP_SUFFIXES = frozenset({".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".hxx", ".inl", ".inc", ".cu", ".cuh"})
-SUFFIXES = _CPP_SUFFIXES | {".hip", ".py"}
+PLAIN_CPP_SUFFIXES = (".cc", ".cpp", ".cxx")
+UNIT_SUFFIXES = frozenset({".cu", ".hip", ".c", *PLAIN_CPP_SUFFIXES})
+_CPP_SUFFIXES = UNIT_SUFFIXES | {".h", ".hh", ".hpp", ".hxx", ".inl", ".inc", ".cuh"}
+SUFFIXES = _CPP_SUFFIXES | {".py"}
 _HIP_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]hip/', re.MULTILINE)
 _CUDA_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"]cuda', re.MULTILINE)
 _CUDA_SYNTAX = re.compile(r"\b__(?:global|device)__\b|<<<")

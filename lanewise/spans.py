@@ -21,5 +21,10 @@ class Span:
     def has_end(self) -> bool:
         return self.end_line > 0
 
+    @property
+    def brief(self) -> str:
+        """As it stands in a sentence: `scan.cu:12`."""
+        return f"{self.path.name}:{self.line}"
+
     def __str__(self) -> str:
         return f"{self.path}:{self.line}:{self.column}"

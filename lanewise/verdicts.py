@@ -1,11 +1,13 @@
 """The evidence for a port or a candidate, and the verdict that follows from it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
-from lanewise.findings import Finding
+from lanewise.errors import Faulted, Unavailable
+from lanewise.findings import Finding, Origin
 from lanewise.sources import Source
+from lanewise.spans import Span
 from lanewise.timings import Timing
 
 CheckName = Literal["translate", "compile", "emulate", "device", "coverage"]
@@ -18,6 +20,10 @@ class Check:
     name: CheckName
     result: Result
     detail: str
+
+    @property
+    def merit(self) -> int:
+        return ("failed", "skipped", "passed").index(self.result)
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,18 @@ class Evidence:
         return cls((Check(name, "failed", detail),), tuple(findings))
 
     @classmethod
+    def failed_by(cls, name: CheckName, findings: Sequence[Finding]) -> "Evidence":
+        """The first error among the findings says why."""
+        first = next((finding for finding in findings if finding.severity == "error"), findings[0])
+        return cls.failed(name, first.placed_message, findings)
+
+    @classmethod
+    def wrong(cls, name: Literal["emulate", "device"], span: Span, difference: str, seed: int | None) -> "Evidence":
+        message = difference if seed is None else f"{difference} Repeat it with --seed {seed}."
+        origin: Origin = "device" if name == "device" else "emulator"
+        return cls.failed(name, message, [Finding(span, "wrong-result", "error", origin, message)])
+
+    @classmethod
     def skipped(cls, name: CheckName, detail: str, findings: Iterable[Finding] = ()) -> "Evidence":
         return cls((Check(name, "skipped", detail),), tuple(findings))
 
@@ -64,6 +82,18 @@ class Evidence:
 
 
 NOTHING_COMPARED = Evidence.skipped("coverage", "Nothing was compared.")
+CANDIDATE_FAILED = Evidence.skipped("coverage", "The candidate failed.")
+
+
+def not_compared(why: str, findings: Iterable[Finding] = ()) -> Evidence:
+    return Evidence.skipped("emulate", why, findings) + NOTHING_COMPARED
+
+
+def stopped_short(error: Faulted | Unavailable, subject: str = "candidate") -> Evidence:
+    """The checks of a comparison that its candidate, or the want of a tool, brought to an end."""
+    if isinstance(error, Unavailable):
+        return not_compared(str(error))
+    return Evidence.failed("emulate", f"The {subject} faulted: {error}", error.findings) + NOTHING_COMPARED
 
 
 @dataclass(frozen=True)

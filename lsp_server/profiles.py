@@ -6,6 +6,7 @@ from analyzers.profiles.names import title_of
 from analyzers.rules.profile.roofline import bound_of
 from lanewise.metrics import METRICS, written
 from lanewise.profiles import BASIS_WORDS, Kernel, Line, Measured, Profile
+from lanewise.wording import counted
 from lsp_server.reports import Json, document, finding_line, findings_json, short
 
 _MOST_KERNELS, _MOST_LINES, _MOST_FINDINGS = 20, 5, 20
@@ -81,9 +82,8 @@ def stall_shares(part: Measured) -> list[tuple[str, float]]:
 
 
 def profile_headline(profile: Profile) -> str:
-    count = len(profile.kernels)
     time = f", {written(profile.seconds, 'seconds')} in all" if profile.seconds else ""
-    return f"{count} kernel{'s' * (count != 1)}{time}: {provenance(profile)}."
+    return f"{counted(len(profile.kernels), 'kernel')}{time}: {provenance(profile)}."
 
 
 def provenance(profile: Profile) -> str:

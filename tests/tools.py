@@ -32,8 +32,8 @@ def missing(tool):
         )
         return None if works else "Making a network namespace needs Linux and root."
     if tool == "sshd":
-        return None if find_sshd() else "sshd is not installed. Run scripts/setup-tools --tests."
+        return None if find_sshd() else "sshd is not installed. Run scripts/setup --tests."
     is_module = tool.isidentifier() and importlib.util.find_spec(tool)
     if is_module or shutil.which(tool) or find_tool(tool):
         return None
-    return f"{tool} is not installed. Run scripts/setup-tools --tests."
+    return f"{tool} is not installed. Run scripts/setup --tests."

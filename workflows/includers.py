@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
+from lanewise.sources import UNIT_SUFFIXES
 from workflows.files import Files, Stamp, stamp_of
-from workflows.native.loading import UNIT_SUFFIXES
 from workflows.tree import Tree
 
 _INCLUDED_NAME = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"](?:[^>"\n]*/)?([^>"\n]+)', re.MULTILINE)

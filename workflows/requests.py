@@ -51,6 +51,11 @@ class PortRequest:
     def dialect(self) -> Literal["hip", "pallas"]:
         return "hip" if self.to == "hip" else "pallas"
 
+    @property
+    def folder(self) -> Path:
+        """Where the port of a single file goes."""
+        return absolute(self.output_dir or self.path.parent)
+
 
 @dataclass(frozen=True)
 class TaskRequest:

@@ -18,6 +18,11 @@ _STRING = re.compile(r"""["']([^"'\n\\\0]{1,200})["']""")
 _PROJECT_MARKS = (".git", "lanewise.toml", "pyproject.toml", "setup.py")
 
 
+def start_marker(folder: Path) -> Source:
+    """An empty file. Staging it makes the folder where a job is to start."""
+    return Source(folder / ".lanewise-start", "")
+
+
 def project_of(path: Path) -> Path:
     """The nearest folder up that is the top of a project, short of the home folder; or else the file's own."""
     for folder in path.parents:

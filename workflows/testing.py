@@ -23,7 +23,7 @@ from workflows.native import loading as native_loading
 from workflows.python.modules import import_closure, module_of
 from workflows.requests import Options
 from workflows.run import Run, run, target_for
-from workflows.shipping import named_files, project_files, project_of, read_files
+from workflows.shipping import named_files, project_files, project_of, read_files, start_marker
 from workflows.tree import Tree
 from workflows.workspace import Workspace
 
@@ -125,7 +125,7 @@ async def _command(
     data += named_files(sources, command.split(), target, workspace, folder)
     if not target.place.is_local and source != Files().find(source.path):
         data.append(DataFile(source.path, source.saved_text.encode()))
-    job = RunCommand(command, Source(folder / ".lanewise-start", ""), on_device, bool(target.place.python))
+    job = RunCommand(command, start_marker(folder), on_device, bool(target.place.python))
     try:
         status = await replace(workspace, output=listen).run(job, target, show_output=True, data=data)
     except Faulted as fault:

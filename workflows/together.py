@@ -1,7 +1,8 @@
 """Runs steps side by side."""
 
 import asyncio
-from collections.abc import Awaitable
+import contextlib
+from collections.abc import AsyncIterator, Awaitable
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -15,3 +16,14 @@ async def together(*steps: Awaitable[T]) -> list[T]:
     finally:
         for task in tasks:
             task.cancel()
+
+
+@contextlib.asynccontextmanager
+async def alongside(step: Awaitable[T]) -> AsyncIterator[asyncio.Future[T]]:
+    """Starts a step at once. If the block ends without having awaited it, it is cancelled, and so are its jobs."""
+    task = asyncio.ensure_future(step)
+    try:
+        yield task
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)

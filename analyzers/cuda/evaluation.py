@@ -81,7 +81,10 @@ class Evaluator:
         return sizes["x"], sizes["y"], sizes["z"]
 
     def block_shape(self, launch: Launch) -> tuple[int, int, int] | None:
-        match self.dim3(launch.configuration[1]):
+        return self.known_shape(launch.configuration[1], {})
+
+    def known_shape(self, node: Node, frame: Frame) -> tuple[int, int, int] | None:
+        match self.dim3(node, frame):
             case int(x), int(y), int(z) if min(x, y, z) > 0:
                 return x, y, z
         return None

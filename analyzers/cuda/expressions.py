@@ -88,10 +88,6 @@ def leaves(expression: Expression) -> frozenset[Symbol]:
     return _NO_SYMBOLS if isinstance(expression, int) else frozenset((expression,))
 
 
-def symbols(expression: Expression) -> set[Symbol]:
-    return set(leaves(expression))
-
-
 def across_warp(expression: Expression, block: tuple[int, int, int], lanes: int) -> list[Expression]:
     """Its value in each lane of a block's first warp."""
     width, height, depth = block

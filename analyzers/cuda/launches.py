@@ -11,7 +11,7 @@ from typing import TypeAlias
 from tree_sitter import Node
 
 from analyzers.cuda.evaluation import Evaluator, Frame
-from analyzers.cuda.expressions import symbols
+from analyzers.cuda.expressions import leaves
 from analyzers.cuda.slices import Outline, Placed, Slice, Text
 from analyzers.cuda.syntax import ancestors, field, parts, template_arguments, unwrapped
 from analyzers.cuda.unit import Function, Launch, Unit
@@ -159,8 +159,8 @@ class _Reader:
         frames = self._frames(launch.enclosing, _MAX_CALLERS) if self._takes_parameters(launch) else [{}]
         for frame in frames:
             configuration = Configuration(
-                self._shape(block, frame),
-                self._shape(grid, frame),
+                self._evaluator.known_shape(block, frame),
+                self._evaluator.known_shape(grid, frame),
                 self._evaluator.constant(rest[0], frame) if rest else 0,
                 tuple(self._template_argument(each, frame) for each in launch.template_arguments),
                 tuple(self._argument(each, frame) for each in launch.arguments),
@@ -179,7 +179,7 @@ class _Reader:
         evaluator = self._evaluator
         values = (*evaluator.dim3(launch.configuration[1]), *map(evaluator.expression, launch.template_arguments))
         return any(
-            each.declaration and each.declaration.kind == "parameter" for value in values for each in symbols(value)
+            each.declaration and each.declaration.kind == "parameter" for value in values for each in leaves(value)
         )
 
     def _frames(self, function: Function, depth: int) -> list[Frame]:
@@ -193,12 +193,6 @@ class _Reader:
             for outer in (self._frames(caller, depth - 1) if caller.name != "main" else [{}])
         ]
         return frames[:_MAX_FRAMES] or [{}]
-
-    def _shape(self, node: Node, frame: Frame) -> Shape | None:
-        match self._evaluator.dim3(node, frame):
-            case int(x), int(y), int(z) if min(x, y, z) > 0:
-                return x, y, z
-        return None
 
     def _template_argument(self, node: Node, frame: Frame) -> int | str | None:
         value = self._evaluator.constant(node, frame)

@@ -1,7 +1,7 @@
-"""A lossless C++ lexer that knows directives and kernel launches, with bracket matching and edits by offset."""
+"""A lossless C++ lexer that knows directives and kernel launches, and matches brackets."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple, cast
 
@@ -166,24 +166,3 @@ def _follow_branch(name: str, stack: list[tuple[str, int]], branches: list[list[
         stack[:] = branches[-1]
     elif branches and name == "endif":
         branches.pop()
-
-
-class Splice(NamedTuple):
-    """`text` in place of the offsets from `start` to `end`. They are equal for an insertion."""
-
-    start: int
-    end: int
-    text: str
-
-
-def apply_splices(text: str, splices: Iterable[Splice]) -> str:
-    """Insertions at one offset keep their order, and precede a replacement that starts there.
-
-    A splice that starts inside a replaced stretch is dropped, so the widest of nested replacements wins.
-    """
-    pieces, position = [], 0
-    for start, end, new in sorted(splices, key=lambda splice: (splice.start, splice.end > splice.start, -splice.end)):
-        if start >= position:
-            pieces += [text[position:start], new]
-            position = end
-    return "".join([*pieces, text[position:]])

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Literal
 
 from analyzers.cuda.scalars import integer_type, size_of
+from lanewise.sizes import round_up
 
 _VECTOR = re.compile(r"(u?(?:char|short|int|long)|float|double)([1-4])")
 
@@ -72,7 +73,7 @@ def record_of(name: str, members: Iterable[tuple[str, Type]]) -> Type:
     for member, kind in members:
         if kind.size is None or kind.is_assumed:
             return Type(name, "record", fields=tuple(fields))
-        offset = end + -end % kind.alignment
+        offset = round_up(end, kind.alignment)
         fields.append((member, offset, kind))
         end, alignment = offset + kind.size, max(alignment, kind.alignment)
-    return Type(name, "record", end + -end % alignment or None, alignment, fields=tuple(fields))
+    return Type(name, "record", round_up(end, alignment) or None, alignment, fields=tuple(fields))

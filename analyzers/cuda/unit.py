@@ -28,6 +28,10 @@ class Function:
     name_node: Node
     body: Node
 
+    @property
+    def is_in_class(self) -> bool:
+        return any(each.type == "field_declaration_list" for each in ancestors(self.node))
+
 
 @dataclass(frozen=True, eq=False)
 class Launch:

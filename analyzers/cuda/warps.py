@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from tree_sitter import Node
 
 from analyzers.cuda.evaluation import Evaluator, Frame
-from analyzers.cuda.expressions import LANE, THREAD, WARP_SIZE, Expression, Symbol, substitute, symbols
+from analyzers.cuda.expressions import LANE, THREAD, WARP_SIZE, Expression, Symbol, leaves, substitute
 from analyzers.cuda.syntax import field, find, parts
 from analyzers.cuda.unit import Function, Unit
 
@@ -54,7 +54,7 @@ def _values(evaluator: Evaluator, offset: Expression, frame: Frame, lanes: int) 
     offset = substitute(offset, {WARP_SIZE: lanes})
     if isinstance(offset, int):
         return (offset,)
-    counter, *others = symbols(offset) or [LANE]
+    counter, *others = leaves(offset) or [LANE]
     if others or counter.declaration is None:
         return None
     counts = evaluator.counter_values(counter.declaration, frame, {WARP_SIZE: lanes}) or []
@@ -76,7 +76,7 @@ def numberings(
             continue
         divisor = evaluator.expression(right, frame)
         value = substitute(divisor, {WARP_SIZE: lanes})
-        if isinstance(value, int) and not symbols(evaluator.expression(left, frame)).isdisjoint(of):
+        if isinstance(value, int) and not leaves(evaluator.expression(left, frame)).isdisjoint(of):
             size = {"&": value + 1, ">>": 2 ** min(max(value, 0), 16)}.get(operator, value)
             if size in (32, 64):
-                yield Numbering(node, size, WARP_SIZE in symbols(divisor))
+                yield Numbering(node, size, WARP_SIZE in leaves(divisor))

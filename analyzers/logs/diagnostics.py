@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from analyzers.logs.symbols import demangle
 from lanewise.findings import Finding, Severity
 from lanewise.programs import NativeProgram
 from lanewise.spans import Span
@@ -25,7 +26,7 @@ _SUMMARY = re.compile(
 # HIP marks its error codes `nodiscard`, so every unchecked call of the runtime would get a warning.
 _NOISE = re.compile(r"ignoring return value of .* with '?nodiscard")
 # ptxas gives no line, and names a kernel only as the linker does.
-_MANGLED_NAME = re.compile(r"'_ZN?(\w+)'")
+_MANGLED_NAME = re.compile(r"'(_Z\w+)'")
 
 
 def read_diagnostics(log: str, program: NativeProgram) -> list[Finding]:
@@ -43,7 +44,7 @@ def read_diagnostics(log: str, program: NativeProgram) -> list[Finding]:
         if span is None or span.path not in users:
             if severity == "warning" or _SUMMARY.search(message):
                 continue
-            message += f" (in {span.path.name}:{span.line})" if span else ""
+            message += f" (in {span.brief})" if span else ""
             causes = (cause for cause in _causes(log, match, end) if cause.path in users)
             span = next(causes, None) or _named_function(message, program) or Span(program.main.path)
         finding = Finding(span, f"compile-{severity}", severity, "compiler", message)
@@ -79,10 +80,7 @@ def _causes(log: str, error: re.Match[str], end: int) -> Iterator[Span]:
 
 def _named_function(message: str, program: NativeProgram) -> Span | None:
     mangled = _MANGLED_NAME.search(message)
-    rest, name = mangled[1] if mangled else "", ""
-    while length := re.match(r"\d+", rest):
-        end = length.end() + int(length[0])
-        name, rest = rest[length.end() : end], rest[end:]
+    name = demangle(mangled[1]).name if mangled else ""
     for source in program.sources if name else ():
         if found := re.search(rf"\b{re.escape(name)}(?=\s*\()", source.text):
             return source.span(*found.span())

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lanewise.resources import Resources
+from lanewise.sizes import round_up
 
 _REMARK = re.compile(r"remark: +([^:\n]+): (\S+) \[-Rpass-analysis=kernel-resource-usage\]")
 _ENTRY = re.compile(r"Compiling entry function '([^']+)'(.*?Used (\d+) registers[^\n]*)", re.DOTALL)
@@ -70,7 +71,7 @@ def _remarks(log: str) -> Iterator[tuple[str, Resources, dict[str, int]]]:
         stack = figures.get("ScratchSize [bytes/lane]", 0)
         resources = Resources(
             # The accumulators start on a multiple of four.
-            vector + -vector % 4 + accumulators if accumulators else vector,
+            round_up(vector, 4) + accumulators if accumulators else vector,
             figures.get("TotalSGPRs", figures.get("SGPRs", 0)),
             figures["LDS Size [bytes/block]"],
             stack,

@@ -36,11 +36,22 @@ class Name(NamedTuple):
 def demangle(symbol: str) -> Name:
     if not symbol.startswith("_Z"):
         return Name(symbol)
+    scopes, rest = _scopes(symbol)
+    return Name(scopes[-1] if scopes else symbol, _arguments(rest[1:]) if rest.startswith("I") else ())
+
+
+def qualified(symbol: str) -> tuple[str, ...]:
+    """`("ns", "scan")` for a mangled `ns::scan`. A namespace with no name is left out."""
+    return tuple(scope for scope in _scopes(symbol)[0] if not scope.startswith("_GLOBAL__N"))
+
+
+def _scopes(symbol: str) -> tuple[list[str], str]:
     is_nested = symbol.startswith("_ZN")
-    name, rest = _identifier(symbol[2 + is_nested :])
-    while is_nested and _LENGTH.match(rest):
-        name, rest = _identifier(rest)
-    return Name(name or symbol, _arguments(rest[1:]) if rest.startswith("I") else ())
+    scopes, rest = list[str](), symbol[2 + is_nested :]
+    while _LENGTH.match(rest) and (is_nested or not scopes):
+        scope, rest = _identifier(rest)
+        scopes.append(scope)
+    return [scope for scope in scopes if scope], rest
 
 
 def _identifier(text: str) -> tuple[str, str]:

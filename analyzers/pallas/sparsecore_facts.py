@@ -1,10 +1,10 @@
 """What a hover over a name of `tpu_sc` says."""
 
-from analyzers.pallas.summary import amount
 from analyzers.python.names import Names
 from analyzers.rules.sparsecore import no_sparsecore
 from lanewise.chips import Tpu
 from lanewise.sources import Source
+from lanewise.wording import amount
 
 
 def hover(source: Source, line: int, column: int, chip: Tpu) -> str | None:

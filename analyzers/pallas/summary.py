@@ -1,11 +1,8 @@
 """A kernel in a few words."""
 
-from lanewise.chips.tpus import KIB, MIB, Tpu
+from lanewise.chips.tpus import Tpu
 from lanewise.kernels import Kernel
-
-
-def amount(size: int) -> str:
-    return f"{size / MIB:.4g} MiB" if size >= MIB else f"{size / KIB:.4g} KiB"
+from lanewise.wording import amount
 
 
 def summary(kernel: Kernel, chip: Tpu) -> str:

@@ -1,13 +1,14 @@
 """The kernels that the user's files define, for a report's names to be matched with."""
 
 import ast
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 
 from analyzers.cuda.unit import Unit
 from analyzers.profiles.names import qualified_name
+from analyzers.python.nodes import last_name
+from analyzers.python.outline import syntax_tree
 from lanewise.chips import Gpu
 from lanewise.programs import NativeProgram
 from lanewise.sources import Source
@@ -46,28 +47,20 @@ def native_definitions(program: NativeProgram, chip: Gpu) -> list[Definition]:
 @lru_cache(maxsize=16)
 def python_definitions(source: Source) -> tuple[Definition, ...]:
     """Functions at any depth that are handed to Pallas, or that Triton compiles."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            nodes = list(ast.walk(ast.parse(source.text)))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return ()
+    nodes = list(ast.walk(tree)) if (tree := syntax_tree(source)) else []
     launched = {name for node in nodes if _is_launcher(node) for name in _kernels_given(node)}
     # As in `body = partial(kernel, scale=2)`.
     for node in nodes:
-        if isinstance(node, ast.Assign) and any(_last_name(target) in launched for target in node.targets):
+        if isinstance(node, ast.Assign) and any(last_name(target) in launched for target in node.targets):
             launched |= set(_functions_in(node.value))
     functions = (node for node in nodes if isinstance(node, ast.FunctionDef))
     found = (each for each in functions if each.name in launched or any(map(_makes_kernel, each.decorator_list)))
     return tuple(sorted((_definition(each, source) for each in found), key=lambda each: each.span))
 
 
-def _last_name(node: ast.AST) -> str:
-    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else ""
-
-
 def _is_launcher(node: ast.AST) -> bool:
     """A bare `kernel(...)` is more likely the user's own function than Pallas's."""
-    return isinstance(node, ast.Call) and _last_name(node.func) in _LAUNCHERS and ast.unparse(node.func) != "kernel"
+    return isinstance(node, ast.Call) and last_name(node.func) in _LAUNCHERS and ast.unparse(node.func) != "kernel"
 
 
 def _kernels_given(call: ast.AST) -> Iterator[str]:
@@ -80,7 +73,7 @@ def _functions_in(value: ast.expr) -> Iterator[str]:
     match value:
         case ast.Name(id=name):
             yield name
-        case ast.Call(func=function, args=[first, *_]) if _last_name(function) == "partial":
+        case ast.Call(func=function, args=[first, *_]) if last_name(function) == "partial":
             yield from _functions_in(first)
         case ast.IfExp(body=one, orelse=other):
             yield from (*_functions_in(one), *_functions_in(other))
@@ -88,9 +81,9 @@ def _functions_in(value: ast.expr) -> Iterator[str]:
 
 def _makes_kernel(decorator: ast.expr) -> bool:
     if isinstance(decorator, ast.Call):
-        is_partial = _last_name(decorator.func) == "partial" and decorator.args
+        is_partial = last_name(decorator.func) == "partial" and decorator.args
         decorator = decorator.args[0] if is_partial else decorator.func
-    return _last_name(decorator) in _LAUNCHERS or ast.unparse(decorator) == "triton.jit"
+    return last_name(decorator) in _LAUNCHERS or ast.unparse(decorator) == "triton.jit"
 
 
 def _definition(function: ast.FunctionDef, source: Source) -> Definition:

@@ -100,7 +100,7 @@ def _diagnosis(observation: Observation, number: int, kernel: Kernel, profile: P
     span = line.span if line and line.is_local else kernel.span or Span(nowhere)
     place = f"`{title_of(kernel)}`" if kernel.name else "a kernel that the report does not name"
     if line and not line.is_local:
-        place += f", at {line.span.path.name}:{line.span.line}"
+        place += f", at {line.span.brief}"
     origin = {
         "device": f"Measured by {profile.tool}",
         "compiler": f"Estimated from the compiler's schedule for {profile.device}",

@@ -3,6 +3,7 @@
 import re
 from functools import lru_cache
 
+from analyzers.logs.symbols import qualified
 from lanewise.profiles import Kernel
 
 _NOISE = re.compile(r"(?:\w+|<unnamed>|\(anonymous namespace\))::|\((?:unsigned )?(?:int|long|bool)\)(?=\d)|\bvoid ")
@@ -15,7 +16,7 @@ def qualified_name(written: str) -> tuple[str, ...]:
     """`("ns", "scan")` for `void ns::scan<int>(int*)`, and for the same when it is mangled."""
     name = written.strip().removesuffix(".kd")
     if name.startswith("_Z"):
-        return _demangled(name)
+        return qualified(name)
     while (shorter := _INNERMOST_BRACKETS.sub("", name)) != name:
         name = shorter
     return tuple(filter(None, name.strip().rpartition(" ")[2].split("::")))
@@ -30,12 +31,3 @@ def title_of(kernel: Kernel) -> str:
     if len(arguments) > _LONGEST_ARGUMENTS:
         arguments = arguments[: _LONGEST_ARGUMENTS - 1] + "…"
     return f"{name[-1]}<{arguments}>" if found else name[-1]
-
-
-def _demangled(symbol: str) -> tuple[str, ...]:
-    is_nested, at = symbol.startswith("_ZN"), 2
-    parts: list[str] = []
-    while (found := re.compile(r"N?L?(\d+)").match(symbol, at)) and (is_nested or not parts):
-        at = found.end() + int(found[1])
-        parts.append(symbol[found.end() : at])
-    return tuple(part for part in parts if not part.startswith("_GLOBAL__N"))

@@ -5,7 +5,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from analyzers.python.nodes import offsets
 from analyzers.python.outline import syntax_tree
+from analyzers.python.statements import (
+    imported_names,
+)
 from lanewise.sources import Source
 from lanewise.spans import Span
 
@@ -30,14 +34,8 @@ class Names:
     def __init__(self, source: Source) -> None:
         self.source = source
         self._tree = syntax_tree(source) if "pallas" in source.text else None
-        self.imports: dict[str, str] = {}
+        self.imports = dict(imported_names(self._tree)) if self._tree else {}
         """What each local name stands for."""
-        for node in ast.walk(self._tree) if self._tree else ():
-            if isinstance(node, ast.Import):
-                heads = ((alias, alias.name.partition(".")[0]) for alias in node.names)
-                self.imports.update((a.asname or head, a.name if a.asname else head) for a, head in heads)
-            elif isinstance(node, ast.ImportFrom) and not node.level:
-                self.imports.update((alias.asname or alias.name, f"{node.module}.{alias.name}") for alias in node.names)
 
     def full(self, node: ast.AST) -> str | None:
         if isinstance(node, ast.Attribute):
@@ -62,13 +60,7 @@ class Names:
             pending += [(child, node, is_guarded) for child in reversed(list(ast.iter_child_nodes(node)))]
 
     def span(self, node: ast.expr | ast.alias | ast.keyword) -> Span:
-        """Python's parser counts columns in bytes."""
-        last = node.end_lineno or node.lineno
-        start, end = (
-            len(self.source.line(line).encode()[:offset].decode()) + 1
-            for line, offset in ((node.lineno, node.col_offset), (last, node.end_col_offset))
-        )
-        return Span(self.source.path, node.lineno, start, last, end)
+        return self.source.span(*offsets(node, self.source))
 
     def text(self, node: ast.AST) -> str:
         return ast.get_source_segment(self.source.text, node) or ast.unparse(node)

@@ -8,6 +8,11 @@ import warnings
 from dataclasses import dataclass
 from functools import lru_cache
 
+from analyzers.python.statements import (
+    bound_names,
+    is_main_guard,
+)
+from lanewise.errors import CannotRun
 from lanewise.sources import Source
 from lanewise.spans import Span
 
@@ -91,6 +96,12 @@ def syntax_tree(source: Source) -> ast.Module | None:
     return None if outline(source).syntax_error else _parse(source)
 
 
+def valid_tree(source: Source) -> ast.Module:
+    if error := outline(source).syntax_error:
+        raise CannotRun(f"{error[0]}: this is not valid Python: {error[1]}. Mend it and try again.")
+    return _parse(source)
+
+
 @lru_cache(maxsize=64)
 def outline(source: Source) -> Outline:
     try:
@@ -101,10 +112,10 @@ def outline(source: Source) -> Outline:
         return Outline(syntax_error=(Span(source.path), str(error) or "it is nested too deeply"))
     return Outline(
         definitions=_definitions(tree, _inputs_comments(source)),
-        bound_names=frozenset(name for node in tree.body for name in _bound_by(node)),
+        bound_names=frozenset(name for node in tree.body for name in bound_names(node)),
         imports=tuple(found for node in ast.walk(tree) for found in _imports(node)),
         constants=_numbers(*(node for node in tree.body if isinstance(node, ast.Assign | ast.AnnAssign))),
-        is_script=any(isinstance(node, ast.If) and "__main__" in ast.dump(node.test) for node in tree.body),
+        is_script=any(map(is_main_guard, tree.body)),
     )
 
 
@@ -172,14 +183,6 @@ def _inputs_comments(source: Source) -> list[InputsComment]:
             inside = text[: text.rindex(")")] if ")" in text else text
             found.append(InputsComment(Span(source.path, line, token.start[1] + 1), inside))
     return found
-
-
-def _bound_by(node: ast.stmt) -> list[str]:
-    if isinstance(node, ast.FunctionDef | ast.ClassDef):
-        return [node.name]
-    if isinstance(node, ast.Import | ast.ImportFrom):
-        return [alias.asname or alias.name for alias in node.names]
-    return [name.id for name in ast.walk(node) if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store)]
 
 
 def _imports(node: ast.AST) -> list[Import]:

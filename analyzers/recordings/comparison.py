@@ -105,7 +105,7 @@ class Comparison:
             return "host threads make the launches in no fixed order"
         races = (each for each in self.in_scope(self.original.findings) if each.code in RACES)
         if self.is_sampled and (race := next(races, None)):
-            return f"the original has a race ({race.span.path.name}:{race.span.line})"
+            return f"the original has a race ({race.span.brief})"
         return ""
 
     def _difference(self) -> Finding | None:

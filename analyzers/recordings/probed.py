@@ -8,6 +8,7 @@ from analyzers.recordings.outputs import Judgement, Outputs, Tolerance
 from analyzers.recordings.pairs import Pair, Place
 from lanewise.jobs.devices import ProbedRun, ProbedRuns
 from lanewise.jobs.emulation import Buffer
+from lanewise.wording import counted
 
 
 @dataclass(frozen=True)
@@ -82,4 +83,4 @@ class ProbedComparison:
         is_exact = all(judgement.result == "same" for _, judgement in self._judged)
         how = f"within {worst.words}" if worst else "bit for bit" if is_exact else "but for their order"
         first = "first " if self.expected.results_dropped else ""
-        return f"The {first}{len(self._pairs)} buffer{'s' * (len(self._pairs) != 1)} copied back matched {how}"
+        return f"The {first}{counted(len(self._pairs), 'buffer')} copied back matched {how}"

@@ -1,10 +1,11 @@
 """The `emulate` and `coverage` checks that follow from a comparison."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from analyzers.recordings.comparison import Comparison, new_faults
 from analyzers.recordings.pairs import launches_of
 from lanewise.verdicts import Evidence
+from lanewise.wording import counted, quoted
 
 _MAX_QUOTED = 80
 _AGREED = ("same", "close", "reordered")
@@ -13,15 +14,15 @@ _AGREED = ("same", "close", "reordered")
 def verdict(own: Comparison, fresh: Sequence[Comparison], chip: str) -> Evidence:
     """`own` is on the programs' own inputs, and `fresh` are whole runs on fresh values."""
     findings = [each for each in own.in_scope(own.candidate.findings) if each.severity != "info"]
-    counted = [each for each in fresh if _counts(each, own)]
-    failure = own.failure() or next(filter(None, (each.failure() for each in counted)), None)
+    sound = [each for each in fresh if _counts(each, own)]
+    failure = own.failure() or next(filter(None, (each.failure() for each in sound)), None)
     if failure:
         failed = Evidence.failed("emulate", failure.message, dict.fromkeys([failure, *findings]))
         return failed + Evidence.skipped("coverage", "The candidate failed.")
     if doubt := next(own.doubts(), None):
         return Evidence.skipped("emulate", doubt, findings) + Evidence.skipped("coverage", "Not all was compared.")
 
-    decided = [each for each in counted if not any(each.doubts())]
+    decided = [each for each in sound if not any(each.doubts())]
     gaps = [
         *_kernels_not_run(own),
         *_faults_of_original(own),
@@ -49,14 +50,15 @@ def _kernels_not_run(own: Comparison) -> Iterator[str]:
         if own.setting.entry in (None, kernel)
     }
     if never_ran:
-        yield f"{_listed(never_ran)} never ran. Pass arguments after `--` that launch it, or choose with --entry."
+        names = quoted(sorted(never_ran))
+        yield f"{names} never ran. Pass arguments after `--` that launch it, or choose with --entry."
 
 
 def _faults_of_original(own: Comparison) -> Iterator[str]:
     for fault in own.in_scope(own.original.findings):
         if fault.severity == "error":
             cause = ", perhaps because slow launches ran only in part" if own.is_sampled else ""
-            yield f"The original is at fault itself ({fault.span.path.name}:{fault.span.line}){cause}. {fault.message}"
+            yield f"The original is at fault itself ({fault.span.brief}){cause}. {fault.message}"
             return
 
 
@@ -71,7 +73,8 @@ def _blind_spots(own: Comparison, fresh: Sequence[Comparison]) -> Iterator[str]:
     # A kernel that reads nothing may well be meant to write zeros, if another shows that the program does something.
     blind = {each.place.kernel for each in own.launches if each.expected.has_read} - caught
     if blind or (launched and not launched & caught):
-        yield f"Zeros or unchanged buffers would have passed for {_listed(blind or launched)}. Give it other inputs."
+        names = quoted(sorted(blind or launched))
+        yield f"Zeros or unchanged buffers would have passed for {names}. Give it other inputs."
     elif not caught and not any(_kernels_not_run(own)):
         yield "The program copies back nothing but zeros, if anything, so any candidate would have passed."
 
@@ -88,8 +91,8 @@ def _unvaried(own: Comparison, fresh: Sequence[Comparison], decided: Sequence[Co
 
 
 def _agreement(own: Comparison) -> str:
-    compared = [_counted(len(own.launches), "launch", "launches")] if own.launches else []
-    compared += [_counted(len(own.copies), "copy back", "copies back")] if own.copies else []
+    compared = [counted(len(own.launches), "launch", "launches")] if own.launches else []
+    compared += [counted(len(own.copies), "copy back", "copies back")] if own.copies else []
     worst = max(map(own.judge, own.judged("close")), key=lambda judgement: judgement.error, default=None)
     closeness = f"within {worst.words} (the largest error is {worst.error:.1e})" if worst else "exactly"
     return f"{' and '.join(compared)} matched the original {closeness}" if compared else "it ended as the original did"
@@ -105,9 +108,9 @@ def _printed(own: Comparison) -> str:
 
 def _covered(own: Comparison, fresh: Sequence[Comparison]) -> str:
     kernels = {launch.kernel for launch in launches_of(own.expected, own.setting.entry)}
-    ran = f"{_listed(kernels)} ran" if kernels else "The program has no kernels"
+    ran = f"{quoted(sorted(kernels))} ran" if kernels else "The program has no kernels"
     if times := len(own.trials) + len(fresh):
-        ran += f", also {_counted(times, 'time', 'times')} on fresh values (seed {own.setting.seed})"
+        ran += f", also {counted(times, 'time')} on fresh values (seed {own.setting.seed})"
     sampled = " Slow launches ran in part." if own.is_sampled else ""
     stopped = " The programs were stopped early." if own.expected.plan.stop_at_launch else ""
     return f"{ran}, and zeros or unchanged buffers would have failed.{sampled}{stopped}"
@@ -128,11 +131,3 @@ def _notes(own: Comparison) -> Iterator[str]:
     yield from (each.finding.message for each in own.candidate.findings if each.finding.severity == "info")
     if own.candidate.output != own.original.output:
         yield "The two programs print different text. That is not compared, since it may hold timings or names."
-
-
-def _listed(kernels: Iterable[str]) -> str:
-    return ", ".join(f"`{kernel}`" for kernel in sorted(kernels))
-
-
-def _counted(count: int, one: str, several: str) -> str:
-    return f"{count} {one if count == 1 else several}"

@@ -11,7 +11,7 @@ from backends.emulator.kit import prepare
 from backends.toolchains.host import HostCompiler
 from backends.worker.context import Context
 from lanewise.jobs.emulation import Emulate
-from lanewise.sources import Source
+from lanewise.sources import PLAIN_CPP_SUFFIXES, Source
 
 # Device code counts on wrapping integers and on casts between pointer types, and gets no fused operations unasked.
 _OPTIONS = ("-g1", "-w", "-fPIE", "-pthread", "-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off", "-fno-math-errno")
@@ -83,5 +83,5 @@ class Builder:
 
     def _holds_device_code(self, unit: Source) -> bool:
         """nvcc leaves a .cpp file to the host compiler, and hipcc does not."""
-        is_plain = unit.path.suffix in (".cc", ".cpp", ".cxx") and self.chip.dialect == "cuda"
+        is_plain = unit.path.suffix in PLAIN_CPP_SUFFIXES and self.chip.dialect == "cuda"
         return not is_plain or bool(_DEVICE_CODE.search(unit.text))

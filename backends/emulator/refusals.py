@@ -10,6 +10,7 @@ from lanewise.errors import CannotRun, Faulted, Unavailable
 from lanewise.findings import Finding
 from lanewise.programs import NativeProgram
 from lanewise.spans import Span
+from lanewise.wording import quoted
 
 _MESSAGE = re.compile(r"^(.+?):(\d+):(?:\d+:)? +(?:(fatal error|error|note): )?(.*)$", re.MULTILINE)
 _MISSING_HEADER = re.compile(r"(\S+): No such file or directory|'(\S+)' file not found")
@@ -76,7 +77,7 @@ class StandIns:
         if not errors:
             return Unavailable(f"The host compiler could not build the program for the emulator:\n{log[:1000]}")
         first = errors[0]
-        where = f"{first.span.path.name}:{first.span.line}"
+        where = first.span.brief
         if name := _lacking_name(first.message):
             return Unavailable(f"The emulator lacks `{name}` ({where}).")
         if self._headers or self._functions:
@@ -100,8 +101,9 @@ def of_linker(log: str, main: Path) -> Exception:
     if "main" in names:
         return CannotRun(f"{main} has no `main`. Name the file that has it.")
     if names:
-        listed = ", ".join(f"`{name}`" for name in names[:_MAX_NAMED])
-        return Unavailable(f"The emulator cannot link {listed}: it is in none of the program's files.")
+        return Unavailable(
+            f"The emulator cannot link {quoted(names[:_MAX_NAMED])}: it is in none of the program's files."
+        )
     reason = next((line for line in log.splitlines() if "multiple def" in line or "duplicate sym" in line), log[:500])
     return Faulted(Finding(Span(main), "compile-error", "error", "emulator", f"The program does not link: {reason}"))
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from backends.emulator.reports import Report, read_report
+from backends.worker.processes import shell_status
 from lanewise.jobs.emulation import Capture, Emulate
 
 _MAX_KEPT_OUTPUT = 1 << 20
@@ -42,7 +43,7 @@ def run_program(executable: Path, job: Emulate, folder: Path) -> Run:
             pass_fds=[report.fileno()],
         )
         has_timed_out = _wait(process, job.seconds)
-        status = process.returncode if process.returncode >= 0 else 128 - process.returncode
+        status = shell_status(process.returncode)
         return Run(
             status,
             has_timed_out,

@@ -11,10 +11,9 @@ from lanewise.errors import Unavailable
 from lanewise.jobs.native_builds import Compilation
 from lanewise.programs import Flags, NativeProgram
 from lanewise.resources import Form
-from lanewise.sources import Source
+from lanewise.sources import PLAIN_CPP_SUFFIXES, UNIT_SUFFIXES, Source
 
 _PLAIN = re.compile(r"[\w./=+-]+")
-_UNIT_SUFFIXES = (".cu", ".hip", ".c", ".cc", ".cpp", ".cxx")
 # How ptxas and lld say that device code calls into another translation unit.
 _NEEDS_DEVICE_LINK = ("Unresolved extern function", "requires separate compilation", "undefined hidden symbol")
 _NEEDS_EXACT_CHIP = re.compile(r"not supported on \.target|sm_\d+a\b|SM_\d+a")
@@ -99,7 +98,7 @@ class Compiler:
         arguments = replace(flags, defines=tuple(each for each in flags.defines if each not in in_file)).arguments()
         path = unit.path
         # Compiled as a main file, a header would draw warnings about `#pragma once` and all that it leaves unused.
-        if in_file or path.suffix not in _UNIT_SUFFIXES or not _PLAIN.fullmatch(str(path)):
+        if in_file or path.suffix not in UNIT_SUFFIXES or not _PLAIN.fullmatch(str(path)):
             lines = [f"#define {define.replace('=', ' ', 1)}" + " 1" * ("=" not in define) for define in in_file]
             name = f"<{path}>" if '"' in str(path) else f'"{path}"'
             path = scratch / "unit.cpp"
@@ -108,7 +107,7 @@ class Compiler:
             language, arguments = "c", [each for each in arguments if not each.startswith("-std=")]
         else:
             # nvcc leaves a .cpp to the host compiler, where `__CUDACC__` is not defined. hipcc does not.
-            is_host_only = self.language == "cu" and unit.path.suffix in (".cc", ".cpp", ".cxx")
+            is_host_only = self.language == "cu" and unit.path.suffix in PLAIN_CPP_SUFFIXES
             has_kernels = "__global__" in unit.text or "<<<" in unit.text
             language = "c++" if is_host_only and not has_kernels else self.language
         arguments += [self.fast_math] if flags.fast_math else []
@@ -141,12 +140,3 @@ def _plain_link(folder: Path, link: Path) -> Path:
         return folder
     link.symlink_to(folder)
     return link
-
-
-def answer(*command: str | Path) -> str | None:
-    """What a quick command prints, or None if it fails or cannot start."""
-    try:
-        done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=30)
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return done.stdout if done.returncode == 0 else None

@@ -6,8 +6,9 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from backends.toolchains.compiler import Compiler, answer
+from backends.toolchains.compiler import Compiler
 from backends.toolchains.places import find_tool
+from backends.toolchains.probing import answer
 from lanewise.chips import Gpu
 from lanewise.errors import Unavailable
 

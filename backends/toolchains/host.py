@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from backends.toolchains.compiler import answer
 from backends.toolchains.places import find_tool
+from backends.toolchains.probing import answer
 from lanewise.errors import Unavailable
 
 # The first to have `__builtin_bit_cast`, and hooks that tell volatile accesses from others.

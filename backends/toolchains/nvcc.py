@@ -7,7 +7,9 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from backends.toolchains.compiler import Compiler, answer
+from backends.toolchains.compiler import Compiler
+from backends.toolchains.places import cuda_homes
+from backends.toolchains.probing import answer
 from lanewise.chips import Gpu
 from lanewise.errors import Unavailable
 
@@ -57,8 +59,6 @@ def _disassembler(nvcc: Path) -> str:
 def _candidates() -> Iterator[Path]:
     if on_path := shutil.which("nvcc"):
         yield Path(on_path)
-    for home in (os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"):
-        if home:
-            yield Path(home, "bin/nvcc")
+    yield from (Path(home, "bin/nvcc") for home in cuda_homes())
     for folder in filter(None, sys.path):
         yield from sorted(Path(folder).glob("nvidia/cu*/bin/nvcc"), reverse=True)

@@ -1,4 +1,4 @@
-"""Where `scripts/setup-tools` puts what it installs, so that any copy of Lanewise finds it."""
+"""Where toolkits lie, and where `scripts/setup-tools` puts what it installs, so that any copy of Lanewise finds it."""
 
 import os
 from pathlib import Path
@@ -8,6 +8,10 @@ SYSTEM_TOOLS = Path("/opt/lanewise")
 
 def user_tools() -> Path:
     return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "lanewise/tools"
+
+
+def cuda_homes() -> list[str]:
+    return [*filter(None, map(os.environ.get, ("CUDA_HOME", "CUDA_PATH"))), "/usr/local/cuda"]
 
 
 def find_tool(relative: str) -> Path | None:

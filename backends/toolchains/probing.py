@@ -1,6 +1,8 @@
-"""Turns the search for a tool into something that `doctor` can show."""
+"""Asks a tool about itself, and turns the search for one into something that `doctor` can show."""
 
+import subprocess
 from collections.abc import Callable
+from pathlib import Path
 from typing import Protocol
 
 from lanewise.errors import Unavailable
@@ -21,3 +23,12 @@ def probe(name: str, purpose: str, find: Callable[[], _Found]) -> Probed:
     except Unavailable as error:
         return Probed(name, purpose, None, str(error))
     return Probed(name, purpose, Tool(str(found.path), found.version))
+
+
+def answer(*command: str | Path) -> str | None:
+    """What a quick command prints, or None if it fails or cannot start."""
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, timeout=30)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout if done.returncode == 0 else None

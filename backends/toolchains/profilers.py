@@ -3,10 +3,12 @@
 import os
 import re
 import shutil
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from backends.toolchains.compiler import answer
+from backends.toolchains.places import cuda_homes
+from backends.toolchains.probing import answer
 from lanewise.errors import Unavailable
 from lanewise.jobs.probe import Tool
 
@@ -33,15 +35,14 @@ class Pass:
 
 
 def find_ncu() -> Tool:
-    homes = [os.environ.get("CUDA_HOME"), os.environ.get("CUDA_PATH"), "/usr/local/cuda"]
-    return _find("ncu", homes, "Install Nsight Compute, from NVIDIA or as conda-forge's nsight-compute.")
+    return _find("ncu", cuda_homes(), "Install Nsight Compute, from NVIDIA or as conda-forge's nsight-compute.")
 
 
 def find_rocprof() -> Tool:
     return _find("rocprofv3", [os.environ.get("ROCM_PATH"), "/opt/rocm"], "Install ROCm's rocprofiler-sdk.")
 
 
-def _find(name: str, homes: list[str | None], remedy: str) -> Tool:
+def _find(name: str, homes: Sequence[str | None], remedy: str) -> Tool:
     folders = [os.environ.get("PATH", os.defpath), *(f"{home}/bin" for home in homes if home)]
     if not (path := shutil.which(name, path=os.pathsep.join(folders))):
         raise Unavailable(f"{name} is not installed. {remedy}")

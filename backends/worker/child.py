@@ -35,7 +35,22 @@ def _run(job: object, context: Context) -> object:
             f"{sys.executable} has no `{error.name}`. Install it there, or name another Python with `python` in "
             "lanewise.toml."
         ) from None
+    except ImportError as error:
+        if not (library := _library_behind(error)):
+            raise
+        raise Unavailable(
+            f"`{library}` cannot be imported by {sys.executable}: {error}. Install releases that suit each other "
+            "there, or name another Python with `python` in lanewise.toml."
+        ) from None
     return handler.run(job, context)
+
+
+def _library_behind(error: ImportError) -> str | None:
+    """The library that failed while we imported it. None if the failing statement is our own."""
+    ours = __package__.partition(".")[0]
+    modules = (frame.f_globals["__name__"] for frame, _ in traceback.walk_tb(error.__traceback__))
+    packages = (module.partition(".")[0] for module in modules)
+    return next((package for package in packages if package not in (ours, "__main__", "importlib")), None)
 
 
 def _answer(work: Callable[[], object], tree: Path) -> Frame:

@@ -19,6 +19,11 @@ class _Process(NamedTuple):
     resident_bytes: int
 
 
+def shell_status(returncode: int) -> int:
+    """A signal is reported as a shell reports it."""
+    return returncode if returncode >= 0 else 128 - returncode
+
+
 def resident_mb(leader: int) -> int:
     """Resident memory, because sanitizers and JAX reserve far more address space than they use."""
     return sum(process.resident_bytes for process in _family(leader)) >> 20

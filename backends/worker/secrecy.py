@@ -8,16 +8,8 @@ _NAMES = (
     *(".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials", ".htpasswd"),
     *("*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.keytab", "*.kdbx", "*.tfstate", "*.tfvars", "kubeconfig"),
     *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*"),
-    *(
-        "secret.*",
-        "secrets.*",
-        "*.secret",
-        "credentials",
-        "*credentials.*",
-        "client_secret*.json",
-        "token",
-        "token.txt",
-    ),
+    *("secret.*", "secrets.*", "*.secret", "credentials", "*credentials.*", "client_secret*.json"),
+    *("token", "token.txt"),
 )
 _FOLDERS = frozenset({".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker", ".secrets"})
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\s|\\n)*[\w+/:-]{8}")

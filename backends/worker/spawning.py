@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import select
 import socket
 import subprocess
@@ -52,6 +53,16 @@ class Child:
     def close(self) -> None:
         for pipe in (self.orders, self.stdout, self.stderr, self.replies):
             pipe.close()
+
+
+def why_too_old(python: str) -> str | None:
+    """An old Python dies on the child's syntax, before the child can say so."""
+    with contextlib.suppress(OSError, subprocess.TimeoutExpired):
+        asked = [os.path.expanduser(python), "--version"]
+        said = subprocess.run(asked, stdin=subprocess.DEVNULL, capture_output=True, timeout=5)
+        if version := re.match(rb"Python (2\.\d+|3\.\d)\b", said.stdout or said.stderr):
+            return f"{python} is Python {version[1].decode()}. Name 3.10 or later with `python` in lanewise.toml."
+    return None
 
 
 class Spawner:

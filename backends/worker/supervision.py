@@ -18,7 +18,7 @@ from backends.worker.device_lock import holding_device
 from backends.worker.frames import BadFrame, Frame, read_frame
 from backends.worker.processes import kill_family, resident_mb
 from backends.worker.scratch import remove_tree, trouble, used_mb
-from backends.worker.spawning import Child, Spawner
+from backends.worker.spawning import Child, Spawner, why_too_old
 from backends.worker.staging import stage
 
 _POLL_SECONDS = 0.2
@@ -96,6 +96,8 @@ class Supervision(threading.Thread):
             child.has_ended(within=5)
             for relay in relays:
                 relay.join(5)
+        if not (self._answer or self._cancelled) and order["python"] and (reason := why_too_old(order["python"])):
+            return Frame("unavailable", body=reason)
         return self._answer or self._stopped(exceeded or "crash", child.process.returncode or 0)
 
     def _watch(self, child: Child) -> str | None:

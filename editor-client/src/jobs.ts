@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import * as vscode from "vscode";
+import { LSPErrorCodes, ResponseError } from "vscode-languageclient/node";
 import { row } from "./rows";
 import { type Argument, isOutcome, type Report } from "./protocol";
 
@@ -58,7 +59,7 @@ export class Jobs implements vscode.TreeDataProvider<Job> {
   async run(job: Job, answer: Promise<Report>): Promise<Report | undefined> {
     this.jobs = [job, ...this.jobs.filter((other, n) => n < MOST_KEPT || other.state === "running")];
     this.changed.fire(undefined);
-    job.report = await answer.catch(() => undefined);
+    job.report = await answer.catch((error: unknown) => (isCancellation(error) ? undefined : { error: String(error) }));
     job.state = job.report === undefined ? "cancelled" : hasFailed(job.report) ? "failed" : "done";
     this.changed.fire(undefined);
     this.finished.fire(job);
@@ -77,6 +78,10 @@ export class Jobs implements vscode.TreeDataProvider<Job> {
       command: { command: "lanewise.editor.showOutput", title: "Show output" },
     });
   }
+}
+
+function isCancellation(error: unknown): boolean {
+  return error instanceof ResponseError && error.code === LSPErrorCodes.RequestCancelled;
 }
 
 function hasFailed(report: Report): boolean {

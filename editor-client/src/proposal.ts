@@ -35,7 +35,7 @@ export class Proposal {
 
   /** False if the user kept what was there. */
   async accept(): Promise<boolean> {
-    const current = await Promise.all(this.files.map(({ uri }) => contentOf(uri)));
+    const current = await Promise.all(this.files.map(({ uri, text }) => contentOf(uri, text)));
     const isSource = (uri: vscode.Uri) => uri.toString() === this.job.source.toString();
     const lost = this.files.filter(
       ({ uri, text }, n) => ![undefined, text, isSource(uri) ? this.job.sourceText : text].includes(current[n]),
@@ -45,13 +45,13 @@ export class Proposal {
     }
     await put(this.files.map(({ uri, text }) => [uri, text]));
     // Saving may have formatted it.
-    this.written = await Promise.all(this.files.map(({ uri }) => contentOf(uri)));
+    this.written = await Promise.all(this.files.map(({ uri, text }) => contentOf(uri, text)));
     [this.replaced, this.state] = [current, "accepted"];
     return true;
   }
 
   async undo(): Promise<void> {
-    const current = await Promise.all(this.files.map(({ uri }) => contentOf(uri)));
+    const current = await Promise.all(this.files.map(({ uri }, n) => contentOf(uri, this.written[n])));
     if (await mayOverwrite(this.files.filter((_, n) => current[n] !== undefined && current[n] !== this.written[n]))) {
       await put(this.files.map(({ uri }, n) => [uri, this.replaced[n]]));
       this.state = "open";
@@ -59,12 +59,22 @@ export class Proposal {
   }
 }
 
-async function contentOf(uri: vscode.Uri): Promise<Content> {
+/** A file that holds what is expected is not opened, since every other language server would then report on it. */
+async function contentOf(uri: vscode.Uri, expected?: string): Promise<Content> {
+  if (expected !== undefined && (await isSavedAs(uri, expected))) {
+    return expected;
+  }
   const exists = await vscode.workspace.fs.stat(uri).then(
     () => true,
     () => false,
   );
   return exists ? (await vscode.workspace.openTextDocument(uri)).getText() : undefined;
+}
+
+async function isSavedAs(uri: vscode.Uri, text: string): Promise<boolean> {
+  const isDirty = vscode.workspace.textDocuments.some((each) => each.isDirty && each.uri.toString() === uri.toString());
+  const saved = await vscode.workspace.fs.readFile(uri).then(undefined, () => undefined);
+  return !isDirty && saved !== undefined && Buffer.from(text).equals(saved);
 }
 
 async function mayOverwrite(files: { uri: vscode.Uri }[]): Promise<boolean> {
@@ -81,6 +91,8 @@ async function put(files: [vscode.Uri, Content][]): Promise<void> {
   for (const [uri, text] of files) {
     if (text === undefined) {
       edit.deleteFile(uri, { ignoreIfNotExists: true });
+    } else if (await isSavedAs(uri, text)) {
+      continue;
     } else if ((await contentOf(uri)) === undefined) {
       edit.createFile(uri, { contents: Buffer.from(text) });
     } else {

@@ -8,7 +8,7 @@ back end.
 from dataclasses import dataclass
 from typing import Literal
 
-KIB = 1024
+from lanewise.sizes import KIB
 
 
 @dataclass(frozen=True)

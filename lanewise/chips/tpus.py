@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-KIB = 1024
-MIB = 1024 * KIB
+from lanewise.sizes import KIB, MIB
 
 # A vector register of 32-bit elements, on every chip here.
 SUBLANES = 8

@@ -57,3 +57,11 @@ class FindToolchains(Job[tuple[Probed, ...]]):
 class FindPythonTools(Job[tuple[Probed, ...]]):
     in_users_python = True
     starts_with_jax = False
+
+
+@dataclass(frozen=True)
+class FindMissingPackages(Job[tuple[str, ...]]):
+    in_users_python = True
+    starts_with_jax = False
+
+    names: tuple[str, ...]

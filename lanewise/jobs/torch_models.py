@@ -7,10 +7,10 @@ from typing import Literal
 
 from lanewise.chips import Tpu
 from lanewise.jobs import Job
+from lanewise.jobs.trials import Shape
 from lanewise.programs import PythonProgram
 from lanewise.spans import Span
 
-Shape = tuple[int, ...]
 Position = tuple[int, int, int, int]
 Kinds = dict[Position, tuple[str, ...]]
 """What each expression of a file was seen to be, such as `tensor`, `parameter`, `module-class` or `def:name`."""
@@ -134,14 +134,3 @@ class CompileNnx(Job[str]):
     program: PythonProgram
     example: Example
     chip: Tpu
-
-
-@dataclass(frozen=True)
-class FindMissingPackages(Job[tuple[str, ...]]):
-    in_users_python = True
-
-    names: tuple[str, ...]
-
-    @property
-    def starts_with_jax(self) -> bool:
-        return False

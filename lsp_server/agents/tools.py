@@ -15,7 +15,7 @@ from workflows import check, explain, port, profile, run, testing, verify, writi
 from workflows.assisting.notes import find_notes
 from workflows.files import Files, absolute
 from workflows.loop import optimizing, tuning
-from workflows.requests import Destination, Options, PortRequest, TaskRequest
+from workflows.requests import Destination, Options, PortRequest, Style, TaskRequest
 from workflows.settings import load_settings
 from workflows.workspace import Workspace
 
@@ -79,9 +79,10 @@ class Tools:
         output: Path | None = None,
         force: bool = False,
         options: Choices = _DEFAULT,
+        style: Style = "nnx",
     ) -> Json:
         """Ports CUDA to HIP, CUDA or PyTorch to JAX or Pallas, or JAX to Pallas, in a new file, and verifies it."""
-        request = PortRequest(absolute(path), to, output and absolute(output), options.as_options())
+        request = PortRequest(absolute(path), to, output and absolute(output), options.as_options(), style=style)
         outcome = await port.port(request, self._workspace(path))
         writing.write(outcome.files, force=force)
         return reports.outcome_json(outcome)

@@ -1,5 +1,6 @@
 """The flags that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -18,3 +19,5 @@ Seed = Annotated[int | None, Option(min=0, max=2**31 - 1, metavar="N", help="Rep
 Rtol = Annotated[float | None, Option(min=0, metavar="X", help="Your own relative tolerance.")]
 Atol = Annotated[float | None, Option(min=0, metavar="X", help="Your own absolute tolerance.")]
 Args = Annotated[list[str] | None, Argument(metavar="[-- ARGS]", help="The program's own arguments.")]
+Folder = Annotated[Path | None, Option("-o", "--output", metavar="DIR", help="Not beside the source.")]
+Force = Annotated[bool, Option("--force", help="Overwrite an earlier result.")]

@@ -17,6 +17,7 @@ from lsp_server.lsp.delivery import deliver
 from lsp_server.lsp.documents import path_of
 from lsp_server.lsp.editor import Editor
 from lsp_server.lsp.options import describe
+from workflows.files import dialect_of
 from workflows.requests import Options
 from workflows.workspace import Workspace
 
@@ -82,6 +83,11 @@ class Call:
 
     async def ask(self, question: str) -> bool:
         return await self.editor.agrees(question, "Yes")
+
+    def options_for(self, path: Path, workspace: Workspace) -> Options:
+        """With no target among the arguments, the editor's choice stands if it can run that file."""
+        given, dialect = self.arguments(Arguments), dialect_of(workspace.files.read(path))
+        return given.options(given.target or workspace.settings.fitting(dialect, self.editor.target).name)
 
     def near(self, uri: str | None) -> Path:
         """Whose settings apply to a command that needs no file."""

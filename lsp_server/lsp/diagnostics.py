@@ -6,12 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 from lanewise.findings import Finding
+from lsp_server.lsp.changes import common_ends
 
 Speed = Literal["edit", "save", "request"]
-
-
-def _lines_in_common(old: list[str], new: list[str]) -> int:
-    return next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
 
 
 class Diagnostics:
@@ -45,8 +42,7 @@ class Diagnostics:
         if not any(self._in(path)):
             return
         old, new = old_text.split("\n"), new_text.split("\n")
-        head = _lines_in_common(old, new)
-        tail = _lines_in_common(old[head:][::-1], new[head:][::-1])
+        head, tail = common_ends(old, new)
         shift = len(new) - len(old)
 
         def followed(finding: Finding) -> Finding | None:

@@ -10,6 +10,7 @@ from porting.from_cuda.interface import Array, Interface
 from porting.from_cuda.launchers import Launcher, example_scalars
 from porting.from_cuda.sizes import Sizes
 from porting.from_cuda.trimming import trimmed
+from porting.harness.calls import in_braces
 from porting.harness.comments import c_type
 from porting.harness.pairing import Side
 
@@ -105,7 +106,7 @@ def _call(launcher: Launcher, draw: Draw) -> str:
     )
     types = f"<{', '.join('float' for _ in function.template_parameters)}>" if function.template_parameters else ""
     lines += [f"{function.qualified_name}{types}({', '.join(arguments)});", *after]
-    return "  {\n" + "".join(f"    {line}\n" for line in lines) + "  }\n"
+    return in_braces(lines)
 
 
 def _range(array: Array, draw: Draw) -> tuple[float, float]:

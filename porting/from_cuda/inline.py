@@ -3,6 +3,7 @@
 import ast
 import re
 
+from analyzers.python.outline import valid_tree
 from lanewise.errors import CannotRun
 from lanewise.sources import Source
 
@@ -11,13 +12,9 @@ _DEVICE_CODE = re.compile(r"\b__(?:global|device)__\b|<<<")
 
 def inline_cuda(source: Source) -> Source:
     """A file in which each line of it has the number that it has in the Python."""
-    try:
-        tree = ast.parse(source.text)
-    except SyntaxError as error:
-        raise CannotRun(f"{source.path}:{error.lineno}: this is not valid Python: {error.msg}.") from None
     strings = [
         (node.lineno, node.value)
-        for node in ast.walk(tree)
+        for node in ast.walk(valid_tree(source))
         if isinstance(node, ast.Constant) and isinstance(node.value, str) and _DEVICE_CODE.search(node.value)
     ]
     if not strings:

@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from analyzers.cuda import syntax
 from analyzers.cuda.evaluation import Evaluator
 from analyzers.cuda.names import Declaration
 from analyzers.cuda.unit import Function, Unit
@@ -129,9 +128,8 @@ def _chosen(unit: Unit, path: Path, entry: str | None) -> tuple[list[Function], 
 
 
 def _parameters(unit: Unit, function: Function, lanes: int) -> tuple[Parameter, ...] | None:
-    is_member = any(each.type == "field_declaration_list" for each in syntax.ancestors(function.node))
     if (
-        is_member
+        function.is_in_class
         or function.name == "main"
         or any(each.kind != "type_parameter" for each in function.template_parameters)
     ):

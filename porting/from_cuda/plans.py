@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from lanewise.sizes import round_up
 from porting.from_cuda.launchers import Launcher
 from porting.from_cuda.refusal import CannotLift, Unsupported
 from porting.from_cuda.running.host import Condition, Host
@@ -37,7 +38,7 @@ class Domain:
 
     def nearest(self, name: str, wanted: int) -> int:
         multiple = self.multiples.get(name, 1)
-        size = 1 << (wanted - 1).bit_length() if name in self.powers else -(-wanted // multiple) * multiple
+        size = 1 << (wanted - 1).bit_length() if name in self.powers else round_up(wanted, multiple)
         return self.fixed.get(name, min(size, self.limits.get(name, size)))
 
 

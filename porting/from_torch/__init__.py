@@ -4,6 +4,7 @@ import ast
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from analyzers.python.statements import bound_names, imported_module, is_main_guard, read_names
 from lanewise.findings import Finding
 from lanewise.jobs.torch_models import Baseline
 from lanewise.programs import Module
@@ -12,7 +13,6 @@ from lanewise.spans import Span
 from porting.from_torch import assembly, expressions, library, maxtext, statements
 from porting.from_torch.draft import LOADER, Draft, Project
 from porting.from_torch.facts import Facts, Function
-from porting.pallas.printing.original import bound_names
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,10 @@ def port(
     The library goes in `shared`, or else in the one file.
     """
     facts_of_files = [Facts(file.source, baseline.kinds.get(file.source.path, {})) for file in files]
+    _share_imports(facts_of_files, files)
     decoder = maxtext.read_decoder(facts_of_files, baseline) if as_maxtext else None
     project = Project(facts_of_files, frozenset(example_makers), decoder=decoder)
-    left_out = [[node for node in facts.tree.body if _is_script(node)] for facts in project.files]
+    left_out = [[node for node in facts.tree.body if is_main_guard(node)] for facts in project.files]
     if only:
         left_out[0] += _unneeded(project.files[0].tree, {only, *example_makers})
     known = -1
@@ -73,9 +74,22 @@ def port(
             Span(file.source.path, node.lineno)
             for file, nodes in zip(files, left_out, strict=True)
             for node in nodes
-            if _is_script(node)
+            if is_main_guard(node)
         ),
     )
+
+
+def _share_imports(facts_of_files: list[Facts], files: Sequence[File]) -> None:
+    """A file may get its `nn` from another of the user's, as with `from .parts import *`."""
+    by_name = {file.module.name: facts for file, facts in zip(files, facts_of_files, strict=True)}
+    links = [
+        (facts, by_name[origin], {alias.name: alias.asname or alias.name for alias in node.names})
+        for file, facts in zip(files, facts_of_files, strict=True)
+        for node in facts.tree.body
+        if isinstance(node, ast.ImportFrom) and (origin := imported_module(node, file.module)) in by_name
+    ]
+    while sum(facts.inherit(other, names) for facts, other, names in links):
+        pass
 
 
 def _translate(node: ast.AST, draft: Draft) -> str | None:
@@ -84,15 +98,11 @@ def _translate(node: ast.AST, draft: Draft) -> str | None:
     return expressions.expression(node, draft) if isinstance(node, ast.expr) else None
 
 
-def _is_script(node: ast.stmt) -> bool:
-    return isinstance(node, ast.If) and "__main__" in ast.unparse(node.test)
-
-
 def _unneeded(tree: ast.Module, wanted: set[str]) -> list[ast.stmt]:
     others = [node for node in tree.body if isinstance(node, Function | ast.ClassDef)]
-    kept = [node for node in tree.body if node not in others and not _is_script(node)]
+    kept = [node for node in tree.body if node not in others and not is_main_guard(node)]
     while True:
-        wanted = wanted | {each.id for node in kept for each in ast.walk(node) if isinstance(each, ast.Name)}
+        wanted = wanted.union(*map(read_names, kept))
         if not (more := [node for node in others if bound_names(node) & wanted and node not in kept]):
             return [node for node in others if node not in kept]
         kept += more

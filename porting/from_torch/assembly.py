@@ -5,20 +5,24 @@ import re
 import sys
 from collections.abc import Collection, Iterator, Mapping
 
+from analyzers.python.statements import (
+    read_names,
+)
+from analyzers.splices import Splice, apply_splices
 from porting.from_torch import library
 from porting.from_torch.draft import DROPPED, Draft
 from porting.from_torch.facts import Function, local_names
-from porting.from_torch.text import Edit, Text
-from porting.pallas.printing.formatting import WIDTH, formatted
+from porting.from_torch.text import Text
+from porting.python.formatting import WIDTH, formatted
 
 _HEADING = "# PyTorch's layers and functions in JAX, with PyTorch's arguments, defaults and weight layouts."
 
 
 def users_code(draft: Draft, left_out: Collection[ast.stmt], replaced: Mapping[ast.AST, str]) -> str:
     text, tree = draft.text, draft.facts.tree
-    edits = [Edit(text.start(node), text.end(node), code) for node, code in replaced.items()]
-    edits += [Edit(text.start(node), text.end(node), DROPPED) for node in left_out]
-    code = _without_dropped(text.edited(0, len(text.text), edits + draft.part_edits(tree, edits)))
+    edits = [Splice(text.start(node), text.end(node), code) for node, code in replaced.items()]
+    edits += [Splice(text.start(node), text.end(node), DROPPED) for node in left_out]
+    code = _without_dropped(apply_splices(text.text, edits + draft.part_edits(tree, edits)))
     return _wrapped(code, set(text.text.split("\n")))
 
 
@@ -55,11 +59,11 @@ def _wrapped(code: str, own_lines: Collection[str]) -> str:
             line = lines[node.lineno - 1]
             if len(line) > WIDTH and line not in own_lines and line.strip() == text.of(node):
                 edits.append(
-                    Edit(
+                    Splice(
                         text.start(node), text.end(node), "\n".join(formatted(line.strip(), text.margin(node))).lstrip()
                     )
                 )
-    return text.edited(0, len(code), edits)
+    return apply_splices(code, edits)
 
 
 def library_code(names: Collection[str], renames: Mapping[str, str]) -> tuple[str, set[str]]:
@@ -107,13 +111,11 @@ def with_library(code: str, ours: str) -> str:
     functions = {node.name: node for node in tree.body if isinstance(node, Function | ast.ClassDef)}
     for number, node in enumerate(tree.body):
         parts = list(_run_on_import(node))
-        reached = {each.id for part in parts for each in ast.walk(part) if isinstance(each, ast.Name)}
-        called = [
-            name for name in reached if any(isinstance(each, ast.Call) for part in parts for each in ast.walk(part))
-        ]
+        reached = set().union(*map(read_names, parts))
+        has_call = any(isinstance(each, ast.Call) for part in parts for each in ast.walk(part))
+        called = list(reached) if has_call else []
         for name in called:
-            inner = (each.id for each in ast.walk(functions.get(name, ast.Pass())) if isinstance(each, ast.Name))
-            called += set(inner).difference(called)
+            called += read_names(functions.get(name, ast.Pass())).difference(called)
         if defined & reached.union(called):
             end = text.text.index("\n", text.end(tree.body[number - 1]))
             return f"{code[:end]}\n\n\n{ours}\n\n\n{code[end:].lstrip()}"

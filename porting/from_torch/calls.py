@@ -4,12 +4,13 @@ import ast
 import copy
 from collections.abc import Sequence
 
+from analyzers.python.nodes import last_name
+from analyzers.splices import Splice
 from porting.from_torch import library, maxtext, selections
 from porting.from_torch.draft import Draft
-from porting.from_torch.facts import is_layer_name, last_name
-from porting.from_torch.operators import IN_LIBRARY
+from porting.from_torch.facts import is_layer_name
+from porting.from_torch.operators import IN_LIBRARY, NAMES
 from porting.from_torch.rows import IGNORED_KEYWORDS, Bound, Row, bind, rows
-from porting.from_torch.text import Edit
 
 # Where the run never reached, a method with one of these names may as well be that of a builtin.
 _BUILTIN_METHODS = frozenset(name for kind in (str, list, dict, set) for name in dir(kind))
@@ -41,9 +42,24 @@ def call(node: ast.Call, draft: Draft) -> str | None:
                 )
         case ast.Name(id="hasattr") if node.args and facts.torch_name(node.args[0]) is not None:
             return str(facts.is_a(node, "true"))  # It asks about the version of PyTorch.
+        case ast.Name(id="getattr") if len(node.args) == 2 and facts.torch_name(node.args[0]) is not None:
+            return _chosen_by_name(node, draft)
         case ast.Name(id="len") if node.args and facts.is_a(node.args[0], "parameter"):
             return f"{draft.reference(node.args[0])}.shape[0]"
     return with_arguments(node, draft, None, [f"rngs={draft.rngs(node)}"]) if _wants_rngs(callee, draft) else None
+
+
+def _chosen_by_name(node: ast.Call, draft: Draft) -> str | None:
+    """`getattr(nn, name)` becomes a dict of the names that the example gave, and those that its function spells."""
+    (module, key), facts = node.args, draft.facts
+    spelled = (each.value for each in ast.walk(facts.scope(node)) if isinstance(each, ast.Constant))
+    seen = (kind.removeprefix("word:") for kind in facts.kinds(key) if kind.startswith("word:"))
+    choices = []
+    for word in sorted({*seen, *(each for each in spelled if isinstance(each, str) and each.isidentifier())}):
+        name = facts.torch_name(ast.Attribute(module, word)) or ""
+        code = draft.written(NAMES[name], node) if name in NAMES else function_value(name, node, draft)
+        choices += [f'"{word}": {code}'] if code else []
+    return f"{{{', '.join(choices)}}}[{draft.code(key)}]" if choices else None
 
 
 def without_underscore(name: str) -> str:
@@ -207,7 +223,7 @@ def _into_library(ours: ast.Call, node: ast.Call, args: list[ast.expr], draft: D
 def with_arguments(node: ast.Call, draft: Draft, callee: str | None, added: list[str], *, prunes: bool = False) -> str:
     """The call as it is laid out, with more arguments. `prunes` drops those that only PyTorch has a use for."""
     text = draft.text
-    edits = [Edit(text.start(node), text.end(node.func), callee)] if callee else []
+    edits = [Splice(text.start(node), text.end(node.func), callee)] if callee else []
     given: list[ast.AST] = sorted([*node.args, *node.keywords], key=text.start)
     dropped = [each for each in node.keywords if prunes and each.arg in IGNORED_KEYWORDS]
     kept = [each for each in given if each not in dropped]
@@ -217,8 +233,8 @@ def with_arguments(node: ast.Call, draft: Draft, callee: str | None, added: list
         return f"{callee or draft.operand(node.func)}({', '.join([*map(draft.code, kept), *added])})"
     for keyword in dropped:
         before = text.past_brackets(text.end(given[given.index(keyword) - 1]), text.start(keyword))
-        edits.append(Edit(before, text.end(keyword), ""))
+        edits.append(Splice(before, text.end(keyword), ""))
     end = text.past_brackets(text.end(given[-1]), text.end(node) - 1)
     line = text.text[text.text.rfind("\n", 0, text.start(given[-1])) + 1 : text.start(given[-1])]
     separator = f",\n{line}" if line.isspace() else ", "
-    return draft.spliced(node, [*edits, Edit(end, end, "".join(separator + each for each in added))])
+    return draft.spliced(node, [*edits, Splice(end, end, "".join(separator + each for each in added))])

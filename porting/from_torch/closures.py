@@ -6,9 +6,12 @@ then be constants.
 
 import ast
 
+from analyzers.python.statements import (
+    read_names,
+)
+from analyzers.splices import Splice
 from porting.from_torch.draft import Draft
 from porting.from_torch.facts import local_names
-from porting.from_torch.text import Edit
 
 
 def as_method(node: ast.stmt, draft: Draft) -> list[str] | None:
@@ -24,8 +27,7 @@ def as_method(node: ast.stmt, draft: Draft) -> list[str] | None:
                 if isinstance(each, ast.Assign) and isinstance(each.value, ast.Attribute)
                 if ast.unparse(each.value).startswith("self.")
             }
-            read = {each.id for each in ast.walk(closure.body) if isinstance(each, ast.Name)}
-            taken = read & local_names(constructor) - local_names(closure)
+            taken = read_names(closure.body) & local_names(constructor) - local_names(closure)
             if taken and taken <= {"self", *aliases}:
                 head = f"def {name}({', '.join(filter(None, ['self', ast.unparse(closure.args)]))}):"
                 return [
@@ -36,8 +38,8 @@ def as_method(node: ast.stmt, draft: Draft) -> list[str] | None:
     return None
 
 
-def methods_after(constructor: ast.FunctionDef | ast.AsyncFunctionDef, draft: Draft) -> list[Edit]:
+def methods_after(constructor: ast.FunctionDef | ast.AsyncFunctionDef, draft: Draft) -> list[Splice]:
     text = draft.text
     outer, inner, end = text.margin(constructor), text.margin(constructor.body[0]), text.end(constructor)
     methods = filter(None, (as_method(each, draft) for each in constructor.body))
-    return [Edit(end, end, f"\n\n{outer}" + f"\n{inner}".join(lines)) for lines in methods]
+    return [Splice(end, end, f"\n\n{outer}" + f"\n{inner}".join(lines)) for lines in methods]

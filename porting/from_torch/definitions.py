@@ -2,10 +2,11 @@
 
 import ast
 
+from analyzers.python.nodes import last_name
+from analyzers.splices import Splice
 from porting.from_torch import closures
 from porting.from_torch.draft import DROPPED, Draft
-from porting.from_torch.facts import Function, last_name
-from porting.from_torch.text import Edit
+from porting.from_torch.facts import Function
 
 WITHOUT_GRADIENTS = ("no_grad", "inference_mode")
 _DROPPED_DECORATORS = (*WITHOUT_GRADIENTS, "compile", "jit.script", "jit.export", "jit.ignore", "jit.unused")
@@ -20,14 +21,14 @@ def function(node: Function, draft: Draft) -> str:
     text, project, owner = draft.text, draft.project, draft.facts.parents[node]
     is_of_module = isinstance(owner, ast.ClassDef) and owner.name in project.module_classes
     edits = [
-        Edit(text.text.rindex("@", 0, text.start(decorator)), text.end(decorator), DROPPED)
+        Splice(text.text.rindex("@", 0, text.start(decorator)), text.end(decorator), DROPPED)
         for decorator in node.decorator_list
         if called_name(decorator, draft) in _DROPPED_DECORATORS
     ]
     keyword = text.text.index("def ", text.end(node.decorator_list[-1]) if node.decorator_list else text.start(node))
     if is_of_module and node.name == "forward":
         start = text.text.index("forward", keyword)
-        edits.append(Edit(start, start + len("forward"), "__call__"))
+        edits.append(Splice(start, start + len("forward"), "__call__"))
     name = owner.name if isinstance(owner, ast.ClassDef) and node.name == "__init__" else node.name
     if name in project.takes_rngs or name in project.module_classes:
         edits.append(_with_rngs(node, text.text.index("(", keyword) + 1, draft))
@@ -57,7 +58,7 @@ def class_definition(node: ast.ClassDef, draft: Draft) -> str | None:
     step = margin.removeprefix(draft.text.margin(node))
     lines = [margin + head, *(margin + step + line for line in body)]
     start = _above_comments(draft.text.start(first), draft)
-    return draft.spliced(node, [Edit(start, start, "\n".join(lines) + "\n\n")])
+    return draft.spliced(node, [Splice(start, start, "\n".join(lines) + "\n\n")])
 
 
 def _own_state(owner: ast.ClassDef, self_name: str, draft: Draft) -> list[str]:
@@ -75,25 +76,25 @@ def _above_comments(offset: int, draft: Draft) -> int:
     return sum(len(line) + 1 for line in lines)
 
 
-def _first_statements(node: Function, lines: list[str], draft: Draft) -> list[Edit]:
+def _first_statements(node: Function, lines: list[str], draft: Draft) -> list[Splice]:
     first = node.body[min(ast.get_docstring(node) is not None, len(node.body) - 1)]
     if first.lineno == node.lineno:
-        return [Edit(draft.text.start(first), draft.text.start(first), f"{line}; ") for line in lines]
+        return [Splice(draft.text.start(first), draft.text.start(first), f"{line}; ") for line in lines]
     start = _above_comments(draft.text.start(first), draft)
-    return [Edit(start, start, "".join(f"{draft.text.margin(first)}{line}\n" for line in lines))]
+    return [Splice(start, start, "".join(f"{draft.text.margin(first)}{line}\n" for line in lines))]
 
 
-def _with_rngs(node: Function, opening: int, draft: Draft) -> Edit:
+def _with_rngs(node: Function, opening: int, draft: Draft) -> Splice:
     args, text = node.args, draft.text
     has_star = args.vararg or args.kwonlyargs
     added = [*([] if has_star else ["*"]), f"rngs: {draft.name('nnx')}.Rngs"]
     if args.kwarg:
         start = text.text.rindex("**", 0, text.start(args.kwarg))
-        return Edit(start, start, "".join(f"{each}, " for each in added))
+        return Splice(start, start, "".join(f"{each}, " for each in added))
     parameters = [each for each in ast.walk(args) if isinstance(each, ast.arg)]
     if not parameters:
-        return Edit(opening, opening, ", ".join(added))
+        return Splice(opening, opening, ", ".join(added))
     end = max(map(text.end, [*parameters, *args.defaults, *filter(None, args.kw_defaults)]))
     last = max(map(text.start, parameters))
     line = text.text[text.text.rfind("\n", 0, last) + 1 : last]
-    return Edit(end, end, "".join((f",\n{line}" if line.isspace() else ", ") + each for each in added))
+    return Splice(end, end, "".join((f",\n{line}" if line.isspace() else ", ") + each for each in added))

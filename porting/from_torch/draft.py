@@ -4,20 +4,23 @@ import ast
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from analyzers.python.nodes import last_name
 from analyzers.rules.reported.pytorch import NO_JAX_FORM
 from analyzers.rules.rule import Rule
+from analyzers.splices import Splice, apply_splices
 from lanewise.findings import Finding
 from lanewise.spans import Span
 from porting.from_torch import library, maxtext
-from porting.from_torch.facts import Facts, Function, last_name, local_names, module_classes
+from porting.from_torch.facts import Facts, Function, classes_of, local_names, module_classes
 from porting.from_torch.rows import fill
-from porting.from_torch.text import Edit, fitted, placed_children
+from porting.from_torch.text import fitted, placed_children
 
 LOADER = "load_torch_state"
 DROPPED = "\0"
 """Stands for a statement that the port leaves out, until its line is removed."""
 
 _STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
+_BUFFERING = ("nn.Buffer", "register_buffer")
 
 
 @dataclass
@@ -38,13 +41,24 @@ class Project:
     def __post_init__(self) -> None:
         self.module_classes = module_classes(self.files)
         self.parameters = {name for each in self.files for name in each.assigned_attributes("nn.Parameter")}
-        registered = (name for each in self.files for name in each.assigned_attributes("nn.Buffer", "register_buffer"))
-        self.buffers = {*_STATISTICS, *registered}
+        self._buffers = {*_STATISTICS, *(name for each in self.files for name in each.assigned_attributes(*_BUFFERING))}
+        self._classes = classes_of(self.files)
         taken = set().union(*(local_names(each.tree) | _imported_from_elsewhere(each) for each in self.files))
         self.renames = {
             name: f"_{name}" if f"_{name}" not in taken else f"_{name}_in_jax"
             for name in taken & (library.definitions().keys() | library.IMPORTS.keys())
         } | {maxtext.LOADER: LOADER}
+
+    def is_buffer(self, node: ast.Attribute, facts: Facts) -> bool:
+        """One class may call a buffer what another calls a plain tensor, so on `self` only its own family counts."""
+        owner = facts.class_around(node)
+        if node.attr not in self._buffers or node.attr in _STATISTICS or not owner or last_name(node.value) != "self":
+            return node.attr in self._buffers
+        family = [owner]
+        for member in family:
+            family += (each for _, each in self._classes if each not in family and _are_related(each, member))
+        members = ((home, each) for home, each in self._classes if each in family)
+        return any(node.attr in home.assigned_attributes(*_BUFFERING, within=each) for home, each in members)
 
     def only_builds(self, method: Function) -> bool:
         """Whether constructors call the method, and nothing else mentions it."""
@@ -59,6 +73,10 @@ class Project:
             and any(function.name == "__init__" for function in facts.functions_around(node))
             for facts, node in mentions
         )
+
+
+def _are_related(first: ast.ClassDef, second: ast.ClassDef) -> bool:
+    return first.name in map(last_name, second.bases) or second.name in map(last_name, first.bases)
 
 
 def _imported_from_elsewhere(facts: Facts) -> set[str]:
@@ -92,12 +110,14 @@ class Draft:
         """Ready to be followed by a dot or an index."""
         return fitted(self.code(node), node, ast.Starred(node))  # type: ignore[arg-type]
 
-    def spliced(self, node: ast.AST, edits: Iterable[Edit] = ()) -> str:
+    def spliced(self, node: ast.AST, edits: Iterable[Splice] = ()) -> str:
         """Its own text around its translated parts. A part that one of `edits` covers is not translated."""
         edits = list(edits)
-        return self.text.edited(self.text.start(node), self.text.end(node), edits + self.part_edits(node, edits))
+        return apply_splices(
+            self.text.text, edits + self.part_edits(node, edits), self.text.start(node), self.text.end(node)
+        )
 
-    def part_edits(self, node: ast.AST, others: Sequence[Edit] = ()) -> list[Edit]:
+    def part_edits(self, node: ast.AST, others: Sequence[Splice] = ()) -> list[Splice]:
         edits = []
         for child in placed_children(node):
             start, end = self.text.start(child), self.text.end(child)
@@ -105,7 +125,9 @@ class Draft:
                 continue
             if (code := self.code(child)) != self.text.of(child):
                 is_bracketed = self.text.text[start - 1 : start] + self.text.text[end : end + 1] == "()"
-                edits.append(Edit(start, end, code if is_bracketed else fitted(code, child, self.facts.parents[child])))
+                edits.append(
+                    Splice(start, end, code if is_bracketed else fitted(code, child, self.facts.parents[child]))
+                )
         return edits
 
     def name(self, name: str) -> str:
@@ -151,8 +173,8 @@ class Draft:
         kinds = self.facts.kinds(node)
         match node:
             case ast.Attribute(value=owner, attr=name) if "tensor" in kinds or not kinds:
-                names = self.project.buffers if kinds else self.project.buffers | self.project.parameters
-                return "parameter" in kinds or (name in names and self.facts.is_a(owner, "module"))
+                is_known = self.project.is_buffer(node, self.facts) or (not kinds and name in self.project.parameters)
+                return "parameter" in kinds or (is_known and self.facts.is_a(owner, "module"))
             case ast.Name() | ast.Subscript():
                 return "parameter" in kinds
         return False

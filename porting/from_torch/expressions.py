@@ -2,11 +2,12 @@
 
 import ast
 
+from analyzers.python.nodes import last_name
+from analyzers.splices import Splice
 from porting.from_torch import calls, selections
 from porting.from_torch.draft import Draft
-from porting.from_torch.facts import last_name
 from porting.from_torch.operators import NAMES
-from porting.from_torch.text import Edit, placed_children
+from porting.from_torch.text import placed_children
 
 _TENSOR_ATTRIBUTES = {
     "data": "lax.stop_gradient(x)",
@@ -108,7 +109,7 @@ def _values_only(node: ast.Attribute | ast.Subscript, draft: Draft) -> str | Non
 def _subscript(node: ast.Subscript, draft: Draft) -> str | None:
     if not draft.facts.is_a(node.value, "tensor"):
         return None
-    index = Edit(draft.text.start(node.slice), draft.text.end(node.slice), selections.index_code(node, draft))
+    index = Splice(draft.text.start(node.slice), draft.text.end(node.slice), selections.index_code(node, draft))
     return draft.spliced(node, [index])
 
 

@@ -5,6 +5,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
+from analyzers.python.nodes import last_name
+from analyzers.python.statements import (
+    bound_names,
+    imported_names,
+)
 from lanewise.jobs.torch_models import Kinds, position_of
 from lanewise.sources import Source
 from porting.from_torch.text import Text
@@ -13,6 +18,7 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 _TENSOR = frozenset({"tensor"})
 _GIVE_NO_TENSOR = frozenset({"size", "dim", "ndimension", "numel", "item", "tolist", "numpy", "device", "is_tensor"})
+_NOT_OF_TENSORS = frozenset({*dir(str), *dir(dict), *dir(list)} - {"split", "sort", "values", *dir(object)})
 _LITERALS: dict[type, set[str]] = {
     bool: {"bool"}, int: {"int", "number"}, float: {"number"}, str: {"str"}, type(None): {"none"},
 }  # fmt: skip
@@ -26,7 +32,20 @@ class Facts:
         self.parents = {child: node for node in ast.walk(self.tree) for child in ast.iter_child_nodes(node)}
         expressions = (node for node in ast.walk(self.tree) if isinstance(node, ast.expr))
         self._seen = {node: frozenset(kinds[at]) for node in expressions if (at := position_of(node)) in kinds}
-        self._imported = dict(_imported_names(self.tree))
+        self._imported = dict(imported_names(self.tree))
+
+    def inherit(self, other: "Facts", names: Mapping[str, str]) -> bool:
+        """Takes over the imports of PyTorch that this file imports from `other`. Says whether any was new."""
+        theirs = {name: full for name, full in other._imported.items() if full.partition(".")[0] == "torch"}
+        taken = {name: full for name, full in theirs.items() if name not in self._bound} if "*" in names else {}
+        taken |= {alias: theirs[name] for name, alias in names.items() if name in theirs}
+        is_new = not taken.items() <= self._imported.items()
+        self._imported |= taken
+        return is_new
+
+    @cached_property
+    def _bound(self) -> set[str]:
+        return {name for node in self.tree.body for name in bound_names(node)} - {"*"}
 
     def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
         while node in self.parents:
@@ -73,6 +92,8 @@ class Facts:
 
     def _guess(self, node: ast.AST) -> frozenset[str]:
         match node:
+            case ast.Name() if getattr(self.parents.get(node), "attr", None) in _NOT_OF_TENSORS:
+                return frozenset({"other"})
             case ast.Constant(value=True):
                 return frozenset({"bool", "true"})
             case ast.Constant(value=value):
@@ -112,22 +133,20 @@ class Facts:
                     found[key] = found.get(key, frozenset()) | kinds
         return found
 
-    def assigned_attributes(self, *makers: str) -> Iterator[str]:
+    def assigned_attributes(self, *makers: str, within: ast.AST | None = None) -> Iterator[str]:
         """The names of the attributes that are given the result of one of these PyTorch calls."""
-        for node in ast.walk(self.tree):
+        for node in ast.walk(within or self.tree):
             match node:
-                case ast.Assign(targets=[ast.Attribute(attr=name)], value=ast.Call(func=callee)):
-                    yield from [name] if self.torch_name(callee) in makers else []
+                case ast.Assign(targets=[ast.Attribute(attr=name)], value=value):
+                    choices = [value.body, value.orelse] if isinstance(value, ast.IfExp) else [value]
+                    callees = (each.func for each in choices if isinstance(each, ast.Call))
+                    yield from [name] if any(self.torch_name(each) in makers for each in callees) else []
                 case ast.Call(func=ast.Attribute(attr=method), args=[ast.Constant(value=str(name)), *_]):
                     yield from [name] if method in makers else []
 
 
 def is_layer_name(torch_name: str) -> bool:
     return bool(re.fullmatch(r"nn\.[A-Z]\w*", torch_name)) and torch_name not in ("nn.Parameter", "nn.Buffer")
-
-
-def last_name(node: ast.AST) -> str:
-    return getattr(node, "attr", None) or getattr(node, "id", "")
 
 
 def local_names(scope: ast.AST) -> set[str]:
@@ -142,25 +161,18 @@ def local_names(scope: ast.AST) -> set[str]:
     return names
 
 
+def classes_of(files: Sequence[Facts]) -> list[tuple[Facts, ast.ClassDef]]:
+    return [(facts, node) for facts in files for node in ast.walk(facts.tree) if isinstance(node, ast.ClassDef)]
+
+
 def module_classes(files: Sequence[Facts]) -> set[str]:
     """The names of the user's classes that derive from `nn.Module`."""
-    classes = [(facts, node) for facts in files for node in ast.walk(facts.tree) if isinstance(node, ast.ClassDef)]
     found: set[str] = set()
     while more := {
         node.name
-        for facts, node in classes
+        for facts, node in classes_of(files)
         for base in node.bases
         if node.name not in found and (is_layer_name(facts.torch_name(base) or "") or last_name(base) in found)
     }:
         found |= more
     return found
-
-
-def _imported_names(tree: ast.Module) -> Iterator[tuple[str, str]]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            for alias in node.names:
-                root = alias.name.partition(".")[0]
-                yield (alias.asname, alias.name) if alias.asname else (root, root)
-        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield from ((alias.asname or alias.name, f"{node.module}.{alias.name}") for alias in node.names)

@@ -8,9 +8,11 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from analyzers.python.nodes import last_name
 from lanewise.errors import CannotRun
-from lanewise.jobs.torch_models import Baseline, Shape
-from porting.from_torch.facts import Facts, last_name
+from lanewise.jobs.torch_models import Baseline
+from lanewise.jobs.trials import Shape
+from porting.from_torch.facts import Facts, classes_of
 
 LAYERS = {"nn.Linear": "Projection()", "nn.Embedding": "TokenEmbedder()", "nn.RMSNorm": "DecoderNorm()"}
 LOADER = "load_maxtext_state"
@@ -66,8 +68,7 @@ def read_decoder(files: Sequence[Facts], baseline: Baseline) -> Decoder:
 
 
 def _work_of(kind: str, files: Sequence[Facts]) -> str:
-    classes = (node for facts in files for node in ast.walk(facts.tree) if isinstance(node, ast.ClassDef))
-    inside = [each for node in classes if node.name == kind for each in ast.walk(node)]
+    inside = [each for _, node in classes_of(files) if node.name == kind for each in ast.walk(node)]
     called = {last_name(each.func) for each in inside if isinstance(each, ast.Call)}
     multiplies = called & {"matmul", "bmm", "einsum"} or any(isinstance(each, ast.MatMult) for each in inside)
     if "scaled_dot_product_attention" in called or (multiplies and "softmax" in called and "topk" not in called):

@@ -320,7 +320,7 @@ _KEPT_FUNCTIONS = (
     "binary_cross_entropy binary_cross_entropy_with_logits triplet_margin_loss margin_ranking_loss soft_margin_loss "
     "hinge_embedding_loss cosine_embedding_loss sort topk flatten unflatten squeeze expand split chunk narrow pad "
     "gather scatter scatter_add index_select masked_fill copy view_as_complex view_as_real diag_embed var_mean "
-    "softplus threshold hardshrink softshrink tanhshrink clamp lerp"
+    "softplus threshold hardshrink softshrink tanhshrink clamp lerp multi_head_attention_forward"
 )
 _INITIALIZERS = (
     "uniform normal trunc_normal xavier_uniform xavier_normal kaiming_uniform kaiming_normal orthogonal calculate_gain"

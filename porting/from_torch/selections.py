@@ -6,9 +6,9 @@ computed for those is dropped by the write.
 
 import ast
 
+from analyzers.python.nodes import last_name
 from analyzers.rules.reported.pytorch import PADDED_SELECTION
 from porting.from_torch.draft import Draft
-from porting.from_torch.facts import last_name
 
 _SCATTERS = ("index_add", "index_add_", "index_copy", "index_copy_")
 

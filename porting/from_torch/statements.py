@@ -1,13 +1,15 @@
 """Translates statements."""
 
 import ast
+import copy
 import re
 
+from analyzers.python.nodes import last_name
+from analyzers.splices import Splice
 from porting.from_torch import closures, definitions, selections, updates
 from porting.from_torch.draft import DROPPED, Draft
-from porting.from_torch.facts import Function, last_name
+from porting.from_torch.facts import Function
 from porting.from_torch.operators import SETTINGS
-from porting.from_torch.text import Edit
 
 _TRANSPARENT_CONTEXTS = (
     *definitions.WITHOUT_GRADIENTS, "profiler.record_function", "nn.attention.sdpa_kernel", "backends.cuda.sdp_kernel",
@@ -21,7 +23,7 @@ def statement(node: ast.stmt, draft: Draft) -> str | None:
         case ast.ClassDef():
             return definitions.class_definition(node, draft)
         case ast.Import() | ast.ImportFrom():
-            return _import(node)
+            return _import(node, draft)
         case ast.Expr(value=ast.Call() as call):
             return _call(node, call, draft)
         case ast.Assign(targets=[target]) if (draft.facts.torch_name(target) or "").startswith(SETTINGS):
@@ -41,11 +43,15 @@ def statement(node: ast.stmt, draft: Draft) -> str | None:
     return None
 
 
-def _import(node: ast.Import | ast.ImportFrom) -> str | None:
-    if isinstance(node, ast.ImportFrom):
-        return DROPPED if not node.level and _is_torch(node.module or "") else None
-    kept = [alias for alias in node.names if not _is_torch(alias.name)]
-    return None if kept == node.names else ast.unparse(ast.Import(kept)) if kept else DROPPED
+def _import(node: ast.Import | ast.ImportFrom, draft: Draft) -> str | None:
+    rest = copy.copy(node)
+    if isinstance(node, ast.Import):
+        rest.names = [alias for alias in node.names if not _is_torch(alias.name)]
+    elif not node.level and _is_torch(node.module or ""):
+        rest.names = []
+    else:
+        rest.names = [each for each in node.names if draft.facts.torch_name(ast.Name(each.asname or each.name)) is None]
+    return None if rest.names == node.names else ast.unparse(rest) if rest.names else DROPPED
 
 
 def _is_torch(module: str) -> bool:
@@ -76,7 +82,7 @@ def _unwrapped(node: ast.With | ast.If, draft: Draft) -> str:
     """Its body alone."""
     text, first = draft.text, node.body[0]
     head_end = text.end(node.test if isinstance(node, ast.If) else node.items[-1].context_expr)
-    code = draft.spliced(node, [Edit(text.start(node), text.text.index(":", head_end) + 1, "")])
+    code = draft.spliced(node, [Splice(text.start(node), text.text.index(":", head_end) + 1, "")])
     return code.replace(f"\n{text.margin(first)}", f"\n{text.margin(node)}").lstrip()
 
 
@@ -107,7 +113,7 @@ def _with_value(node: ast.Assign | ast.AnnAssign | ast.Return, draft: Draft) -> 
     target = node.targets[0] if isinstance(node, ast.Assign) else getattr(node, "target", None)
     if isinstance(target, ast.Attribute) and _needs_marking(target, node.value, draft):
         code = draft.written("nnx.data(x)", node, x=_bracketed(node.value, draft))
-    return draft.spliced(node, [Edit(draft.text.start(node.value), draft.text.end(node.value), code)])
+    return draft.spliced(node, [Splice(draft.text.start(node.value), draft.text.end(node.value), code)])
 
 
 def _needs_marking(target: ast.Attribute, value: ast.expr, draft: Draft) -> bool:

@@ -2,21 +2,15 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 _BINARY = (
     (ast.BitOr,), (ast.BitXor,), (ast.BitAnd,), (ast.LShift, ast.RShift), (ast.Add, ast.Sub),
     (ast.Mult, ast.Div, ast.FloorDiv, ast.Mod, ast.MatMult),
 )  # fmt: skip
 _UNARY, _POWER, _ATOM = 11, 12, 13
-
-
-class Edit(NamedTuple):
-    start: int
-    end: int
-    text: str
 
 
 class Text:
@@ -47,15 +41,6 @@ class Text:
         """The offset after the last `)` between two offsets, which have only punctuation and comments between them."""
         gap = re.sub(r"#.*", lambda comment: " " * len(comment[0]), self.text[start:limit])
         return start + gap.rfind(")") + 1
-
-    def edited(self, start: int, end: int, edits: Iterable[Edit]) -> str:
-        """An edit that lies inside an earlier one is overruled by it."""
-        pieces = []
-        for edit in sorted(edits, key=lambda edit: (edit.start, edit.start != edit.end, -edit.end)):
-            if edit.start >= start:
-                pieces += [self.text[start : edit.start], edit.text]
-                start = edit.end
-        return "".join(pieces) + self.text[start:end]
 
 
 def placed_children(node: ast.AST) -> Iterator[ast.AST]:

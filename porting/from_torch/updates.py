@@ -3,10 +3,10 @@
 import ast
 from collections.abc import Iterator
 
+from analyzers.python.nodes import last_name
 from analyzers.rules.reported.pytorch import FROZEN_WEIGHT, UPDATED_ARGUMENT
 from porting.from_torch import calls, selections
 from porting.from_torch.draft import DROPPED, Draft
-from porting.from_torch.facts import last_name
 
 _AT_METHODS = {ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide", ast.Pow: "power"}
 _RESHAPES = ("view", "view_as", "flatten", "unflatten", "squeeze", "unsqueeze")
@@ -18,9 +18,10 @@ def updated_by(node: ast.expr, draft: Draft) -> ast.expr | None:
     if not isinstance(node, ast.Call):
         return None
     callee, name = node.func, last_name(node.func)
-    if name == calls.without_underscore(name) and not any(
-        ast.unparse(each) == "inplace=True" for each in node.keywords
-    ):
+    if draft.facts.is_a(callee, "in-place") and node.args:
+        changed = updated_by(node.args[0], draft) or node.args[0]
+        return changed if _base_of(changed, draft) else None
+    if name == calls.without_underscore(name) and "inplace=True" not in map(ast.unparse, node.keywords):
         return None
     if (torch_name := draft.facts.torch_name(callee)) and node.args and not torch_name[3:4].isupper():
         return updated_by(node.args[0], draft) or node.args[0]
@@ -45,10 +46,10 @@ def assignment(node: ast.Assign, draft: Draft) -> str | None:
                 return update(node, base, draft.written("masked_fill(x, mask, value)", node, **parts), draft)
             return update(node, target, draft.code(value), draft)
         case ast.Attribute(value=owner, attr=name) if draft.facts.is_a(value, "tensor"):
-            is_buffer = name in draft.project.buffers and draft.is_variable(target) and not draft.is_variable(value)
-            if (name == "data" and draft.facts.is_a(owner, "tensor")) or (
-                is_buffer and "Buffer" not in draft.code(value)
-            ):
+            is_buffer = draft.project.is_buffer(target, draft.facts) and draft.is_variable(target)
+            is_array = not (draft.is_variable(value) or draft.facts.is_a(value, "parameter"))
+            is_refilled = is_buffer and is_array and "Buffer" not in draft.code(value)
+            if is_refilled or (name == "data" and draft.facts.is_a(owner, "tensor")):
                 return update(node, target, draft.code(value), draft)
     changed = updated_by(value, draft)
     if changed and ast.unparse(changed) != ast.unparse(target) and _is_read_after(changed, node, draft):

@@ -44,20 +44,26 @@ class Call:
             arguments.append(f"lanewise_{number}" if isinstance(given, Buffer) else given)
             if isinstance(given, Buffer):
                 lines.append(f"auto lanewise_{number} = {_making(given, parameter)};")
-        brackets = f"<{', '.join(self.template_arguments)}>" if self.template_arguments else ""
-        launch = f"<<<{self.configuration}>>>" if self.configuration else ""
-        lines.append(f"{function.qualified_name}{brackets}{launch}({', '.join(arguments)});")
-        return "  {\n" + "".join(f"    {line}\n" for line in lines) + "  }\n"
+        lines.append(f"{function.qualified_name}{self._brackets}({', '.join(arguments)});")
+        return in_braces(lines)
+
+    @property
+    def _brackets(self) -> str:
+        templates = f"<{', '.join(self.template_arguments)}>" if self.template_arguments else ""
+        return templates + (f"<<<{self.configuration}>>>" if self.configuration else "")
 
     def __str__(self) -> str:
-        brackets = f"<{', '.join(self.template_arguments)}>" if self.template_arguments else ""
-        launch = f"<<<{self.configuration}>>>" if self.configuration else ""
         pairs = zip(self.function.parameters, self.arguments, strict=False)
         given = (
             f"{each.name}[{value.count}]" if isinstance(value, Buffer) else f"{each.name}={value}"
             for each, value in pairs
         )
-        return f"{self.function.name}{brackets}{launch}({', '.join(given)})"
+        return f"{self.function.name}{self._brackets}({', '.join(given)})"
+
+
+def in_braces(lines: list[str]) -> str:
+    """As a statement of `main`."""
+    return "  {\n" + "".join(f"    {line}\n" for line in lines) + "  }\n"
 
 
 def _making(buffer: Buffer, parameter: Declaration) -> str:

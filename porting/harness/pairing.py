@@ -31,6 +31,10 @@ class Harnessed:
     calls: tuple[str, ...]
     """What the original's `main` calls, for people to read."""
 
+    @property
+    def note(self) -> str:
+        return f"The harness calls {'; '.join(self.calls)}."
+
 
 class Side:
     """One of the two programs."""

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from tree_sitter import Node
 
 from analyzers.cuda.evaluation import Evaluator
-from analyzers.cuda.expressions import Expression, substitute, symbols
+from analyzers.cuda.expressions import Expression, leaves, substitute
 from analyzers.cuda.names import Declaration
 from analyzers.cuda.scalars import integer_type
-from analyzers.cuda.syntax import ancestors, field, template_arguments
+from analyzers.cuda.syntax import field, template_arguments
 from analyzers.cuda.unit import Function, Launch, Unit
 from porting.harness.calls import Buffer, Call, NoHarness, accessor_of, takes_buffer
 from porting.harness.sizes import Uses
@@ -76,9 +76,7 @@ class Site:
         return min(2 * max(needs) + 1024, _MOST_ELEMENTS)
 
     def _can_call(self, host: Function) -> bool:
-        is_member = any(
-            each.type == "field_declaration_list" for each in ancestors(host.node)
-        ) or "::" in self._unit.syntax.text(field(host.node, "declarator", "declarator"))
+        is_member = host.is_in_class or "::" in self._unit.syntax.text(field(host.node, "declarator", "declarator"))
         has_only_types = all(each.kind == "type_parameter" for each in host.template_parameters)
         return has_only_types and not is_member and all(self._kind(each, host) for each in host.parameters)
 
@@ -96,15 +94,9 @@ class Site:
             or any(each.name == base for each in function.template_parameters)
         ):
             return "real"
-        return (
-            "size"
-            if integer_type(base)
-            else "flag"
-            if base == "bool"
-            else "stream"
-            if base.endswith("Stream_t")
-            else None
-        )
+        if integer_type(base):
+            return "size"
+        return "flag" if base == "bool" else "stream" if base.endswith("Stream_t") else None
 
     def _host_arguments(self, host: Function, inputs: Inputs, flag: str) -> tuple[Buffer | str, ...]:
         arguments: list[Buffer | str] = []
@@ -129,20 +121,20 @@ class Site:
         pairs = zip(self._kernel.parameters, self._launch.arguments, strict=False)
         given = [self._evaluator.expression(node) for each, node in pairs if self._kind(each, self._kernel) == "size"]
         expressions = [*given, *(axis for axes in self._shape() for axis in axes)]
-        return list(dict.fromkeys(name for each in expressions for name in sorted(s.name for s in symbols(each))))
+        return list(dict.fromkeys(name for each in expressions for name in sorted(s.name for s in leaves(each))))
 
     def _known(self, expression: Expression, sizes: dict[str, int]) -> int | None:
-        bound = substitute(expression, {each: sizes[each.name] for each in symbols(expression) if each.name in sizes})
+        bound = substitute(expression, {each: sizes[each.name] for each in leaves(expression) if each.name in sizes})
         return bound if isinstance(bound, int) else None
 
     def _number(self, expression: Expression, inputs: Inputs) -> int:
         own_names = self._size_names()
         sizes = {name: _by_name_or_place(inputs.sizes, name, own_names) for name in own_names}
         # The size of an element whose type is dispatched is at most a double's.
-        sizes |= {each.name: 8 for each in symbols(expression) if each.name.startswith("sizeof")}
+        sizes |= {each.name: 8 for each in leaves(expression) if each.name.startswith("sizeof")}
         number = self._known(expression, sizes)
         if number is None:
-            unknown = sorted(each.name for each in symbols(expression) if each.name not in sizes)
+            unknown = sorted(each.name for each in leaves(expression) if each.name not in sizes)
             raise NoHarness(f"is launched with `{unknown[0] if unknown else 'a size'}`, which has no value here")
         return number
 

@@ -14,9 +14,9 @@ from analyzers.cuda.expressions import (
     Expression,
     Operation,
     Symbol,
+    leaves,
     subexpressions,
     substitute,
-    symbols,
 )
 from analyzers.cuda.unit import Launch, Unit
 
@@ -78,7 +78,7 @@ class Uses:
                         self._comparison(expression, *_loop_ended_by(node, evaluator, its_frame, known))
 
     def _of(self, expression: Expression) -> Iterator[_Use]:
-        return (self._uses.setdefault(symbol.name, _Use()) for symbol in symbols(expression))
+        return (self._uses.setdefault(symbol.name, _Use()) for symbol in leaves(expression))
 
     def _divisions(self, expression: Expression, in_grid: bool) -> None:
         match expression:

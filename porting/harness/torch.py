@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from analyzers.cuda.includes import included_names, library_of
 from analyzers.cuda.syntax import ancestors, field, parts
-from analyzers.cuda.tokens import Code, Splice, apply_splices
+from analyzers.cuda.tokens import Code
 from analyzers.cuda.unit import Launch, Unit
+from analyzers.splices import Splice, apply_splices
 from lanewise.programs import NativeProgram
 from lanewise.sources import Source
 from porting.harness.calls import NoHarness

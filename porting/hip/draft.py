@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator, KeysView
 
 from analyzers.cuda.caching import lex, per_file
-from analyzers.cuda.tokens import Splice, apply_splices
+from analyzers.splices import Splice, apply_splices
 from lanewise.findings import Finding, Severity
 from lanewise.sources import Source
 
@@ -77,10 +77,10 @@ class Draft:
         """These tokens with the edits so far."""
         if not indices:
             return ""
-        start = self.code.tokens[indices[0]].start
         inside = (self._splice(index) for index in indices if index in self._edits)
-        splices = [Splice(splice.start - start, splice.end - start, splice.text) for splice in inside]
-        return apply_splices(self.code.spelling(indices), splices)
+        return apply_splices(
+            self.source.text, inside, self.code.tokens[indices[0]].start, self.code.tokens[indices[-1]].end
+        )
 
     def report(self, index: int, message: str, code: str = "unportable", severity: Severity = "error") -> None:
         token = self.code.tokens[index]

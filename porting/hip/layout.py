@@ -7,8 +7,7 @@ from pathlib import Path
 
 from analyzers.cuda.includes import resolve
 from lanewise.programs import Flags, NativeProgram
-
-_CPP_SUFFIXES = (".cc", ".cpp", ".cxx")
+from lanewise.sources import PLAIN_CPP_SUFFIXES
 
 
 def is_port(path: Path) -> bool:
@@ -30,10 +29,10 @@ class Layout:
         """`a.cu` and `a.cpp` become `a.hip`, and `a.h` becomes `a.hip.h`."""
         if is_port(path):
             name = path.name
-        elif path.suffix in _CPP_SUFFIXES and self.exists(path.with_suffix(".cu")):
+        elif path.suffix in PLAIN_CPP_SUFFIXES and self.exists(path.with_suffix(".cu")):
             name = f"{path.name}.hip"
         else:
-            name = f"{path.stem}.hip" + ("" if path.suffix in (".cu", *_CPP_SUFFIXES) else path.suffix)
+            name = f"{path.stem}.hip" + ("" if path.suffix in (".cu", *PLAIN_CPP_SUFFIXES) else path.suffix)
         return self.moved(path.parent) / name
 
     def build_file(self, path: Path) -> Path:

@@ -3,8 +3,9 @@
 import re
 from dataclasses import replace
 
-from analyzers.cuda.tokens import Splice, apply_splices
 from analyzers.cuda.unit import Function, Unit
+from analyzers.reaching import reachable
+from analyzers.splices import Splice, apply_splices
 from lanewise.chips import Gpu
 from lanewise.errors import CannotRun
 from lanewise.programs import NativeProgram
@@ -29,8 +30,8 @@ def only_kernel(program: NativeProgram, name: str, chip: Gpu) -> NativeProgram:
         mentions.setdefault(function.name, set()).update(_WORD.findall(unit.syntax.text(function.body)))
     launchers = {function for function, words in mentions.items() if entry in words}
     in_headers = {function.name for function in unit.functions if function not in places and not function.is_kernel}
-    kept = _closure({entry, *launchers, *in_headers, *_WORD.findall(re.sub(r"//.*", "", outside))}, mentions)
-    if (with_main := _closure({"main"}, mentions)) & kernels <= kept:
+    kept = reachable({entry, *launchers, *in_headers, *_WORD.findall(re.sub(r"//.*", "", outside))}, mentions.get)
+    if (with_main := reachable({"main"}, mentions.get)) & kernels <= kept:
         kept |= with_main
     blanks = [
         Splice(start, end, "\n" * main.text.count("\n", start, end))
@@ -58,15 +59,6 @@ def _place(unit: Unit, function: Function, program: NativeProgram) -> tuple[int,
         return None
     above = _COMMENT_ABOVE.search(source.text, max(source.text.rfind("\n\n", 0, start), 0), start)
     return above.start() if above else start, end
-
-
-def _closure(names: set[str], mentions: dict[str, set[str]]) -> set[str]:
-    pending, reached = list(names), set(names)
-    for name in pending:
-        new = mentions.get(name, set()) - reached
-        reached |= new
-        pending += new
-    return reached
 
 
 def without_gaps(text: str) -> str:

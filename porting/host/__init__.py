@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from analyzers.cuda.tokens import Code, apply_splices
+from analyzers.cuda.tokens import Code
+from analyzers.splices import apply_splices
 from lanewise.chips import Gpu
 from lanewise.programs import NativeProgram
 from porting.host import architecture, assembly, calls, kernels, scopes, variables

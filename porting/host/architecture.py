@@ -6,7 +6,8 @@ gets both of its bodies.
 
 from collections.abc import Iterator
 
-from analyzers.cuda.tokens import Code, Splice, apply_splices
+from analyzers.cuda.tokens import Code
+from analyzers.splices import Splice, apply_splices
 from porting.host.declarations import Function, Outline
 from porting.host.editing import after, before
 
@@ -37,9 +38,9 @@ def host_versions(outline: Outline) -> Iterator[Splice]:
         yield from _restore_lines(code, min(function.body.stop for function in two_sided))
 
 
-def _undefined(code: Code, index: int, shift: int = 0) -> Splice:
+def _undefined(code: Code, index: int) -> Splice:
     token = code.tokens[index]
-    return Splice(token.start - shift, token.end - shift, f"LANEWISE_HOST_{token.text}")
+    return Splice(token.start, token.end, f"LANEWISE_HOST_{token.text}")
 
 
 def _function_bodies(code: Code) -> list[range]:
@@ -60,7 +61,7 @@ def _line_of(code: Code, offset: int) -> int:
 
 def _both_bodies(code: Code, body: range, tests: list[int]) -> Iterator[Splice]:
     start, end = code.tokens[body.start].end, code.tokens[body.stop].start
-    on_host = apply_splices(code.text[start:end], (_undefined(code, test, start) for test in tests))
+    on_host = apply_splices(code.text, (_undefined(code, test) for test in tests), start, end)
     yield after(code, body.start, "if (::lanewise::on_device()) {")
     yield before(code, body.stop, f"}} else {{\n#line {_line_of(code, start)}\n{on_host} }}")
 

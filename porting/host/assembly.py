@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from analyzers.cuda.tokens import Code, Splice
+from analyzers.cuda.tokens import Code
+from analyzers.splices import Splice
 from porting.host.declarations import Outline
 from porting.host.editing import on_one_line, outermost, replacing
 from porting.host.ptx import UnknownAssembly, translate

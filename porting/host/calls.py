@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from analyzers.cuda.tokens import Splice
+from analyzers.splices import Splice
 from porting.host.declarations import Outline
 from porting.host.editing import before, replacing
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
-from analyzers.cuda.tokens import Code, Splice
+from analyzers.cuda.tokens import Code
+from analyzers.splices import Splice
 
 
 def before(code: Code, index: int, text: str) -> Splice:

@@ -7,7 +7,8 @@ the host compiler resolves overloads, deduces templates and converts arguments, 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from analyzers.cuda.tokens import Code, Splice
+from analyzers.cuda.tokens import Code
+from analyzers.splices import Splice
 from porting.host.declarations import Function, Outline
 from porting.host.editing import after, before, on_one_line, onward, outermost, replacing
 from porting.host.macros import Macros

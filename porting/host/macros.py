@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from analyzers.cuda.tokens import Code, Directive
+from analyzers.reaching import reachable
 
 SPECIFIERS = frozenset({"__global__", "__device__", "__host__", "__constant__", "__managed__", "constexpr"})
 _DEVICE_PASS_MACROS = ("__CUDA_ARCH__", "__HIP_DEVICE_COMPILE__")
@@ -49,11 +50,11 @@ class Macros:
 
     def reached_from(self, words: Iterable[str]) -> set[str]:
         """The macros among these words, and those that they use."""
-        pending = list({word for word in words if word in self.definitions})
-        for name in pending:
-            used = {word for macro in self.definitions[name] for word in macro.words if word in self.definitions}
-            pending += used.difference(pending)
-        return set(pending)
+
+        def used_by(name: str) -> set[str]:
+            return {word for macro in self.definitions[name] for word in macro.words if word in self.definitions}
+
+        return reachable((word for word in words if word in self.definitions), used_by)
 
     def _find_specifiers(self, name: str) -> frozenset[str]:
         # One that holds a whole declaration is rewritten where it is defined.

@@ -1,4 +1,7 @@
-"""PTX instructions as C++ statements over the functions of `lanewise/ptx.h`. Every register is 64 raw bits."""
+"""PTX instructions as C++ statements over the functions of `lanewise/ptx.h`. Every register is 64 raw bits.
+
+It shares nothing with `porting.hip.ptx`, so that a mistake in a port's translation shows against it.
+"""
 
 import re
 from collections.abc import Callable

@@ -6,7 +6,8 @@ Marks cost time, so only what holds an operation that depends on convergence get
 import re
 from collections.abc import Sequence
 
-from analyzers.cuda.tokens import Code, Splice
+from analyzers.cuda.tokens import Code
+from analyzers.splices import Splice
 from lanewise.chips import Gpu
 from porting.host.declarations import Outline
 from porting.host.editing import after, before, onward

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from analyzers.cuda.tokens import Code, Splice
+from analyzers.cuda.tokens import Code
+from analyzers.splices import Splice
 from porting.host.declarations import ATTRIBUTES, Outline
 from porting.host.editing import after, before, outermost, replacing
 

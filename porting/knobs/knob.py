@@ -1,10 +1,10 @@
 """One number that may be varied."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from analyzers.cuda.tokens import Splice, apply_splices
+from analyzers.splices import Splice, apply_splices
 from lanewise.errors import CannotRun
 from lanewise.sources import Source
 
@@ -78,12 +78,3 @@ def turned(source: Source, knobs: Sequence[Knob], values: Sequence[int], measure
         if not lines[number].endswith("\\"):
             lines[number] = f"{_MARK.sub('', lines[number])}{comment}{MEASURED} {measured_on}"
     return "\n".join(lines)
-
-
-def reachable(starts: set[str], made_from: Mapping[str, set[str]]) -> set[str]:
-    found, waiting = set(starts), list(starts)
-    while waiting:
-        new = made_from.get(waiting.pop(), set()) - found
-        found |= new
-        waiting += new
-    return found

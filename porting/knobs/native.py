@@ -5,9 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from analyzers.cuda.tokens import Code
+from analyzers.reaching import reachable
 from lanewise.chips import Gpu
 from lanewise.sources import Source
-from porting.knobs.knob import Knob, Literal, doublings, reachable
+from porting.knobs.knob import Knob, Literal, doublings
 
 _WHOLE = re.compile(r"[1-9]\d*(?=[uUlL]*$)")
 _REACH = 8
@@ -21,10 +22,10 @@ def native_knobs(source: Source, chip: Gpu) -> list[Knob]:
     for name, value in definitions:
         made_from[name] |= _words(code, [value])
     launches = [shape for shape in _launch_shapes(code) if len(shape) > 1]
-    in_blocks = reachable(_words(code, (shape[1] for shape in launches)), made_from)
+    in_blocks = reachable(_words(code, (shape[1] for shape in launches)), made_from.get)
     # What the host allocates by is the problem's size.
-    sizes = reachable(_words(code, _allocation_sizes(code)), made_from)
-    tiles = (in_blocks | reachable(_words(code, _tile_sizes(code)), made_from)) - (sizes - in_blocks)
+    sizes = reachable(_words(code, _allocation_sizes(code)), made_from.get)
+    tiles = (in_blocks | reachable(_words(code, _tile_sizes(code)), made_from.get)) - (sizes - in_blocks)
 
     def knob(name: str, value: int, literals: Iterable[Literal], is_tile: bool) -> Knob:
         most = min(value * _REACH, chip.threads_per_block)

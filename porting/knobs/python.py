@@ -7,9 +7,12 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from analyzers.python.nodes import last_name, offsets
+from analyzers.python.outline import valid_tree
+from analyzers.reaching import reachable
 from lanewise.chips.tpus import LANES, SUBLANES
 from lanewise.sources import Source
-from porting.knobs.knob import Knob, Literal, doublings, reachable
+from porting.knobs.knob import Knob, Literal, doublings
 
 _LARGEST_BLOCK = 8192
 _BUFFER_COUNTS = (1, 2, 3, 4)
@@ -18,25 +21,25 @@ _INPUT_MAKERS = ("create_inputs", "get_inputs", "get_init_inputs")
 
 
 def python_knobs(source: Source) -> list[Knob]:
-    tree = ast.parse(source.text)
+    tree = valid_tree(source)
     bindings = list(_bindings(tree))
     made_from: dict[str, set[str]] = defaultdict(set)
     literals: dict[tuple[str, int], list[Literal]] = defaultdict(list)
     for name, value in bindings:
         made_from[name] |= _names([value])
         if isinstance(value, ast.Constant) and type(value.value) is int and value.value > 0:
-            literals[name, value.value].append(_literal(value, source))
+            literals[name, value.value].append(Literal(*offsets(value, source)))
 
     def behind(nodes: Iterable[ast.AST]) -> set[str]:
-        return reachable(_names(nodes), made_from)
+        return reachable(_names(nodes), made_from.get)
 
     shapes = [shape for call in _calls(tree, "BlockSpec") for shape in _argument(call, 0, "block_shape")]
     in_blocks, in_lanes = (
         behind(shapes),
         behind(each.elts[-1] for each in shapes if isinstance(each, ast.Tuple) and each.elts),
     )
-    in_grids = reachable({"grid"}, made_from)
-    in_buffers = reachable({_BUFFERS}, made_from)
+    in_grids = reachable({"grid"}, made_from.get)
+    in_buffers = reachable({_BUFFERS}, made_from.get)
     # What the example's arrays are made from is the problem's size.
     sizes = behind(node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name in _INPUT_MAKERS)
 
@@ -75,7 +78,7 @@ def _bindings(tree: ast.Module) -> Iterator[tuple[str, ast.expr]]:
                 ]
                 yield from ((parameter.arg, default) for parameter, default in defaults if default)
             case ast.Call(func=function, args=args):
-                names = {**parameters, "Buffered": [_BUFFERS]}.get(_last_name(function), [])
+                names = {**parameters, "Buffered": [_BUFFERS]}.get(_name_or_key(function), [])
                 yield from zip(names, args, strict=False)
 
 
@@ -84,30 +87,23 @@ def _assigned(target: ast.expr, value: ast.expr) -> Iterator[tuple[str, ast.expr
         for pair in zip(target.elts, value.elts, strict=False):
             yield from _assigned(*pair)
     else:
-        yield from ((name, value) for name in map(_last_name, getattr(target, "elts", [target])) if name)
+        yield from ((name, value) for name in map(_name_or_key, getattr(target, "elts", [target])) if name)
 
 
-def _last_name(node: ast.AST) -> str:
+def _name_or_key(node: ast.AST) -> str:
     match node:
-        case ast.Name(id=name) | ast.Attribute(attr=name) | ast.Subscript(slice=ast.Constant(value=str(name))):
-            return name
-    return ""
+        case ast.Subscript(slice=ast.Constant(value=str(key))):
+            return key
+    return last_name(node)
 
 
 def _names(nodes: Iterable[ast.AST]) -> set[str]:
-    return {name for node in nodes for name in map(_last_name, ast.walk(node)) if name}
+    return {name for node in nodes for name in map(_name_or_key, ast.walk(node)) if name}
 
 
 def _calls(tree: ast.Module, name: str) -> list[ast.Call]:
-    return [node for node in ast.walk(tree) if isinstance(node, ast.Call) and _last_name(node.func) == name]
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Call) and _name_or_key(node.func) == name]
 
 
 def _argument(call: ast.Call, place: int, name: str) -> list[ast.expr]:
     return call.args[place : place + 1] + [keyword.value for keyword in call.keywords if keyword.arg == name]
-
-
-def _literal(node: ast.Constant, source: Source) -> Literal:
-    # Python counts columns in bytes.
-    before = source.line(node.lineno).encode()[: node.col_offset].decode()
-    start = source.offset(node.lineno, len(before) + 1)
-    return Literal(start, start + (node.end_col_offset or 0) - node.col_offset)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from lanewise.chips.tpu_time import STEP_SECONDS, hbm_seconds, overlapped
 from lanewise.chips.tpus import LANES, SUBLANES, Tpu
+from lanewise.sizes import round_up
 from porting.pallas.axes import flat, size_of
 from porting.pallas.dtypes import bits, stored
 from porting.pallas.loops import Layout, Loop
@@ -40,10 +41,6 @@ class Cost:
     @property
     def total(self) -> float:
         return self.seconds + self.copy_seconds
-
-
-def round_up(size: int, unit: int) -> int:
-    return -(-size // unit) * unit
 
 
 def padded_bytes(shape: Sequence[int], dtype: str) -> int:

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 from lanewise.chips.tpu_time import STEP_SECONDS, hbm_seconds, overlapped
 from lanewise.chips.tpus import LANES
+from lanewise.sizes import round_up
 from lanewise.traced import Operation, Value
-from porting.pallas.costs import Cost, mxu_cycles, padded_bytes, round_up
+from porting.pallas.costs import Cost, mxu_cycles, padded_bytes
 from porting.pallas.expanding import matmul_for
 from porting.pallas.scheduling import MOST_INSTRUCTIONS, Budget
 from porting.pallas.terms import Matmul

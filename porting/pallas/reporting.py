@@ -12,6 +12,7 @@ from lanewise.programs import PythonProgram
 from lanewise.spans import Span
 from lanewise.traced import Operation, Traced
 from lanewise.verdicts import Evidence
+from lanewise.wording import counted, quoted
 from porting.pallas import Port
 from porting.pallas.dtypes import bits
 from porting.pallas.expanding import flops
@@ -53,11 +54,10 @@ def _share(plan: Plan) -> float:
 def translation(port: Port, original: PythonProgram, *, only_sparse: bool = False) -> Evidence:
     """The `translate` check."""
     if port.findings:
-        first = port.findings[0]
-        return Evidence.failed("translate", f"{first.span.path.name}:{first.span.line}: {first.message}", port.findings)
+        return Evidence.failed_by("translate", port.findings)
     count, left = len(port.plan.all_kernels), _left_to_xla(port.plan)
     if not count:
-        work = ", ".join(f"`{operation.primitive}`" for operation in left[:3]) or "only moving arrays"
+        work = quoted(operation.primitive for operation in left[:3]) or "only moving arrays"
         message = f"Nothing in `{original.entry.name}` has a kernel schedule: its work is {work}. Leave it to XLA."
         if only_sparse:
             message = (
@@ -69,7 +69,7 @@ def translation(port: Port, original: PythonProgram, *, only_sparse: bool = Fals
     if only_sparse:
         return Evidence.passed("translate", f"On the SparseCore: {_sparse_work(port.plan)}.")
     percent = math.floor(1000 * _share(port.plan)) / 10
-    return Evidence.passed("translate", f"{count} kernel{'s' * (count > 1)}, with {percent:g}% of the FLOPs inside.")
+    return Evidence.passed("translate", f"{counted(count, 'kernel')}, with {percent:g}% of the FLOPs inside.")
 
 
 def _sparse_work(plan: Plan) -> str:
@@ -137,7 +137,7 @@ def report(port: Port, traced: Traced, figures: Estimates, compilation: Compilat
         listed = ", ".join(f"`{operation.primitive}` (line {operation.stack[-1].line})" for operation in left[:4])
         share = 100 * (1 - figures.share_in_kernels)
         notes.append(f"Left as JAX, with {f'{share:.2g}' if share >= 0.01 else 'under 0.01'}% of the FLOPs: {listed}.")
-    taken = ", ".join(f"`{assumption}`" for assumption in port.assumptions)
+    taken = quoted(port.assumptions)
     notes.append(f"The port takes {taken}. Named sizes are free, and it raises `ValueError` for anything else.")
     if unchecked := [f"`{static.access}`" for static in traced.statics if not static.test]:
         notes.append(

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lanewise.chips.tpus import LANES, SUBLANES, Tpu
+from lanewise.sizes import round_up
 from lanewise.traced import Operation, Value
 from porting.pallas.axes import Axis, flat, size_of
-from porting.pallas.costs import Blocks, Cost, CostModel, round_up
+from porting.pallas.costs import Blocks, Cost, CostModel
 from porting.pallas.expanding import Region
 from porting.pallas.loops import Layout, Loop, layouts
 from porting.pallas.placing import Placement, place

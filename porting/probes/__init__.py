@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from importlib import resources
 
-from analyzers.cuda.tokens import Code, Splice, apply_splices
+from analyzers.cuda.tokens import Code
+from analyzers.splices import Splice, apply_splices
 from lanewise.programs import NativeProgram
 from lanewise.sources import Source
 

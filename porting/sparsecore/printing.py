@@ -5,8 +5,8 @@ from pathlib import Path
 from string import Template
 
 from porting.pallas.dtypes import bits
-from porting.pallas.printing.formatting import INDENT, dtype_code, number_code
-from porting.pallas.printing.wrapper import Callee, Module
+from porting.pallas.printing.sharing import Callee, Module
+from porting.python.formatting import INDENT, dtype_code, number_code
 from porting.sparsecore.regions import SparseRegion
 
 _BLOCKS = {"gather": ("block_cols", 512), "bag": ("block_cols", 256), "scatter_add": ("block_rows", 8192)}

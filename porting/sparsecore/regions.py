@@ -8,8 +8,9 @@ from typing import Literal
 
 from lanewise.chips.tpu_time import hbm_seconds
 from lanewise.chips.tpus import LANES, Tpu
+from lanewise.sizes import round_up
 from lanewise.traced import Block, Operand, Operation, Value
-from porting.pallas.costs import Cost, round_up
+from porting.pallas.costs import Cost
 from porting.pallas.dtypes import bits
 
 _SUMMED_AS = {

@@ -73,3 +73,10 @@ def test_a_missing_compiler_skips_its_check_and_says_why(lanewise, cases, tmp_pa
     )
     assert "setup-tools" in detail(report, "compile")
     assert os.path.isfile(report["files"][0])
+
+
+@pytest.mark.slow
+def test_an_old_python_is_not_blamed_on_the_source(lanewise):
+    lanewise.write("python", '#!/bin/sh\necho Python 3.9.18\n[ "$1" = --version ]\n').chmod(0o755)
+    message = lanewise.refusal("port", lanewise.write("double.py", DOUBLE), "--to", "pallas", "--python", "./python")
+    assert "is Python 3.9. Name 3.10 or later" in message

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analyzers.cuda.tokens import Splice, apply_splices
 from analyzers.rules.cuda import analyze
+from analyzers.splices import Splice, apply_splices
 from lanewise.chips import CHIPS
 from tests.cuda.kit import CASES, program, write
 from workflows.check import quick_check

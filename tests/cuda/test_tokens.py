@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from analyzers.cuda.tokens import Code, Splice, apply_splices, tokenize
+from analyzers.cuda.tokens import Code, tokenize
+from analyzers.splices import Splice, apply_splices
 
 PIECES = [
     "#",

@@ -5,7 +5,7 @@ from analyzers.cuda.launches import Configuration
 from analyzers.cuda.transactions import bank_passes, sectors
 from analyzers.cuda.unit import Unit
 from tests.cuda.kit import write
-from workflows.native.emulating import count_lines
+from workflows.native.emulating import count_launches
 from workflows.native.loading import load_program
 
 PATTERNS = """__global__ void k(float* g) {
@@ -40,6 +40,6 @@ async def test_reading_counts_as_the_emulator_does(tmp_path, workspace, name, fi
             read[kernel.span(access.node).line] = bank_passes(addresses, size, access.action == "write", chip)
         else:
             read[kernel.span(access.node).line] = sectors(addresses.values(), size, chip.sector_bytes)
-    counts = await count_lines(program, target, (), workspace)
+    counts = (await count_launches(program, target, (), workspace, workspace.settings.limits.seconds)).counts
     assert read == {each.span.line: (each.transactions, each.ideal_transactions) for each in counts}
     assert len(read) == 8

@@ -1,7 +1,7 @@
 import pytest
 
 from analyzers.cuda.evaluation import Evaluator
-from analyzers.cuda.expressions import across_warp, symbols
+from analyzers.cuda.expressions import across_warp, leaves
 from analyzers.cuda.syntax import field, find, parts
 from tests.cuda.kit import unit
 
@@ -106,5 +106,5 @@ def test_an_index_across_a_warp():
 )
 def test_loop_counters(loop, expected):
     evaluator, node = probed(f"void f() {{ {loop} }}")
-    (counter,) = symbols(evaluator.expression(node))
+    (counter,) = leaves(evaluator.expression(node))
     assert evaluator.counter_values(counter.declaration, {}, {}) == expected

@@ -76,6 +76,7 @@ def test_a_host_becomes_a_target_in_one_step_and_a_wrong_chip_is_an_error(lanewi
         pytest.param("ray", marks=[pytest.mark.needs("ray"), pytest.mark.xdist_group("ray")]),
     ],
 )
+@pytest.mark.needs("libtpu")
 def test_a_batch_spreads_over_what_the_engine_grants_and_keeps_what_finished(lanewise, sshd, request, engine):
     """The cluster has room for two of the three allocations."""
     cluster = request.getfixturevalue(engine)

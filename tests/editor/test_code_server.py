@@ -46,6 +46,18 @@ def without_lanewise(home):
     return {**os.environ, **pip, "VSCODE_CLI": "1", "PYTHONPATH": "", "PATH": ":".join([str(home / "bin"), *folders])}
 
 
+def add_neighbour(folder):
+    """An extension that lists each document that is opened. Another language server would report on all of them."""
+    folder.mkdir(parents=True)
+    manifest = {"name": "neighbour", "publisher": "test", "version": "1.0.0", "engines": {"vscode": "^1.91.0"}}
+    (folder / "package.json").write_text(json.dumps(manifest | {"main": "main.js", "activationEvents": ["*"]}))
+    (folder / "main.js").write_text("""
+        const note = (document) => require("fs").appendFileSync(`${__dirname}/opened`, `${document.uri}\\n`);
+        exports.activate = () => require("vscode").workspace.onDidOpenTextDocument(note);
+    """)
+    return folder / "opened"
+
+
 @contextlib.contextmanager
 def code_server(home, vsix):
     (home / "data/User").mkdir(parents=True)
@@ -85,10 +97,14 @@ def test_from_first_use_to_reviewed_ports(tmp_path, cases, sshd):
         subprocess.run(["npm", "ci"], cwd=CLIENT, check=True)
     subprocess.run(["npm", "run", "package", "--", "--out", vsix], cwd=CLIENT, check=True)
 
+    log = add_neighbour(tmp_path / "editor/extensions/neighbour")
     with code_server(tmp_path / "editor", vsix) as port:
         arguments = [f"http://127.0.0.1:{port}/?folder={workspace}", workspace, shutil.which("chromium"), tmp_path]
         subprocess.run(["npm", "run", "drive", "--", *arguments], cwd=CLIENT, check=True)
 
+    opened = log.read_text().split()
+    assert (workspace / "reduce_mixed.hip").as_uri() in opened
+    assert (workspace / "drive_cuda.hip.h").as_uri() not in opened
     assert "hip/hip_runtime.h" in (workspace / "drive_cuda.hip.h").read_text()
     assert "pallas_call" in (workspace / "rmsnorm_pallas.py").read_text()
     assert (workspace / "reduce_mixed.cu").read_text() == (cases / "hip/reduce_mixed.cu").read_text()

@@ -66,8 +66,6 @@ def compare(program, workspace):
 @pytest.fixture
 def time_limit(workspace):
     def set_to(seconds):
-        values = workspace.settings.values
-        limited = values.model_copy(update={"limits": values.limits.model_copy(update={"seconds": seconds})})
-        object.__setattr__(workspace, "settings", replace(workspace.settings, values=limited))
+        object.__setattr__(workspace, "settings", workspace.settings.with_table("limits", seconds=seconds))
 
     return set_to

@@ -2,7 +2,7 @@
 
 import pytest
 
-from workflows.native.emulating import count_lines
+from workflows.native.emulating import count_launches
 
 pytestmark = [pytest.mark.needs("c++"), pytest.mark.slow]
 
@@ -40,7 +40,7 @@ int main() { patterns<<<2, 64>>>(managed<float>(8192), managed<float4>(64), mana
 )
 async def test_sectors_conflicts_and_active_lanes(program, workspace, chip, sectors, conflicts):
     target = workspace.settings.named(chip)
-    counts = await count_lines(program(SOURCE), target, (), workspace)
+    counts = (await count_launches(program(SOURCE), target, (), workspace, workspace.settings.limits.seconds)).counts
     by_label = {(SOURCE.splitlines()[each.span.line - 1].partition("// ")[2], each.space): each for each in counts}
 
     loads = [by_label[label, "global"] for label in ("coalesced", "offset", "stride 2", "stride 64", "uniform", "wide")]

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from analyzers.cuda.tokens import apply_splices
+from analyzers.splices import apply_splices
 from lanewise.chips import CHIPS
 from lanewise.errors import CannotRun
 from tests.cuda.kit import CASES, MI300X, program

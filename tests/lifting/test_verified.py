@@ -1,7 +1,5 @@
 """Ports and candidates against the kernel itself, in the emulator."""
 
-import textwrap
-
 import pytest
 
 from workflows.port import port
@@ -9,11 +7,6 @@ from workflows.requests import Options, PortRequest
 from workflows.verify import verify
 
 pytestmark = [pytest.mark.slow, pytest.mark.needs("libtpu", "c++")]
-
-
-def written(folder, name, text):
-    (folder / name).write_text(textwrap.dedent(text).lstrip("\n"))
-    return folder / name
 
 
 def places(outcome):
@@ -27,9 +20,8 @@ async def test_the_cases_are_verified(name, to, cases, tmp_path, workspace):
     assert [file.path.name for file in outcome.files] == [*dict.fromkeys((f"{name}_{to}.py", f"{name}_jax.py"))]
 
 
-async def test_a_race_in_an_inline_extension_is_reported_on_its_line(tmp_path, workspace):
-    path = written(
-        tmp_path,
+async def test_a_race_in_an_inline_extension_is_reported_on_its_line(lanewise, workspace):
+    path = lanewise.write(
         "total.py",
         '''
         from torch.utils.cpp_extension import load_inline
@@ -53,9 +45,8 @@ async def test_a_race_in_an_inline_extension_is_reported_on_its_line(tmp_path, w
 
 
 @pytest.mark.parametrize(("least", "status"), [(0, "verified"), (-1, "failed")])
-async def test_a_written_port_of_what_cannot_be_lifted_faces_the_kernel(least, status, tmp_path, workspace):
-    original = written(
-        tmp_path,
+async def test_a_written_port_of_what_cannot_be_lifted_faces_the_kernel(least, status, lanewise, workspace):
+    original = lanewise.write(
         "count.cu",
         """
         __global__ void count(const float* x, float* y) {
@@ -66,8 +57,7 @@ async def test_a_written_port_of_what_cannot_be_lifted_faces_the_kernel(least, s
         void launch(const float* x, float* y, int n) { count<<<n, 1>>>(x, y); }
         """,
     )
-    candidate = written(
-        tmp_path,
+    candidate = lanewise.write(
         "count.py",
         f"""
         import jax.numpy as jnp
@@ -81,9 +71,8 @@ async def test_a_written_port_of_what_cannot_be_lifted_faces_the_kernel(least, s
     assert outcome.evidence.status == status, outcome.evidence
 
 
-async def test_host_code_that_the_launcher_never_calls_need_not_link(tmp_path, workspace):
-    path = written(
-        tmp_path,
+async def test_host_code_that_the_launcher_never_calls_need_not_link(lanewise, workspace):
+    path = lanewise.write(
         "twice.cu",
         """
         void elsewhere(int);

@@ -3,6 +3,7 @@
 import pytest
 
 from backends.worker.mosaic.estimates import xla_estimate
+from backends.worker.python.interpreting import fast_interpreter
 from lanewise.chips import CHIPS
 from lanewise.jobs.tpu import Compilation, XlaEstimate
 from porting import pallas
@@ -94,3 +95,10 @@ ENTRY %main (x: bf16[4,8]) -> bf16[4,8] {
 
 def test_xlas_estimate_counts_loops_and_copies_but_no_kernel():
     assert xla_estimate(Compiled()) == XlaEstimate(cycles=507, other_bytes=2 * 64, traffic=99)
+
+
+def test_an_image_narrower_than_the_window_gives_an_empty_result(tmp_path):
+    ported = kit.port(tmp_path, 'lax.conv(x, w, (1, 1), "VALID")', "x=f32[2, 8, 60, 70], w=f32[16, 8, 3, 7]")
+    w, x = ported.draw({70: 5})
+    with fast_interpreter():
+        assert ported.function(x, w).shape == (2, 16, 58, 0)

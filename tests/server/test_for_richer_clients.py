@@ -6,7 +6,7 @@ import sys
 import psutil
 import pytest
 
-from tests.command_line import places
+from tests.command_line import places, results
 from tests.profiles.kit import COLUMN, source_page
 
 
@@ -46,6 +46,18 @@ async def test_the_workspaces_interpreter_runs_the_code_unless_the_settings_name
     assert (await editor.execute("lanewise.run", uri=editor.uri("a.py")))["stdout"] == "workspace\n"
     lanewise.write("lanewise.toml", f"python = '{sys.executable}'")
     assert (await editor.execute("lanewise.run", uri=editor.uri("a.py")))["stdout"] == "None\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "script", [f'exec {sys.executable} -S "$@"', 'echo Python 3.9.18; [ "$1" = --version ]'], ids=["bare", "old"]
+)
+async def test_our_own_python_stands_in_for_an_editors_that_cannot_run_jax(editor, lanewise, tmp_path, script):
+    lanewise.write("python", f"#!/bin/sh\n{script}\n").chmod(0o755)
+    await editor.start(trusted=True, defaultPython=str(tmp_path / "python"))
+    editor.open("a.py", "import jax\n# lanewise: inputs(x=f32[8, 128])\ndef f(x):\n    return 2 * x\n")
+    report = await editor.execute("lanewise.port", uri=editor.uri("a.py"), to="pallas", deliver=False)
+    assert results(report)["emulate"] == "passed"
 
 
 @pytest.mark.slow

@@ -8,6 +8,7 @@ from pygls.exceptions import JsonRpcRequestCancelled
 
 from lsp_server.lsp.commands import COMMANDS
 from tests.command_line import wait_until
+from tests.worker.kit import is_running
 
 BALLOT = """#include <hip/hip_runtime.h>
 __global__ void count(int* out) {
@@ -169,7 +170,7 @@ async def start_forever(editor, **options):
 
 
 def all_end(*processes):
-    return asyncio.to_thread(wait_until, lambda: not any(p.is_running() and p.status() != "zombie" for p in processes))
+    return asyncio.to_thread(wait_until, lambda: not any(is_running(process.pid) for process in processes))
 
 
 @pytest.mark.slow

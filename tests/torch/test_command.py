@@ -47,6 +47,17 @@ def test_without_pytorch_the_message_says_where_to_point(lanewise):
 
 
 @pytest.mark.needs("torch")
+def test_a_flax_that_does_not_suit_its_jax_is_named(lanewise):
+    lanewise.write("site/flax/__init__.py", "from jax import a_name_that_was_removed\n")
+    python = lanewise.write("python", f'#!/bin/sh\nPYTHONPATH={lanewise.folder}/site exec {sys.executable} "$@"\n')
+    (lanewise.folder / python).chmod(0o755)
+    report = lanewise.json("port", lanewise.write("gate.py", GATE), "--to", "jax", "--python", "./python", status=1)
+    assert report["status"] == "unverified"
+    assert "`flax` cannot be imported" in detail(report, "emulate")
+    assert "a_name_that_was_removed" in detail(report, "emulate")
+
+
+@pytest.mark.needs("torch")
 @pytest.mark.maxtext
 def test_a_decoder_is_built_from_the_real_maxtext(lanewise, cases):
     options = "--to", "jax", "--style", "maxtext", "-o", ".", "--python", os.environ["MAXTEXT_PYTHON"]

@@ -45,8 +45,9 @@ def test_a_package_is_ported_file_by_file(tmp_path):
         "        super().__init__(nn.Linear(width, width), act())\n"
     )
     (package / "top.py").write_text(
-        f"{HEAD}from .parts import Block\n\nclass Top(Block):\n    # lanewise: inputs(x=f32[2, 3], width=3)\n"
-        "    def forward(self, x):\n        return x + super().forward(x)\n"
+        "from .parts import *\nfrom .parts import F as ops\n\n"
+        "class Top(Block):\n    # lanewise: inputs(x=f32[2, 3], width=3)\n"
+        "    def forward(self, x):\n        return torch.tanh(x) + ops.relu(super().forward(x))\n"
     )
     top = Bench(package / "top.py")
     top.assert_matches()
@@ -64,7 +65,7 @@ def test_updates_in_place_reach_views_and_buffers(tmp_path):
                 super().__init__()
                 self.scale = nn.Parameter(torch.empty(4))
                 self.register_buffer("level", torch.zeros(4))
-                self.fc = nn.Linear(4, 4)
+                self.fc, self.act = nn.Linear(4, 4), nn.LeakyReLU(0.5, inplace=True)
                 fc = self.fc
                 self.expert = lambda x: fc(x).tanh()  # A closure must not keep the first weights.
                 with torch.no_grad():
@@ -73,6 +74,7 @@ def test_updates_in_place_reach_views_and_buffers(tmp_path):
             # lanewise: inputs(x=f32[5, 4])
             def forward(self, x):
                 y = x * self.scale
+                self.act(y)
                 row = y[0]
                 column = y.transpose(0, 1)[1]
                 row.mul_(2).add_(1)
@@ -89,6 +91,38 @@ def test_updates_in_place_reach_views_and_buffers(tmp_path):
     )
     updates.assert_matches()
     assert "y = y.at[0].set(row)" in updates.text
+
+
+def test_a_name_means_what_its_own_class_and_function_make_of_it(tmp_path):
+    named = bench(
+        tmp_path,
+        """
+        class Shift(nn.Module):
+            def __init__(self, wanted):
+                super().__init__()
+                self.bias = nn.Parameter(torch.zeros(4)) if wanted else None
+                self.floor = torch.full((4,), -0.5)
+
+            def forward(self, x):
+                return torch.maximum(x + self.bias, self.floor)
+
+        class Model(nn.Module):
+            def __init__(self, activation="Tanh"):
+                super().__init__()
+                self.register_buffer("bias", torch.arange(4.0))
+                self.register_buffer("floor", torch.ones(4))
+                self.shift, self.act = Shift(True), getattr(nn, activation)()
+
+            # lanewise: inputs(x=f32[3, 4])
+            def forward(self, x):
+                return self.act(self.shift(x)) * self.bias + self.floor
+
+            def without_masks(self, keys):
+                return [x for x in keys if not x.endswith("mask")]
+        """,
+    )
+    named.assert_matches()
+    assert '{"Tanh": Tanh}[activation](rngs=rngs)' in named.text
 
 
 def test_what_has_no_translation_is_a_finding_on_its_line(tmp_path):

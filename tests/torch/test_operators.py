@@ -6,7 +6,7 @@ from tests.torch.kit import bench
 
 pytestmark = [pytest.mark.needs("torch"), pytest.mark.slow, pytest.mark.xdist_group("torch")]
 
-# `x` is [2, 4, 6], `image` is [2, 4, 7, 6], and `ids` is [2, 4] with values below 6.
+# `x` is [2, 4, 6], `image` is [2, 4, 7, 6], `w` is [18, 6], and `ids` is [2, 4] with values below 6.
 FUNCTIONS = {
     "arithmetic": """
         x.add(1, alpha=2).mul(3).div(2).neg().pow(2) - torch.sub(x, x.exp() / (1 + x.exp()))
@@ -18,6 +18,7 @@ FUNCTIONS = {
         x.max(1)[0] + torch.min(x, dim=1).values + torch.max(x, x.flip(0)).amax(1) + x.norm(dim=1) + x.norm(1, 1)
         (x.max(dim=2, keepdim=True), x.topk(2, dim=1), x.sort(descending=True), x.argmin(1))
         x @ x.transpose(-1, -2) + torch.einsum("bik,bjk->bij", x, x) + torch.baddbmm(x[..., :4], x, x.mT, alpha=2)
+        F.multi_head_attention_forward(x, x, x, 6, 2, w, w[:, 0], None, None, False, 0, w[:6], None)
         F.normalize(x) + F.layer_norm(x, (6,)) + F.rms_norm(x, (6,)) + F.cosine_similarity(x, x + 1, dim=0)
         x + torch.randn_like(x) * torch.rand(6) + F.dropout(x, 0.3, self.training)
         """,
@@ -76,6 +77,7 @@ def model(made, results):
             *(f"        self.layer{n} = {each}" for n, each in enumerate(made)),
             "    # lanewise: inputs(x=f32[2, 4, 6], image=f32[2, 4, 7, 6], ids=i64[2, 4] < 6)",
             "    def forward(self, x, image, ids):",
+            "        w = image.view(-1, 6)[:18].sin() / 3",
             "        return [",
             *(f"            {each.strip()}," for each in results),
             "        ]\n",

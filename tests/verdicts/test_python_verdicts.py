@@ -1,15 +1,14 @@
 import os
 import re
-import textwrap
 
 import pytest
 
+from tests.verdicts.kit import evidence_of
 from workflows.requests import Options
 from workflows.verify import verify
 
 pytestmark = [pytest.mark.slow, pytest.mark.needs("libtpu")]
 
-IMPORTS = "import jax\nimport jax.numpy as jnp\nimport numpy as np\nfrom jax.experimental import pallas as pl\n"
 TILED = """
 def kernel(x_ref, out_ref):
     out_ref[...] = 2 * x_ref[...] + 1
@@ -43,16 +42,8 @@ def f(x):
 @pytest.fixture
 def judge(workspace, tmp_path):
     async def judged(inputs, original, candidate, **options):
-        """Each of the two is a whole file, or only the expression that `f` returns."""
-        parameters = ", ".join(re.findall(r"(\w+)=", inputs))
-        for name, text in (("original.py", original), ("candidate.py", candidate)):
-            body = textwrap.dedent(text) if "def " in text else f"def f({parameters}):\n    return {text}\n"
-            (tmp_path / name).write_text(IMPORTS + body)
-        chosen = Options(entry="f", inputs=inputs, **{"seed": 1, **options})
-        outcome = await verify(tmp_path / "original.py", tmp_path / "candidate.py", chosen, workspace)
-        return outcome.evidence.status, " ".join(
-            [*(c.detail for c in outcome.evidence.checks), *outcome.evidence.notes]
-        )
+        evidence = await evidence_of(workspace, tmp_path, inputs, original, candidate, **options)
+        return evidence.status, " ".join([*(c.detail for c in evidence.checks), *evidence.notes])
 
     return judged
 

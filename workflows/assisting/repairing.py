@@ -33,9 +33,7 @@ def problems_of(evidence: Evidence) -> str:
 
 
 def findings_text(findings: Iterable[Finding]) -> str:
-    return "\n".join(
-        [f"- {each.span.path.name}:{each.span.line}: {each.message}" for each in findings][:_MOST_FINDINGS]
-    )
+    return "\n".join([f"- {each.placed_message}" for each in findings][:_MOST_FINDINGS])
 
 
 def against(original: Source, options: Options, *, needs_kernel: bool = True) -> Judge:

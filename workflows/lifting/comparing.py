@@ -7,19 +7,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from analyzers.python.outline import outline
 from backends.worker.python.arrays import Values, distance, dtype_named, is_floating, pack, widened
 from lanewise.errors import Faulted, Unavailable
-from lanewise.findings import Finding
 from lanewise.jobs.trials import Baseline, Expected, Results, RunCandidate, Trial
 from lanewise.programs import CaseSignature, PythonProgram
-from lanewise.spans import Span
 from lanewise.targets import Target
-from lanewise.verdicts import NOTHING_COMPARED, Evidence
+from lanewise.verdicts import CANDIDATE_FAILED, Evidence, not_compared, stopped_short
+from lanewise.wording import quoted
 from porting.from_cuda.interface import Interface, held_as
 from porting.from_cuda.launchers import Launcher
 from workflows.lifting.witnessing import Call, Testimony
 from workflows.python.judging import Judge
+from workflows.python.loading import entry_span
 from workflows.requests import Options
 from workflows.workspace import Workspace
 
@@ -53,20 +52,15 @@ class Comparison:
         workspace.progress(f"Running {candidate.main.path.name} on the original's inputs")
         defined = [call for call in self.testimony.calls if not call.has_nan]
         if not defined:
-            return (
-                Evidence.skipped("emulate", "The original gives NaN on all the values that were tried.")
-                + NOTHING_COMPARED
-            )
+            return not_compared("The original gives NaN on all the values that were tried.")
         try:
             calls, results, refused = await self._run(defined, candidate, target, workspace)
             judge = await asyncio.to_thread(self._judge, calls, results, {})
             if difference := await asyncio.to_thread(judge.first_difference, results):
                 judge = await asyncio.to_thread(self._judge, calls, results, await self.testimony.shaken())
                 difference = await asyncio.to_thread(judge.first_difference, results)
-        except Unavailable as missing:
-            return Evidence.skipped("emulate", str(missing)) + NOTHING_COMPARED
-        except Faulted as fault:
-            return Evidence.failed("emulate", f"The candidate faulted: {fault}", fault.findings) + NOTHING_COMPARED
+        except (Faulted, Unavailable) as error:
+            return stopped_short(error)
         except _Misfit as misfit:
             return self._failure(candidate, str(misfit))
         if difference:
@@ -129,7 +123,7 @@ class Comparison:
         trials = []
         for call, given in zip(calls, results, strict=True):
             if len(given.outputs) != len(names):
-                wrote = ", ".join(f"`{name}`" for name in names) or "nothing"
+                wrote = quoted(names) or "nothing"
                 raise _Misfit(f"The original writes {wrote}, and the candidate returns {len(given.outputs)} arrays.")
             shapes = {name: each.shape for name, each in zip(names, given.outputs, strict=True)}
             expected = [_written(call, name, shape) for name, shape in shapes.items()]
@@ -143,11 +137,7 @@ class Comparison:
         return Judge(Baseline(tuple(trials), next(narrow, ""), ()), self.options.rtol, self.options.atol)
 
     def _failure(self, candidate: PythonProgram, difference: str) -> Evidence:
-        message = f"{difference} Repeat it with --seed {self.testimony.seed}."
-        entry = outline(candidate.main).definition(candidate.entry.name)
-        span = Span(candidate.main.path, entry.first_line if entry else 1)
-        failed = Evidence.failed("emulate", message, [Finding(span, "wrong-result", "error", "emulator", message)])
-        return failed + Evidence.skipped("coverage", "The candidate failed.")
+        return Evidence.wrong("emulate", entry_span(candidate), difference, self.testimony.seed) + CANDIDATE_FAILED
 
     def _agreement(self, judge: Judge, calls: Sequence[Call], candidate: PythonProgram) -> Evidence:
         kernels = [kernel.name for kernel in self.launcher.kernels]

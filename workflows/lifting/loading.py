@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from lanewise.findings import Finding
 from lanewise.programs import NativeProgram
-from lanewise.sources import Source
+from lanewise.sources import UNIT_SUFFIXES, Source
 from lanewise.spans import Span
 from lanewise.targets import Target
 from lanewise.verdicts import Evidence
@@ -13,7 +13,7 @@ from porting.from_cuda.launchers import Launcher, launchers
 from porting.from_cuda.porter import Port, port
 from porting.from_cuda.refusal import CannotLift
 from workflows.native.launchers import as_launched
-from workflows.native.loading import UNIT_SUFFIXES, load_program
+from workflows.native.loading import load_program
 from workflows.requests import Options
 from workflows.workspace import Workspace
 

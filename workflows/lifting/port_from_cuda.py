@@ -10,7 +10,6 @@ from lanewise.sources import Source
 from lanewise.targets import Target
 from lanewise.verdicts import Evidence, Outcome
 from porting.from_cuda.porter import Port
-from workflows.files import absolute
 from workflows.lifting.comparing import Comparison
 from workflows.lifting.loading import Original, lift
 from workflows.lifting.verifying import as_program, device_check, prepared
@@ -19,7 +18,7 @@ from workflows.native.launching import with_main
 from workflows.python.compiling import compile_check
 from workflows.python.second_hop import both_hops, second_hop
 from workflows.requests import Options, PortRequest
-from workflows.together import together
+from workflows.together import alongside, together
 from workflows.workspace import Workspace
 
 
@@ -32,8 +31,7 @@ async def port_from_cuda(request: PortRequest, workspace: Workspace) -> Outcome:
     original = await asyncio.to_thread(lift, source, options, workspace)
     if original.port is None:
         return Outcome(target.chip.name, (), original.placed(await _not_lifted(original, options, workspace)))
-    folder = absolute(request.output_dir) if request.output_dir else source.path.parent
-    plain = Source(folder / f"{source.path.stem}_jax.py", original.port.text, source.newline)
+    plain = Source(request.folder / f"{source.path.stem}_jax.py", original.port.text, source.newline)
     workspace = workspace.with_unsaved(plain)
     port = _to_jax if request.to == "jax" else _to_pallas
     files, evidence = await port(original, original.port, plain, target, options, workspace)
@@ -56,15 +54,11 @@ async def _to_pallas(
 ) -> tuple[tuple[Source, ...], Evidence]:
     """The second hop starts at once, and is dropped if the first turns out wrong."""
     own = Options(options.target, seed=options.seed, rtol=options.rtol, atol=options.atol)
-    hop = asyncio.ensure_future(second_hop(plain, original.source.path, own, workspace))
-    try:
+    async with alongside(second_hop(plain, original.source.path, own, workspace)) as hop:
         comparison, first = await _compared(original, port, plain, target, options, workspace)
         if first.status == "failed":
             return (plain,), Evidence.passed("translate", _lifted(port)) + first
         second = await hop
-    finally:
-        hop.cancel()
-        await asyncio.gather(hop, return_exceptions=True)
     files = (*second.files, plain)
     if not second.files:
         kept = f"{plain.path.name} is the port. {first.checks[0].detail}"
@@ -103,8 +97,7 @@ async def _not_lifted(original: Original, options: Options, workspace: Workspace
             findings[:0] = (replace(each, severity="error") for each in races)
         except (CannotRun, Faulted):
             pass  # It could not be run, which adds nothing to the finding.
-    first = findings[0]
-    return Evidence.failed("translate", f"{first.span.path.name}:{first.span.line}: {first.message}", findings)
+    return Evidence.failed_by("translate", findings)
 
 
 def _lifted(port: Port) -> str:

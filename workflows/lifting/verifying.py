@@ -8,7 +8,7 @@ from lanewise.jobs.emulation import RACES
 from lanewise.programs import CaseSignature, Entry, PythonProgram
 from lanewise.sources import Source
 from lanewise.targets import Target
-from lanewise.verdicts import NOTHING_COMPARED, Evidence, Outcome
+from lanewise.verdicts import NOTHING_COMPARED, Evidence, Outcome, not_compared
 from porting.from_cuda.declared import commented, fitted
 from porting.from_cuda.interface import Interface, python_name
 from porting.from_cuda.launchers import Launcher
@@ -20,6 +20,7 @@ from workflows.python.compiling import compile_check
 from workflows.python.loading import parsed
 from workflows.python.modules import import_closure, module_of
 from workflows.requests import Options
+from workflows.together import alongside
 from workflows.workspace import Workspace
 
 
@@ -28,19 +29,16 @@ async def verify_against_kernel(original: Source, candidate: Source, options: Op
     workspace.progress(f"Reading {original.path.name}")
     kernel = await asyncio.to_thread(lift, original, options, workspace)
     if kernel.launcher is None:
-        evidence = Evidence.skipped("emulate", _why_not_callable(kernel)) + NOTHING_COMPARED
+        evidence = not_compared(_why_not_callable(kernel))
         return Outcome(target.chip.name, (candidate,), kernel.placed(evidence))
     interface = _interface_of(candidate, kernel, kernel.launcher)
     program = as_program(candidate, interface, workspace)
-    compiling = asyncio.ensure_future(compile_check(program, target, workspace))
-    try:
+    async with alongside(compile_check(program, target, workspace)) as compiling:
         comparison = await prepared(kernel, interface, options, workspace)
         evidence = (
             comparison if isinstance(comparison, Evidence) else await comparison.evidence(program, target, workspace)
         )
         evidence += await compiling + await device_check(target, workspace)
-    finally:
-        compiling.cancel()
     return Outcome(target.chip.name, (candidate,), kernel.placed(evidence))
 
 
@@ -65,15 +63,14 @@ async def prepared(
     try:
         testimony = await witness(kernel.launcher, interface, kernel.home, options.fresh_seed(), workspace)
     except Unavailable as missing:
-        return Evidence.skipped("emulate", str(missing)) + NOTHING_COMPARED
+        return not_compared(str(missing))
     except Faulted as fault:
-        return Evidence.skipped("emulate", f"The original did not run: {fault}", fault.findings) + NOTHING_COMPARED
+        return not_compared(f"The original did not run: {fault}", fault.findings)
     if races := [each for each in testimony.faults if each.code in RACES]:
-        place = f"{races[0].span.path.name}:{races[0].span.line}"
-        why = f"The original has a race, so it has no one result to match. {place}: {races[0].message}"
+        why = f"The original has a race, so it has no one result to match. {races[0].placed_message}"
         return Evidence.failed("emulate", why, (replace(each, severity="error") for each in races)) + NOTHING_COMPARED
     if faults := testimony.faults:
-        return Evidence.skipped("emulate", f"The original faulted: {faults[0].message}", faults) + NOTHING_COMPARED
+        return not_compared(f"The original faulted: {faults[0].message}", faults)
     return Comparison(kernel.launcher, interface, testimony, options)
 
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Iterator, Sequence
 
-from analyzers.cuda.tokens import Splice, apply_splices
+from analyzers.splices import Splice, apply_splices
 from lanewise.errors import ModelTrouble
 from lanewise.findings import Edit, Finding
 from lanewise.sources import Source

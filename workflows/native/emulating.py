@@ -5,12 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from lanewise.findings import Finding
-from lanewise.jobs.emulation import Capture, Emulate, Emulation, LineCount
+from lanewise.jobs.emulation import Capture, Emulate, Emulation
 from lanewise.programs import NativeProgram
-from lanewise.sources import Source
 from lanewise.targets import Target
 from porting.host import for_host
-from workflows.shipping import named_files
+from workflows.shipping import named_files, start_marker
 from workflows.workspace import Workspace
 
 # The time limit is the program's. This is on top of it, for the host compiler.
@@ -27,13 +26,6 @@ async def run_emulated(
     """
     emulation = await _run(await _job(program, target, args, workspace), target, workspace, show_output=True)
     return emulation.status, tuple(each.finding for each in emulation.findings)
-
-
-async def count_lines(
-    program: NativeProgram, target: Target, args: tuple[str, ...], workspace: Workspace
-) -> tuple[LineCount, ...]:
-    """What each line's requests to global and shared memory cost, by the rules of the target's chip."""
-    return (await count_launches(program, target, args, workspace, workspace.settings.limits.seconds)).counts
 
 
 async def count_launches(
@@ -58,7 +50,7 @@ class Recorder:
         workspace: Workspace,
         folder: Path | None = None,
     ) -> None:
-        self._marker = Source((folder or program.main.path.parent) / ".lanewise-start", "")
+        self._marker = start_marker(folder or program.main.path.parent)
         self.program, self._target, self._args, self._workspace = program, target, args, workspace
         self._job: Emulate | None = None
 

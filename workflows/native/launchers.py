@@ -4,8 +4,8 @@ from pathlib import Path
 
 from analyzers.cuda.pieces import pieces
 from lanewise.programs import NativeProgram
-from lanewise.sources import Source
-from workflows.native.loading import MAX_SIBLINGS, UNIT_SUFFIXES, load_unit
+from lanewise.sources import UNIT_SUFFIXES, Source
+from workflows.native.loading import MAX_SIBLINGS, load_unit
 from workflows.workspace import Workspace
 
 _MAX_HEADERS = 256

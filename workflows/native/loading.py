@@ -6,12 +6,10 @@ from pathlib import Path
 from analyzers.cuda.includes import included_names, library_of, resolve
 from analyzers.cuda.linkage import defines_main, linkage
 from lanewise.programs import Flags, NativeProgram
-from lanewise.sources import Source
+from lanewise.sources import UNIT_SUFFIXES, Source
 from workflows.files import Files
 from workflows.native.build_flags import flags_for
 from workflows.workspace import Workspace
-
-UNIT_SUFFIXES = frozenset({".cu", ".hip", ".c", ".cc", ".cpp", ".cxx"})
 
 # A folder with more units than this is a collection, and reading all of it would hold up typing.
 MAX_SIBLINGS = 100

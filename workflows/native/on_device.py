@@ -8,11 +8,9 @@ from analyzers.cuda.unit import Unit
 from analyzers.recordings.outputs import Tolerance
 from analyzers.recordings.probed import ProbedComparison
 from lanewise.errors import Faulted, Unavailable
-from lanewise.findings import Finding
 from lanewise.jobs.devices import ProbedRuns, RunProbed
 from lanewise.jobs.probe import Device
 from lanewise.programs import NativeProgram
-from lanewise.sources import Source
 from lanewise.spans import Span
 from lanewise.targets import Target
 from lanewise.timings import Subject, Timing
@@ -21,7 +19,7 @@ from porting.host import for_host
 from porting.probes import with_probes
 from workflows.native.emulating import BUILD_SECONDS
 from workflows.requests import Options
-from workflows.shipping import named_files
+from workflows.shipping import named_files, start_marker
 from workflows.workspace import Workspace
 
 _ROUNDS, _SAMPLES_A_ROUND = 4, 10
@@ -62,9 +60,7 @@ class DeviceCheck:
             return Evidence.failed("device", str(fault), fault.findings)
         comparison = self._compare(expected, actual)
         if not expected.runs[0].errors and (failure := await asyncio.to_thread(comparison.failure)):
-            message = f"{failure} Repeat it with --seed {self.seed}."
-            finding = Finding(Span(self.candidate.program.main.path), "wrong-result", "error", "device", message)
-            return Evidence.failed("device", message, [finding])
+            return Evidence.wrong("device", Span(self.candidate.program.main.path), failure, self.seed)
         if doubt := await asyncio.to_thread(comparison.doubt):
             return Evidence.skipped("device", doubt)
         detail = f"{comparison.agreement()}, {self.candidate.where} and for the original {self.original.where}."
@@ -77,8 +73,7 @@ class DeviceCheck:
         if device is None:
             programs = [await asyncio.to_thread(for_host, program, target.gpu) for program in programs]
         libraries = tuple({name: None for site in sites for name in libraries_to_link(site.program)})
-        folder, args = self.original.program.main.path.parent, self.options.args
-        marker = Source(folder / ".lanewise-start", "")
+        marker, args = start_marker(self.original.program.main.path.parent), self.options.args
         job = RunProbed(
             tuple(programs), target.gpu, device is None, libraries, args, marker, self.seed, seconds, rounds, samples
         )

@@ -12,16 +12,15 @@ from analyzers.cuda.linkage import defines_main
 from lanewise.chips import Gpu
 from lanewise.findings import Finding
 from lanewise.programs import NativeProgram
+from lanewise.sources import UNIT_SUFFIXES
 from lanewise.targets import Target
 from lanewise.verdicts import Check, Evidence, Outcome
+from lanewise.wording import counted
 from workflows.native.compiling import compile_check
-from workflows.native.loading import UNIT_SUFFIXES
 from workflows.native.translating import Pair, Translation, in_script
 from workflows.native.verifying import verify_native
 from workflows.requests import Options, PortRequest
 from workflows.workspace import Workspace
-
-_WORST_FIRST = ("failed", "skipped", "passed")
 
 
 async def port_to_hip(request: PortRequest, workspace: Workspace) -> Outcome:
@@ -54,8 +53,7 @@ def _translate_check(findings: list[Finding]) -> Evidence:
     if not errors:
         return Evidence.passed("translate", "Nothing was left undone.", findings)
     first = errors[0]
-    count = "1 place" if len(errors) == 1 else f"{len(errors)} places"
-    detail = f"{count} could not be ported. {first.span.path.name}:{first.span.line}: {first.message}"
+    detail = f"{counted(len(errors), 'place')} could not be ported. {first.placed_message}"
     return Evidence.failed("translate", detail, findings)
 
 
@@ -67,7 +65,7 @@ def _merged(parts: list[Evidence], names: list[str]) -> Evidence:
     checks = []
     for kind in dict.fromkeys(check.name for _, check in results):
         alike = [(name, check) for name, check in results if check.name == kind]
-        name, worst = min(alike, key=lambda each: _WORST_FIRST.index(each[1].result))
+        name, worst = min(alike, key=lambda each: each[1].merit)
         count = sum(check.result == worst.result for _, check in alike)
         checks.append(
             Check(kind, worst.result, f"{worst.result.title()} for {count} of {len(alike)}. {name}: {worst.detail}")

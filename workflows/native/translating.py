@@ -11,7 +11,7 @@ from lanewise.chips import Gpu
 from lanewise.errors import CannotRun
 from lanewise.findings import Finding
 from lanewise.programs import NativeProgram
-from lanewise.sources import Source
+from lanewise.sources import UNIT_SUFFIXES, Source
 from lanewise.spans import Span
 from porting.hip import support
 from porting.hip.builds.cmake import port_cmake
@@ -23,7 +23,7 @@ from porting.hip.porter import Porter
 from porting.hip.single_kernel import only_kernel
 from workflows.files import absolute
 from workflows.native.build_flags import flags_for
-from workflows.native.loading import UNIT_SUFFIXES, load_program, with_headers
+from workflows.native.loading import load_program, with_headers
 from workflows.requests import PortRequest
 from workflows.tree import Tree
 from workflows.workspace import Workspace

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from analyzers.cuda.tokens import apply_splices
 from analyzers.logs.resources import KernelResources, read_resources
+from analyzers.logs.symbols import demangle
+from analyzers.splices import apply_splices
 from lanewise.chips import Gpu
 from lanewise.errors import CannotRun, Faulted, Unavailable
 from lanewise.programs import NativeProgram
@@ -73,6 +74,5 @@ async def _figures(
 def _compared(pairs: list[tuple[KernelResources, KernelResources]], kernels: set[str]) -> Iterator[str]:
     for kernel in sorted(kernels):
         for before, after in pairs:
-            # A mangled name holds each identifier after its length.
-            if before.symbol == kernel or f"{len(kernel)}{kernel}" in before.symbol:
+            if demangle(before.symbol).name == kernel:
                 yield f"`{kernel}`: before, {before}; after, {after}."

@@ -7,7 +7,7 @@ from lanewise.errors import Faulted, Unavailable
 from lanewise.jobs.emulation import Capture
 from lanewise.programs import NativeProgram
 from lanewise.targets import Target
-from lanewise.verdicts import NOTHING_COMPARED, Evidence
+from lanewise.verdicts import Evidence, not_compared
 from porting.harness.pairing import Harness, Harnessed, Side
 from porting.harness.torch import uses_torch
 from workflows.devices import NOT_WORTH_A_DEVICE, find_device, without_device
@@ -16,6 +16,7 @@ from workflows.native.compiling import compile_check
 from workflows.native.emulating import Recorder
 from workflows.native.on_device import DeviceCheck, Site
 from workflows.requests import Options
+from workflows.together import alongside
 from workflows.workspace import Workspace
 
 
@@ -32,12 +33,9 @@ async def verify_native(
         attempts, options = await asyncio.to_thread(list, harness.attempts()), replace(options, args=())
     else:
         attempts = [Harnessed(original, candidate, ())]
-    compiling = asyncio.ensure_future(_compile(candidate, attempts, target, workspace))
-    try:
+    async with alongside(_compile(candidate, attempts, target, workspace)) as compiling:
         evidence, compared = await _compare(harness, attempts, home, target, options, workspace)
         evidence += await compiling
-    finally:
-        compiling.cancel()
     if device is None:
         return evidence + without_device(target)
     if evidence.status == "failed" or compared is None:
@@ -71,13 +69,13 @@ async def _compare(
     problems = tuple(harness.problems.values())
     if not attempts:
         why = problems[0].message if problems else "There is no kernel and no `main` to run."
-        return Evidence.skipped("emulate", why, problems) + NOTHING_COMPARED, None
+        return not_compared(why, problems), None
     for attempt in attempts:
         evidence = await compare_programs(attempt.original, attempt.candidate, target, options, workspace)
         is_settled = evidence.has_passed("coverage") or attempt is attempts[-1]
         if is_settled or await _is_sound(attempt.original, home, workspace):
             break
-    notes = [f"The harness calls {'; '.join(attempt.calls)}."] if attempt.calls else []
+    notes = [attempt.note] if attempt.calls else []
     if attempt.calls and harness.uses_torch:
         notes.append("The host code that uses PyTorch was not run. Its launches were made as it would make them.")
     return evidence + Evidence(findings=problems, notes=tuple(notes)), attempt

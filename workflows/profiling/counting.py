@@ -40,11 +40,11 @@ async def counted_profile(
         profile = await _counted(attempt.candidate, target, (), workspace)
         if not any(fault.severity == "error" for fault in profile.faults):
             break
-    profile, notes = _with_kernels(profile, program, None), [f"The harness calls {'; '.join(attempt.calls)}."]
+    profile, notes = _with_kernels(profile, program, None), [attempt.note]
     if profile.faults and not sides[0].comments:
         # Nobody said that the kernels are meant for these inputs.
         first = profile.faults[0]
-        notes.append(f"Those guessed inputs may not suit. At {first.span.path.name}:{first.span.line}: {first.message}")
+        notes.append(f"Those guessed inputs may not suit. At {first.placed_message}")
         profile = replace(profile, faults=())
     return replace(profile, faults=profile.faults + problems, notes=(*notes, *profile.notes))
 

@@ -57,7 +57,7 @@ async def _native(program: NativeProgram, target: Target, options: Options, work
         if attempt is None:
             problems = (problem.message for problem in harness.problems.values())
             raise CannotRun(next(problems, f"{program.main.path} has no kernel to profile."))
-        program, notes = attempt.original, (f"The harness calls {'; '.join(attempt.calls)}.",)
+        program, notes = attempt.original, (attempt.note,)
     job = ProfileNative(program, target.gpu, libraries_to_link(program), options.args, options.entry or "")
     data = named_files(program.sources, options.args, target, workspace)
     reports = await workspace.run(job, target, seconds=_SLOWDOWN * workspace.settings.limits.seconds, data=data)

@@ -122,9 +122,7 @@ def _message(refusal: Refusal, chip: str) -> str:
 
 def as_evidence(compilation: Compilation, target: Target) -> Evidence:
     if compilation.errors:
-        first = compilation.errors[0]
-        detail = f"{first.span.path.name}:{first.span.line}: {first.message}"
-        return Evidence.failed("compile", detail, compilation.errors)
+        return Evidence.failed_by("compile", compilation.errors)
     if compilation.unavailable:
         return Evidence.skipped("compile", compilation.unavailable, compilation.warnings)
     count = len(compilation.kernels)

@@ -1,29 +1,17 @@
 """The third party: it compares what the two processes gave, and shows that the comparison could have failed."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from backends.worker.python.arrays import Values, dtype_named, is_narrow, unpack
+from backends.worker.python.arrays import dtype_named, is_narrow, unpack
 from lanewise.jobs.trials import Array, Baseline, Expected, Results
+from workflows.python.answers import ZEROS, Answer, lazy_answer
 from workflows.python.tolerance import Tolerance, wrong_places
 
-_ZEROS = "Zeros"
 _NEAR = 10
 """How many times the tolerance a difference may be and still be looked at again."""
-
-
-@dataclass(frozen=True)
-class _Answer:
-    """One array that the original gave in one trial."""
-
-    name: str
-    values: Values
-    allowed: Values
-
-    def accepts(self, other: Values) -> bool:
-        return other.shape == self.values.shape and not wrong_places(self.values, other, self.allowed).any()
 
 
 class Judge:
@@ -32,13 +20,13 @@ class Judge:
         self._tolerance = Tolerance(baseline.precision, rtol, atol)
         self._answers = [list(self._answers_of(expected)) for expected in baseline.trials]
 
-    def _answers_of(self, expected: Expected) -> Iterator[_Answer]:
+    def _answers_of(self, expected: Expected) -> Iterator[Answer]:
         outputs, gradients = expected.results.outputs, expected.results.gradients
         names = ["the output"] if len(outputs) == 1 else [f"output {n}" for n in range(len(outputs))]
         names += [f"the gradient of floating-point input {n}" for n in range(len(gradients))]
         for name, array, own_error in zip(names, outputs + gradients, expected.own_errors, strict=True):
             values = unpack(array)
-            yield _Answer(name, values, self._tolerance.allowed(values, unpack(own_error)))
+            yield Answer(name, values, self._tolerance.allowed(values, unpack(own_error)))
 
     @property
     def tolerances(self) -> str:
@@ -79,28 +67,21 @@ class Judge:
         lazy = [self._lazy_answer(answers) for answers in outputs]
         for answers, shortcut in zip(outputs, lazy, strict=True):
             # A constant or a passed-through input among real outputs is still checked, and would be caught if wrong.
-            is_hidden = shortcut == _ZEROS and any(answer.values.any() for answer in answers)
+            is_hidden = shortcut == ZEROS and any(answer.values.any() for answer in answers)
             if shortcut and (all(lazy) or is_hidden):
                 return f"{shortcut} would have passed for {answers[0].name}, so agreement shows little."
         return None
 
-    def _lazy_answer(self, answers: list[_Answer]) -> str | None:
-        if all(answer.accepts(np.zeros_like(answer.values)) for answer in answers):
-            return _ZEROS
-        for inputs in zip(*(expected.trial.inputs for expected in self._trials), strict=True):
-            if all(answer.accepts(unpack(x)) for answer, x in zip(answers, inputs, strict=True)):
-                return "An unchanged input"
-        alike = [answer for answer in answers if answer.values.shape == answers[0].values.shape]
-        if self._trials[0].trial.inputs and all(answer.accepts(answers[0].values) for answer in alike[1:]):
-            return "One constant answer"
-        return None
+    def _lazy_answer(self, answers: list[Answer]) -> str | None:
+        given = [expected.trial.inputs for expected in self._trials]
+        return lazy_answer(answers, (map(unpack, one) for one in zip(*given, strict=True)), should_vary=bool(given[0]))
 
 
 def _type(dtype: object, shape: Sequence[int]) -> str:
     return f"{dtype}{list(shape)}"
 
 
-def _difference(answer: _Answer, array: Array) -> str | None:
+def _difference(answer: Answer, array: Array) -> str | None:
     expected = answer.values
     if (array.dtype, array.shape, len(array.data)) != (expected.dtype.name, expected.shape, expected.nbytes):
         return f"{answer.name} is {_type(array.dtype, array.shape)}, not {_type(expected.dtype, expected.shape)}"

@@ -4,11 +4,12 @@ import contextlib
 from dataclasses import replace
 from pathlib import Path
 
-from analyzers.python.outline import Outline, outline
+from analyzers.python.outline import Outline, outline, valid_tree
 from lanewise.errors import CannotRun
 from lanewise.programs import Case, CaseConvention, CaseFunction, CaseSignature, CaseTest, Entry, PythonProgram
 from lanewise.signatures import parse_signature
 from lanewise.sources import Source
+from lanewise.spans import Span
 from workflows.files import absolute
 from workflows.python.modules import import_closure, module_of
 from workflows.requests import Options
@@ -71,11 +72,14 @@ def case_names(path: Path, workspace: Workspace) -> list[str]:
 
 
 def parsed(source: Source) -> Outline:
-    shape = outline(source)
-    if shape.syntax_error:
-        span, cause = shape.syntax_error
-        raise CannotRun(f"{span}: this is not valid Python: {cause}. Mend it and try again.")
-    return shape
+    """Its outline, which must be that of valid Python."""
+    valid_tree(source)
+    return outline(source)
+
+
+def entry_span(program: PythonProgram) -> Span:
+    definition = outline(program.main).definition(program.entry.name)
+    return Span(program.main.path, definition.first_line if definition else 1)
 
 
 def inputs_comment(parameters: tuple[str, ...]) -> str:

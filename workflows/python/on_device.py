@@ -8,7 +8,6 @@ import numpy as np
 
 from backends.worker.python.arrays import distance, pack, unpack
 from lanewise.errors import Faulted, Unavailable
-from lanewise.findings import Finding
 from lanewise.jobs.devices import Race, RunTrials, TimePython, Times
 from lanewise.jobs.probe import Device
 from lanewise.jobs.trials import Baseline, Expected, Results
@@ -35,6 +34,7 @@ class DeviceCheck:
     async def evidence(self, baseline: Baseline) -> Evidence:
         """`baseline` is from the CPU. How far the device moves the original's results counts as its own error."""
         trials, notes = tuple(expected.trial for expected in baseline.trials), []
+        home = Span(self.candidate.main.path)
         try:
             self.workspace.progress(f"Running the original on {self.device.name}")
             try:
@@ -46,7 +46,7 @@ class DeviceCheck:
             results = await self.workspace.run(RunTrials(self.candidate, self.platform, trials), self.target)
             judge = await asyncio.to_thread(Judge, baseline, self.options.rtol, self.options.atol)
             if difference := await asyncio.to_thread(judge.first_difference, results):
-                return self._wrong(f"{difference} Repeat it with --seed {self.options.seed}.")
+                return Evidence.wrong("device", home, difference, self.options.seed)
             if blind_spot := await asyncio.to_thread(judge.blind_spot):
                 return Evidence.skipped("device", blind_spot)
             timing = TimePython(self.original, self.candidate, self.platform, baseline.precision)
@@ -60,13 +60,9 @@ class DeviceCheck:
             return Evidence.passed("device", f"{detail}.") + Evidence(notes=tuple(notes))
         timed = Judge(race.expected, self.options.rtol, self.options.atol)
         if difference := await asyncio.to_thread(timed.first_difference, [race.results]):
-            return self._wrong(difference)
+            return Evidence.wrong("device", home, difference, None)
         timings = self._timing("original", race.original, race), self._timing("candidate", race.candidate, race)
         return Evidence.passed("device", f"{detail}, and at full size.") + Evidence(timings=timings)
-
-    def _wrong(self, message: str) -> Evidence:
-        finding = Finding(Span(self.candidate.main.path), "wrong-result", "error", "device", message)
-        return Evidence.failed("device", message, [finding])
 
     def _timing(self, subject: Subject, times: Times, race: Race) -> Timing:
         chip, name = self.target.chip.name, self.device.name

@@ -14,11 +14,11 @@ from lanewise.traced import Traced
 from lanewise.verdicts import Evidence, Outcome
 from porting import pallas
 from porting.pallas.reporting import Estimates, estimates, report, translation
-from workflows.files import absolute
 from workflows.python.compiling import as_evidence, compile_for_tpu
 from workflows.python.loading import load_candidate, load_program
 from workflows.python.verifying import verify_python
 from workflows.requests import PortRequest
+from workflows.together import alongside
 from workflows.workspace import Workspace
 
 
@@ -55,7 +55,7 @@ async def _attempt(
     request: PortRequest, original: PythonProgram, traced: Traced, target: Target, workspace: Workspace, share: float
 ) -> PallasOutcome:
     source, chip, only_sparse = original.main, target.tpu, request.to == "sparsecore"
-    folder = absolute(request.output_dir) if request.output_dir else source.path.parent
+    folder = request.folder
     workspace.progress("Choosing kernels and blocks")
     port = await asyncio.to_thread(
         pallas.port,
@@ -91,19 +91,10 @@ async def _checked(
     """Compiles and compares side by side. Blocks that overflow VMEM are chosen again, so that ends the comparison."""
     compiled: asyncio.Future[Evidence] = asyncio.Future()
     small = {name: LANES for name, size in port.blocks.items() if size > LANES}
-    verifying = asyncio.create_task(
-        verify_python(
-            original,
-            candidate,
-            target,
-            request.options,
-            workspace,
-            gradients=True,
-            compiled=compiled,
-            small_blocks=small,
-        )
+    comparing = verify_python(
+        original, candidate, target, request.options, workspace, gradients=True, compiled=compiled, small_blocks=small
     )
-    try:
+    async with alongside(comparing) as verifying:
         compilation = await compile_for_tpu(candidate, target, workspace, baseline=original)
         evidence = as_evidence(compilation, target)
         if any(error.code == "vmem-overflow" for error in compilation.errors):
@@ -111,6 +102,3 @@ async def _checked(
         if not compiled.done():
             compiled.set_result(evidence)
         return compilation, await verifying
-    finally:
-        verifying.cancel()
-        await asyncio.gather(verifying, return_exceptions=True)

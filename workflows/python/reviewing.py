@@ -15,11 +15,10 @@ from lanewise.jobs.tpu import LookUpNames
 from lanewise.kernels import Kernel
 from lanewise.programs import PythonProgram
 from lanewise.sources import Source
-from lanewise.spans import Span
 from lanewise.targets import Target
 from lanewise.verdicts import Evidence
 from workflows.python.compiling import as_evidence, compile_for_tpu
-from workflows.python.loading import entries_with_inputs, load_program
+from workflows.python.loading import entries_with_inputs, entry_span, load_program
 from workflows.requests import Options
 from workflows.workspace import Workspace
 
@@ -55,9 +54,7 @@ async def review_program(program: PythonProgram, target: Target, workspace: Work
     findings = await asyncio.to_thread(judge, compilation.kernels, target.tpu)
     findings += large_gather.check(compilation.lookups, target.tpu)
     if not compilation.kernels and not compilation.errors and _may_launch(program):
-        definition = outline(program.main).definition(program.entry.name)
-        span = Span(program.main.path, definition.first_line if definition else 1)
-        findings.append(kernel_unknown.not_reached(program.entry.name, span, target.tpu))
+        findings.append(kernel_unknown.not_reached(program.entry.name, entry_span(program), target.tpu))
     return Review(as_evidence(compilation, target) + Evidence(findings=tuple(findings)), compilation.kernels)
 
 

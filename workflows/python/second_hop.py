@@ -9,8 +9,6 @@ from workflows.python.port_to_pallas import port_to_pallas
 from workflows.requests import Options, PortRequest
 from workflows.workspace import Workspace
 
-_WORST_FIRST = ("failed", "skipped", "passed")
-
 
 async def second_hop(plain: Source, original: Path, options: Options, workspace: Workspace) -> Outcome:
     """The port is named after `original`, and not after the JAX between them. `workspace` holds `plain`."""
@@ -38,7 +36,7 @@ def both_hops(first: Evidence, second: Evidence) -> Evidence:
             return Check("device", "skipped", "The JAX was not compared with the original.")
         if check.name == "device" or before.detail == check.detail:
             return check
-        result = min(before.result, check.result, key=_WORST_FIRST.index)
+        result = min(before, check, key=lambda each: each.merit).result
         return Check(check.name, result, f"To JAX: {before.detail} To Pallas: {check.detail}")
 
     return replace(first + second, checks=tuple(map(joined, second.checks)))

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 
 from analyzers.python.outline import outline
 from lanewise.errors import Faulted, Unavailable
-from lanewise.findings import Finding
 from lanewise.jobs.trials import (
     Baseline,
     Expected,
@@ -22,11 +21,11 @@ from lanewise.jobs.trials import (
     Trial,
 )
 from lanewise.programs import PythonProgram
-from lanewise.spans import Span
 from lanewise.targets import Target
-from lanewise.verdicts import NOTHING_COMPARED, Evidence
+from lanewise.verdicts import CANDIDATE_FAILED, Evidence, not_compared, stopped_short
 from workflows.devices import NOT_WORTH_A_DEVICE, find_device, without_device
 from workflows.python.compiling import compile_check
+from workflows.python.loading import entry_span
 from workflows.requests import Options
 from workflows.together import together
 from workflows.workspace import Workspace
@@ -90,17 +89,15 @@ class _Comparison:
                 baseline = self.baseline = await workspace.run(job, target)
             except Faulted as fault:
                 why = f"The original did not run: {fault}"
-                return Evidence.skipped("emulate", why, fault.findings) + NOTHING_COMPARED
+                return not_compared(why, fault.findings)
             # The original's process is gone by now, and with it every copy of its results but ours.
             workspace.progress("Running the candidate in the interpreter")
             trials = tuple(expected.trial for expected in baseline.trials)
             running = workspace.run(RunCandidate(self.candidate, chip, trials, self.seed, self.small_blocks), target)
             judging = asyncio.create_task(asyncio.to_thread(self._judge_of, baseline))
             results = await running
-        except Unavailable as missing:
-            return Evidence.skipped("emulate", str(missing)) + NOTHING_COMPARED
-        except Faulted as fault:
-            return Evidence.failed("emulate", f"The candidate faulted: {fault}", fault.findings) + NOTHING_COMPARED
+        except (Faulted, Unavailable) as error:
+            return stopped_short(error)
         judge = await judging
         verdict = await asyncio.to_thread(self._verdict, judge, plan, trials, results)
         if verdict.status == "failed" and (near := await asyncio.to_thread(judge.near_misses, results)):
@@ -137,14 +134,7 @@ class _Comparison:
     def _verdict(self, judge: "Judge", plan: Plan, trials: Sequence[Trial], results: Sequence[Results]) -> Evidence:
         main, name = self.candidate.main, self.candidate.entry.name
         if difference := judge.first_difference(results):
-            message = f"{difference} Repeat it with --seed {self.seed}."
-            entry = outline(main).definition(name)
-            finding = Finding(
-                Span(main.path, entry.first_line if entry else 1), "wrong-result", "error", "emulator", message
-            )
-            return Evidence.failed("emulate", message, [finding]) + Evidence.skipped(
-                "coverage", "The candidate failed."
-            )
+            return Evidence.wrong("emulate", entry_span(self.candidate), difference, self.seed) + CANDIDATE_FAILED
         tried = "; ".join(dict.fromkeys(_shapes(x.shape for x in trial.inputs) for trial in trials))
         what = "Outputs and gradients" if any(trial.cotangents for trial in trials) else "Outputs"
         agreed = Evidence.passed(
@@ -167,7 +157,7 @@ class _Comparison:
         if plan.variants[0]:
             yield (
                 f"The example ({_shapes(plan.example)}) is too large to interpret, so results were compared at smaller "
-                "sizes. It was compiled at full size."
+                "sizes. The compile check uses the full size."
             )
         if plan.is_heavy:
             yield "Its smallest sizes are slow to interpret, so edge values were left out."

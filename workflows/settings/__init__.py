@@ -28,6 +28,8 @@ class Settings:
     """Which of its allocations a scheduler's target means."""
     moves: tuple[tuple[Place, Place], ...] = ()
     """Places that stand in for others, such as a sandbox."""
+    default_python: str = ""
+    """The editor's, which it may have picked without asking."""
 
     @property
     def folder(self) -> Path:
@@ -114,7 +116,7 @@ def load_settings(near: Path, files: Files, *, trusted: bool, python: str = "", 
     # A workspace can add to the user's secrets, and never take from them.
     never = [pattern for layer in layers for pattern in layer.get("ship", {}).get("never", ())]
     merged["ship"] = {**merged.get("ship", {}), "never": never}
-    return Settings(SettingsFile.model_validate(merged), path, withheld)
+    return Settings(SettingsFile.model_validate(merged), path, withheld, default_python=default_python)
 
 
 def _layer(path: Path, file: SettingsFile) -> dict[str, Any]:

@@ -3,14 +3,15 @@
 import hashlib
 import json
 import os
-import tempfile
 from pathlib import Path
 
 import platformdirs
 
 from lanewise.chips import CHIPS
 from lanewise.errors import CannotRun
+from lanewise.sources import Source
 from workflows.settings.model import BudgetSettings, Defaults, SettingsFile, TargetSettings
+from workflows.writing import replace_file
 
 FORMAT_VERSION = 1
 
@@ -69,11 +70,9 @@ def is_approved(path: Path, file: SettingsFile) -> bool:
 
 def approve(path: Path, file: SettingsFile) -> None:
     record = approval_path(path)
+    approval = {"version": FORMAT_VERSION, "path": str(path), "settings": guarded_settings(file)}
     try:
-        record.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile("w", dir=record.parent, delete=False) as draft:
-            json.dump({"version": FORMAT_VERSION, "path": str(path), "settings": guarded_settings(file)}, draft)
-        os.replace(draft.name, record)
+        replace_file(Source(record, json.dumps(approval)))
     except OSError as error:
         raise CannotRun(f"Cannot record the approval in {record.parent}: {error.strerror}.") from None
 

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from lanewise.jobs.torch_models import FindMissingPackages
+from lanewise.jobs.probe import FindMissingPackages
 from lanewise.targets import Place, Target
 from workflows.workspace import Workspace
 

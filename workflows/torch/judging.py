@@ -10,6 +10,7 @@ from backends.worker.models.values import Values, is_float, sampled_places, unpa
 from backends.worker.python.arrays import by_row, dtype_named, epsilon
 from lanewise.jobs.torch_models import Baseline, Reading, Run, Trial
 from lanewise.spans import Span
+from workflows.python.answers import Answer, lazy_answer
 from workflows.python.tolerance import Tolerance, wrong_places
 
 # JAX's integers have 32 bits unless it is told otherwise.
@@ -151,26 +152,13 @@ class Judge:
 
     def _shortcut(self, readings: Sequence[Reading]) -> str | None:
         """For one output, over all trials."""
-        answers = [
-            (unpacked(each.sample), self._allowed(each, run))
-            for each, run in zip(readings, self._baseline.runs, strict=True)
-        ]
-
-        def passes(others: Sequence[Values]) -> bool:
-            pairs = zip(answers, others, strict=True)
-            return all(
-                x.shape == other.shape and not wrong_places(x, other, allowed).any() for (x, allowed), other in pairs
-            )
-
+        pairs = zip(readings, self._baseline.runs, strict=True)
+        answers = [Answer(each.name, unpacked(each.sample), self._allowed(each, run)) for each, run in pairs]
         inputs = zip(*(map(unpacked, trial.inputs) for trial in self._baseline.trials), strict=True)
+        if lazy := lazy_answer(answers, inputs, should_vary=True):
+            return lazy
         error = 0.001 if epsilon(dtype_named(self._tolerance.precision)) < 1e-6 else 0.1
-        if passes([np.zeros_like(x) for x, _ in answers]):
-            return "Zeros"
-        if any(map(passes, inputs)):
-            return "An unchanged input"
-        if passes([answers[0][0]] * len(answers)):
-            return "One constant answer"
-        is_blunt = is_float(readings[0].dtype) and passes([x * (1 + error) for x, _ in answers])
+        is_blunt = is_float(readings[0].dtype) and all(each.accepts(each.values * (1 + error)) for each in answers)
         return f"An error of {error:.1%}" if is_blunt and not self._tolerance.is_the_users else None
 
 

@@ -62,12 +62,8 @@ def _example_makers(program: PythonProgram) -> frozenset[str]:
 
 def _translation(port: from_torch.Port) -> Evidence:
     notes = Evidence(notes=tuple(_notes(port)))
-    if errors := [finding for finding in port.findings if finding.severity == "error"]:
-        first = errors[0]
-        return (
-            Evidence.failed("translate", f"{first.span.path.name}:{first.span.line}: {first.message}", port.findings)
-            + notes
-        )
+    if any(finding.severity == "error" for finding in port.findings):
+        return Evidence.failed_by("translate", port.findings) + notes
     return Evidence.passed("translate", "Every use of PyTorch has a translation.", port.findings) + notes
 
 
@@ -79,5 +75,5 @@ def _notes(port: from_torch.Port) -> Iterator[str]:
 
 
 def _lines(spans: Sequence[Span]) -> str:
-    listed = ", ".join(f"{span.path.name}:{span.line}" for span in spans[:_MOST_LINES_LISTED])
+    listed = ", ".join(span.brief for span in spans[:_MOST_LINES_LISTED])
     return listed + (f" and {len(spans) - _MOST_LINES_LISTED} more lines" if spans[_MOST_LINES_LISTED:] else "")

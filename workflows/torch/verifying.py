@@ -11,7 +11,8 @@ from lanewise.jobs.torch_models import Baseline, CompileNnx, Example, Run, RunNn
 from lanewise.programs import PythonProgram
 from lanewise.sources import Source
 from lanewise.targets import Target
-from lanewise.verdicts import NOTHING_COMPARED, Evidence, Outcome
+from lanewise.verdicts import Evidence, Outcome, not_compared, stopped_short
+from lanewise.wording import counted
 from workflows.devices import find_device, without_device
 from workflows.python.loading import load_candidate
 from workflows.requests import Options
@@ -31,7 +32,7 @@ async def verify_against_torch(original: Source, candidate: Source, options: Opt
     try:
         reference = await run_original(program, target, options, workspace)
     except Faulted as fault:
-        evidence = Evidence.skipped("emulate", f"The original did not run: {fault}", fault.findings) + NOTHING_COMPARED
+        evidence = not_compared(f"The original did not run: {fault}", fault.findings)
     else:
         evidence = await reference.checks(port, workspace)
     return Outcome(target.chip.name, (candidate,), evidence)
@@ -73,8 +74,7 @@ class Reference:
         except Unavailable as missing:
             return Evidence.skipped("compile", str(missing))
         except Faulted as fault:
-            span = fault.findings[0].span
-            return Evidence.failed("compile", f"{span.path.name}:{span.line}: {fault}", fault.findings)
+            return Evidence.failed_by("compile", fault.findings)
         return Evidence.passed(
             "compile", f"{compiler} built its forward pass for {self.target.chip.name} at full size."
         )
@@ -84,10 +84,8 @@ class Reference:
         try:
             job = RunNnx(port, baseline.tried, baseline.weights, baseline.trials, self.seed)
             runs = await self._run(job, workspace)
-        except Unavailable as missing:
-            return Evidence.skipped("emulate", str(missing)) + NOTHING_COMPARED
-        except Faulted as fault:
-            return Evidence.failed("emulate", f"The port faulted: {fault}", fault.findings) + NOTHING_COMPARED
+        except (Faulted, Unavailable) as error:
+            return stopped_short(error, "port")
         return await asyncio.to_thread(self.verdict, runs) + Evidence(notes=tuple(self._notes()))
 
     def verdict(self, runs: Sequence[Run]) -> Evidence:
@@ -112,8 +110,8 @@ class Reference:
         baseline = self.baseline
         if baseline.full != baseline.tried:
             yield (
-                f"The example ({_shapes(baseline.full)}) is large, so results were compared at smaller sizes. It was "
-                "compiled at full size."
+                f"The example ({_shapes(baseline.full)}) is large, so results were compared at smaller sizes. The "
+                "compile check uses the full size."
             )
         if not any(each.subject.endswith("gradient") for each in baseline.runs[0].readings):
             yield "PyTorch gives no gradient for this, so none was compared."
@@ -125,7 +123,7 @@ def _compared_things(expected: Run, actual: Run) -> str:
     layers, gradients = subjects.count("layer"), any(each.endswith("gradient") for each in subjects)
     things = {
         "Outputs": True,
-        f"{layers} layer{'s' * (layers > 1)}": layers,
+        counted(layers, "layer"): layers,
         "gradients": gradients,
         "buffers": "state" in subjects,
     }

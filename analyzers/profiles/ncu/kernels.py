@@ -8,26 +8,26 @@ from pathlib import Path
 
 from analyzers.profiles.merging import by_line, by_shape, total
 from analyzers.profiles.names import qualified_name
+from analyzers.profiles.ncu import PEAK
 from lanewise.jobs.profiling import NcuInstructions, NcuLaunch
 from lanewise.profiles import Figure, Kernel, Line, Profile, figures
 from lanewise.spans import Span
 
 _LANES = 32
-_PEAK = "avg.pct_of_peak_sustained"
 
 # Each figure is the first of its metrics that the report has.
 _PERCENTAGES = {
-    "compute_use": [f"sm__throughput.{_PEAK}_elapsed"],
-    "memory_use": [f"gpu__compute_memory_throughput.{_PEAK}_elapsed"],
-    "dram_use": [f"gpu__dram_throughput.{_PEAK}_elapsed", f"dram__throughput.{_PEAK}_elapsed"],
-    "issue_use": [f"smsp__issue_active.{_PEAK}_active", f"sm__issue_active.{_PEAK}_elapsed"],
+    "compute_use": [f"sm__throughput.{PEAK}_elapsed"],
+    "memory_use": [f"gpu__compute_memory_throughput.{PEAK}_elapsed"],
+    "dram_use": [f"gpu__dram_throughput.{PEAK}_elapsed", f"dram__throughput.{PEAK}_elapsed"],
+    "issue_use": [f"smsp__issue_active.{PEAK}_active", f"sm__issue_active.{PEAK}_elapsed"],
     **{
-        figure: [f"sm__pipe_{pipe}_cycles_active.{_PEAK}_{span}" for span in ("elapsed", "active")]
+        figure: [f"sm__pipe_{pipe}_cycles_active.{PEAK}_{span}" for span in ("elapsed", "active")]
         for figure, pipe in (("matrix_use", "tensor"), ("vector_use", "fma"), ("fp64_use", "fp64"))
     },
-    "atomic_use": [f"lts__d_atomic_input_cycles_active.{_PEAK}_elapsed"],
+    "atomic_use": [f"lts__d_atomic_input_cycles_active.{PEAK}_elapsed"],
     "l2_hits": ["lts__t_sector_hit_rate.pct"],
-    "occupancy": [f"sm__warps_active.{_PEAK}_active"],
+    "occupancy": [f"sm__warps_active.{PEAK}_active"],
     "occupancy_limit": ["sm__maximum_warps_per_active_cycle_pct"],
 }
 _AMOUNTS = {

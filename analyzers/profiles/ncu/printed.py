@@ -3,24 +3,24 @@
 import re
 from dataclasses import dataclass, field
 
+from analyzers.profiles.ncu import PEAK
 from analyzers.profiles.ncu.advice import metrics_in
 from lanewise.jobs.profiling import NcuLaunch
 
-_PEAK = "avg.pct_of_peak_sustained"
 _LABELS = {
     "Duration": "gpu__time_duration.sum",
-    "Compute (SM) Throughput": f"sm__throughput.{_PEAK}_elapsed",
-    "Compute (SM) [%]": f"sm__throughput.{_PEAK}_elapsed",
-    "SM [%]": f"sm__throughput.{_PEAK}_elapsed",
-    "Memory Throughput": f"gpu__compute_memory_throughput.{_PEAK}_elapsed",
-    "Memory [%]": f"gpu__compute_memory_throughput.{_PEAK}_elapsed",
-    "DRAM Throughput": f"gpu__dram_throughput.{_PEAK}_elapsed",
-    "SOL DRAM": f"gpu__dram_throughput.{_PEAK}_elapsed",
-    "SM: Pipe Tensor Cycles Active": f"sm__pipe_tensor_cycles_active.{_PEAK}_elapsed",
-    "SM: Pipe Fma Cycles Active": f"sm__pipe_fma_cycles_active.{_PEAK}_elapsed",
-    "SM: Pipe Fp64 Cycles Active": f"sm__pipe_fp64_cycles_active.{_PEAK}_elapsed",
-    "L2: D Atomic Input Cycles Active": f"lts__d_atomic_input_cycles_active.{_PEAK}_elapsed",
-    "One or More Eligible": f"smsp__issue_active.{_PEAK}_active",
+    "Compute (SM) Throughput": f"sm__throughput.{PEAK}_elapsed",
+    "Compute (SM) [%]": f"sm__throughput.{PEAK}_elapsed",
+    "SM [%]": f"sm__throughput.{PEAK}_elapsed",
+    "Memory Throughput": f"gpu__compute_memory_throughput.{PEAK}_elapsed",
+    "Memory [%]": f"gpu__compute_memory_throughput.{PEAK}_elapsed",
+    "DRAM Throughput": f"gpu__dram_throughput.{PEAK}_elapsed",
+    "SOL DRAM": f"gpu__dram_throughput.{PEAK}_elapsed",
+    "SM: Pipe Tensor Cycles Active": f"sm__pipe_tensor_cycles_active.{PEAK}_elapsed",
+    "SM: Pipe Fma Cycles Active": f"sm__pipe_fma_cycles_active.{PEAK}_elapsed",
+    "SM: Pipe Fp64 Cycles Active": f"sm__pipe_fp64_cycles_active.{PEAK}_elapsed",
+    "L2: D Atomic Input Cycles Active": f"lts__d_atomic_input_cycles_active.{PEAK}_elapsed",
+    "One or More Eligible": f"smsp__issue_active.{PEAK}_active",
     "L2 Hit Rate": "lts__t_sector_hit_rate.pct",
     "Avg. Active Threads Per Warp": "smsp__thread_inst_executed_per_inst_executed.ratio",
     "Warp Cycles Per Issued Instruction": "smsp__average_warp_latency_per_inst_issued.ratio",
@@ -38,7 +38,7 @@ _LABELS = {
     "Block Limit Shared Mem": "launch__occupancy_limit_shared_mem",
     "Block Limit Warps": "launch__occupancy_limit_warps",
     "Theoretical Occupancy": "sm__maximum_warps_per_active_cycle_pct",
-    "Achieved Occupancy": f"sm__warps_active.{_PEAK}_active",
+    "Achieved Occupancy": f"sm__warps_active.{PEAK}_active",
 }
 _PREFIXES = {"": 1.0, "K": 1e3, "M": 1e6, "G": 1e9, "T": 1e12, "m": 1e-3, "u": 1e-6, "µ": 1e-6, "n": 1e-9}
 _UNIT = re.compile(r"([KMGTmuµn]?)(?:byte|s|second|hz|cycle|inst|thread|sector|warp)")

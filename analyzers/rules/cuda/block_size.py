@@ -7,6 +7,7 @@ from analyzers.cuda.launches import Site
 from analyzers.rules.rule import Rule
 from lanewise.chips import Gpu
 from lanewise.findings import Finding
+from lanewise.wording import counted
 
 RULE = Rule(
     "block-size",
@@ -57,7 +58,7 @@ def check_launch(site: Site, chip: Gpu) -> Iterator[Finding]:
         yield RULE.finding(site.block_span, message, severity=fails)
     elif idle and site.configuration.grid != (1, 1, 1):
         message = (
-            f"A block of {threads} thread{'s' * (threads > 1)} takes {threads + idle} lanes on {chip.name}, and leaves "
+            f"A block of {counted(threads, 'thread')} takes {threads + idle} lanes on {chip.name}, and leaves "
             f"{idle / (threads + idle):.0%} of them idle. Use a multiple of {chip.lanes}."
         )
         yield RULE.finding(site.block_span, message, severity="warning" if 5 * idle >= threads + idle else "info")

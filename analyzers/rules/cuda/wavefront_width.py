@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from analyzers.cuda.evaluation import Evaluator, Frame
-from analyzers.cuda.expressions import LANE, THREAD, WARP_SIZE, across_warp, symbols
+from analyzers.cuda.expressions import LANE, THREAD, WARP_SIZE, across_warp, leaves
 from analyzers.cuda.kernels import Kernel
 from analyzers.cuda.scalars import integer_type
 from analyzers.cuda.syntax import ancestors, field, find, parts, template_arguments, unwrapped
@@ -155,7 +155,7 @@ def _narrow_lane_bits(
         if one.lower() not in ("1", "1u") or unit.syntax.text(field(node, "operator")) != "<<" or not amount:
             continue
         shift = evaluator.expression(amount, frame)
-        is_lane = not symbols(shift).isdisjoint({WARP_SIZE, LANE}) and not symbols(shift).isdisjoint({LANE, *THREAD})
+        is_lane = not leaves(shift).isdisjoint({WARP_SIZE, LANE}) and not leaves(shift).isdisjoint({LANE, *THREAD})
         if is_lane and across_warp(shift, (64, 1, 1), chip.lanes)[-1] == 63:
             yield node, f"This shifts a 32-bit `{one}` by a lane number, which reaches 63 on {chip.name}. Use `1ull`."
 
@@ -163,4 +163,4 @@ def _narrow_lane_bits(
 def _asks_for_width(unit: Unit, evaluator: Evaluator, node: Node) -> bool:
     """Whether the code runs only under a test of the wavefront's size alone, as in `if (warpSize == 32)`."""
     conditions = (field(each, "condition") for each in ancestors(node) if each.type in _BRANCHES)
-    return any(symbols(evaluator.expression(each)) == {WARP_SIZE} for each in conditions if each)
+    return any(leaves(evaluator.expression(each)) == {WARP_SIZE} for each in conditions if each)

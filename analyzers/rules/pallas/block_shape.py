@@ -5,6 +5,7 @@ from analyzers.rules.rule import Rule
 from lanewise.chips.tpus import LANES, SUBLANES, Tpu
 from lanewise.findings import Finding
 from lanewise.kernels import Buffer, Index, Kernel, Refusal
+from lanewise.sizes import round_up
 
 RULE = Rule(
     "block-shape",
@@ -46,7 +47,7 @@ def _legal(buffer: Buffer, array: Index) -> Index:
     if len(array) == 1:
         (size,) = buffer.shape
         power = max(_row(buffer), 1 << (size - 1).bit_length())
-        return (size if size == array[0] else min(array[0], power, size + -size % (SUBLANES * LANES)),)
+        return (size if size == array[0] else min(array[0], power, round_up(size, SUBLANES * LANES)),)
     units = (*[1] * len(array), SUBLANES, LANES)[len(array) and -len(array) :]
     sizes = zip(buffer.shape, array, units, strict=False)
-    return tuple(size if size % unit == 0 else min(whole, size + -size % unit) for size, whole, unit in sizes)
+    return tuple(size if size % unit == 0 else min(whole, round_up(size, unit)) for size, whole, unit in sizes)

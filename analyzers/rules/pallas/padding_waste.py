@@ -1,10 +1,11 @@
 from collections.abc import Iterator
 
-from analyzers.pallas.summary import amount
 from analyzers.rules.rule import Rule
-from lanewise.chips.tpus import KIB, LANES, SUBLANES, Tpu
+from lanewise.chips.tpus import LANES, SUBLANES, Tpu
 from lanewise.findings import Finding
 from lanewise.kernels import Kernel
+from lanewise.sizes import KIB
+from lanewise.wording import amount
 
 RULE = Rule(
     "padding-waste",

@@ -35,8 +35,7 @@ def check(kernel: Kernel, chip: Tpu) -> Iterator[Finding]:
         outcome = "Cores overwrite each other's result" if is_split else "That goes wrong on a chip with two cores"
         message = (
             f"Steps {shown(first)} and {shown(second)} both write block {shown(block)} of {each.buffer.label}, but "
-            "axis "
-            f'{axis} is declared parallel. {outcome}. Declare it "arbitrary".'
+            f'axis {axis} is declared parallel. {outcome}. Declare it "arbitrary".'
         )
         is_sure = is_split and not each.walk.uses_inputs
         yield RULE.finding(each.span, message, severity=None if is_sure else "warning")

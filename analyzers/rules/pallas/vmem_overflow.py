@@ -3,11 +3,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from analyzers.pallas.summary import amount
 from analyzers.rules.rule import Rule
-from lanewise.chips.tpus import KIB, LANES, MIB, SUBLANES, Tpu
+from lanewise.chips.tpus import LANES, SUBLANES, Tpu
 from lanewise.findings import Finding
 from lanewise.kernels import Buffer, Kernel, Refusal
+from lanewise.sizes import KIB, MIB
+from lanewise.wording import amount
 
 RULE = Rule(
     "vmem-overflow",

@@ -10,6 +10,7 @@ from analyzers.rules.profile.observation import (
 )
 from analyzers.rules.rule import Rule
 from lanewise.profiles import Kernel
+from lanewise.wording import counted
 
 RULE = Rule(
     "small-grid",
@@ -28,7 +29,7 @@ _MOST_FILLED, _LEAST_HEADROOM = 0.5, 0.4
 
 def diagnose(kernel: Kernel) -> Iterator[Observation]:
     blocks, multiprocessors, waves = kernel.count("blocks"), kernel.count("multiprocessors"), kernel.get("waves")
-    grid = f"{blocks:,.0f} block{'s' * (blocks != 1)}"
+    grid = counted(round(blocks), "block")
     if blocks and blocks < multiprocessors:
         words = f"the grid has {grid} for {multiprocessors:.0f} multiprocessors, so the rest stand idle. {_REMEDY}"
         if (gain := within_headroom(kernel, 1 - blocks / multiprocessors)) >= 2 * LEAST_GAIN:

@@ -1,10 +1,11 @@
 from collections.abc import Iterator, Sequence
 
-from analyzers.pallas.summary import amount
 from analyzers.rules.rule import Rule
-from lanewise.chips.tpus import MIB, Tpu
+from lanewise.chips.tpus import Tpu
 from lanewise.findings import Finding
 from lanewise.kernels import Lookup
+from lanewise.sizes import MIB
+from lanewise.wording import amount
 
 RULE = Rule(
     "large-gather",

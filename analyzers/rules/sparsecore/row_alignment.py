@@ -6,6 +6,7 @@ from analyzers.rules.rule import Rule
 from lanewise.chips import Tpu
 from lanewise.findings import Finding
 from lanewise.kernels import Kernel, Refusal
+from lanewise.sizes import round_up
 
 RULE = Rule(
     "sparsecore-row-alignment",
@@ -27,6 +28,6 @@ def explain(refusal: Refusal, kernels: Sequence[Kernel], chip: Tpu) -> Iterator[
                 other = ", or set `use_tc_tiling_on_sc=False`" if each.kernel.uses_tc_tiling else ""
                 message = (
                     f"Rows of {buffer.label} are {width} wide, and an indirect copy moves multiples of {tile}. Pad "
-                    f"them to {width + -width % tile}{other}."
+                    f"them to {round_up(width, tile)}{other}."
                 )
                 yield RULE.finding(each.span, message, origin="compiler")

@@ -1,11 +1,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from analyzers.pallas.summary import amount
 from analyzers.rules.rule import Rule
 from lanewise.chips import Tpu
 from lanewise.findings import Finding
 from lanewise.kernels import Buffer, Kernel, Refusal
+from lanewise.wording import amount
 
 RULE = Rule(
     "sparsecore-scratch-overflow",

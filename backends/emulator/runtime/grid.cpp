@@ -38,8 +38,9 @@ bool Grid::is_sampled(uint64_t position) const {
   return position % sample.stride == digest_of(&stretch, sizeof stretch, settings().seed) % sample.stride;
 }
 
-void Grid::run_block(Block& block, uint64_t position, Watch watch) {
-  if (watch == Watch::everything) blocks_watched++;
+void Grid::run_block(Block& block, uint64_t position, bool is_watched) {
+  Watch watch = is_watched ? Watch::everything : uses_volatile ? Watch::volatiles : Watch::nothing;
+  if (is_watched) blocks_watched++;
   blocks_run++;
   block.run(*this, settings().shaken && !launch.shape.cooperative ? block_count - 1 - position : position, watch);
   note_progress();
@@ -60,7 +61,7 @@ void Grid::run_in_turn(bool is_first) {
     uint64_t position = next_++;
     if (!is_sampled(position)) continue;
     bool is_watched = is_watching_ || position + 1 == block_count || position % spot_check_stride == 0;
-    run_block(block, position, is_watched ? Watch::everything : uses_volatile ? Watch::volatiles : Watch::nothing);
+    run_block(block, position, is_watched);
     if (!is_watched && unwatched < blocks_to_time) unwatched++, unwatched_seconds += seconds_running() - now;
   }
 }
@@ -90,7 +91,7 @@ void Grid::spread(Block& own) {
     for (uint64_t position = next_, taken = 0; !error && position + 1 < block_count; position = next_) {
       if (!next_.compare_exchange_weak(position, position + 1) || !is_sampled(position)) continue;
       bool is_watched = makes_spot_checks && ++taken % spot_check_stride == 0;
-      run_block(block, position, is_watched ? Watch::everything : uses_volatile ? Watch::volatiles : Watch::nothing);
+      run_block(block, position, is_watched);
     }
   };
   is_spread_ = true;

@@ -56,7 +56,7 @@ class Grid {
   void spread(Block& own);
   bool may_spread() const;
   bool is_sampled(uint64_t position) const;
-  void run_block(Block& block, uint64_t position, Watch watch);
+  void run_block(Block& block, uint64_t position, bool is_watched);
   void choose_sample(uint64_t position, double seconds_a_block);
   void stop_watching();
   uint64_t queue_for_turn();

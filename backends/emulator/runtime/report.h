@@ -13,7 +13,7 @@ class Record {
   Record& number(const char* key, uint64_t value);
   Record& numbers(const char* key, const std::vector<uint64_t>& values);
   Record& records(const char* key, const std::vector<Record>& values);
-  // The payload follows the line, whose `size` says how long it is.
+  // The payload follows the line, whose `payload` field says how long it is.
   void send(const void* payload = nullptr, size_t size = 0);
 
  private:

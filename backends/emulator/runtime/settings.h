@@ -27,8 +27,8 @@ struct Settings {
   bool capturing = false;
   bool shaken = false;  // Threads run in reverse order and round upward, to show how far results are defined.
   uint64_t seed = 0;
-  int filling =
-      -1;  // If it is not negative, what the host gives its kernels is replaced with fresh values of this kind.
+  // If it is not negative, what the host gives its kernels is replaced with fresh values of this kind.
+  int filling = -1;
   size_t keep_bytes = 0;
   std::set<uint64_t> wanted;  // Digests of the only contents to keep, if there are any.
   double budget_seconds = 0;  // Without one, the run repeats the two choices below from an earlier run.

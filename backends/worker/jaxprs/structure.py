@@ -48,6 +48,16 @@ def called(equation: Any) -> Any:
     return None
 
 
+def kernel_bodies(call: Any) -> list[tuple[Any, Any]]:
+    """The jaxpr of each kind of core that a kernel's call runs on, with its mesh if it has one."""
+    bodies, meshes = call.params.get("jaxprs") or [call.params["jaxpr"]], call.params.get("meshes")
+    return list(zip(bodies, meshes or [call.params.get("mesh")], strict=True))
+
+
+def is_parallel(semantics: Any) -> bool:
+    return "parallel" in str(getattr(semantics, "value", semantics)).lower()
+
+
 def scan_counts(params: dict[str, Any]) -> tuple[int, int]:
     """How many of a scan's operands are constant, and how many carried."""
     if "num_carry" in params:

@@ -1,4 +1,3 @@
-import functools
 import time
 from collections.abc import Iterator
 from concurrent import futures
@@ -18,7 +17,7 @@ from backends.worker.mosaic.errors import cause, refusal
 from backends.worker.mosaic.estimates import xla_estimate
 from backends.worker.mosaic.listing import lookup
 from backends.worker.mosaic.operands import Scope
-from backends.worker.mosaic.staging import example_input, staged, traced
+from backends.worker.mosaic.staging import example_inputs, staged, traced
 from backends.worker.mosaic.watch import KernelWatch
 from backends.worker.tracing.origins import users_line
 from lanewise.errors import Faulted, Unavailable
@@ -82,7 +81,7 @@ def _marked(job: CompileForTpu, watch: KernelWatch, context: Context) -> Any:
 
 
 def _survey(program: Any, job: CompileForTpu, watch: KernelWatch) -> Iterator[Kernel | Lookup]:
-    inputs = [functools.partial(example_input, job.program.entry, place) for place in range(len(program.in_avals))]
+    inputs = example_inputs(program, job.program.entry)
     for scope, equation in Scope(program, inputs).outside_kernels():
         if equation.primitive.name in KERNEL_CALLS:
             span = scope.span(equation, watch.tree) or Span(job.program.main.path)

@@ -17,7 +17,11 @@ from lanewise.jobs.torch_models import CompileNnx
 from lanewise.spans import Span
 
 # XLA can search for minutes for a convolution's fastest schedule, and nothing here is going to run it.
-_LEAST_EFFORT = {"exec_time_optimization_effort": -1.0, "memory_fitting_effort": -1.0}
+_LEAST_EFFORT = {
+    "exec_time_optimization_effort": -1.0,
+    "memory_fitting_effort": -1.0,
+    "xla_jf_convolution_performance_target": 0.0,
+}
 
 
 def run(job: CompileNnx, context: Context) -> str:
@@ -40,7 +44,7 @@ def run(job: CompileNnx, context: Context) -> str:
         except NEEDS_VALUES as error:
             line = users_line(error, context) or Span(module.path)
             raise Unavailable(
-                f"{line.path.name}:{line.line} needs an array's values to choose a shape or a branch, so the port runs "
+                f"{line.brief} needs an array's values to choose a shape or a branch, so the port runs "
                 "only outside `jit`. Use `jnp.where`, `lax.cond` or a fixed size there."
             ) from None
     try:

@@ -27,9 +27,7 @@ def run(job: Emulate, context: Context) -> Emulation:
     lines = Lines(executable, report.addresses, job.program, context.tree)
     for lacking in report.of_main_run("lacks"):
         span = lines.innermost(lacking["stack"])
-        raise Unavailable(
-            f"The emulator lacks {lacking['feature']}{f' ({span.path.name}:{span.line})' if span else ''}."
-        )
+        raise Unavailable(f"The emulator lacks {lacking['feature']}{f' ({span.brief})' if span else ''}.")
     kernels = reports.kernels(report)
     findings = reports.findings(report.of_main_run("finding"), lines, kernels, main)
     counted = reports.counted(report, lines)

@@ -1,7 +1,7 @@
 import importlib.util
 
 from backends.worker.context import Context
-from lanewise.jobs.torch_models import FindMissingPackages
+from lanewise.jobs.probe import FindMissingPackages
 
 
 def run(job: FindMissingPackages, context: Context) -> tuple[str, ...]:

@@ -2,6 +2,7 @@ import subprocess
 
 from backends.worker.context import Context
 from backends.worker.jobs.compile_native import compiler_for
+from backends.worker.processes import shell_status
 from lanewise.jobs.native_builds import Compilation, RunNative
 
 
@@ -12,5 +13,4 @@ def run(job: RunNative, context: Context) -> Compilation | int:
         return built
     context.progress(f"Running on {job.chip.name}")
     status = subprocess.run([executable, *job.args], cwd=context.working_folder(job.program.main.path)).returncode
-    # A signal is reported as a shell reports it.
-    return status if status >= 0 else 128 - status
+    return shell_status(status)

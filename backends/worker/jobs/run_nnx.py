@@ -17,8 +17,9 @@ from backends.worker.python.loading import import_module, users_code
 from lanewise.errors import CannotRun
 from lanewise.jobs.torch_models import Reading, Run, RunNnx, Subject, Trial
 
-# Each program runs a few times at small sizes, so compiling it is most of the cost.
-_QUICKLY: dict[str, Any] = {"xla_backend_optimization_level": 0, "xla_llvm_disable_expensive_passes": True}
+# Each program runs a few times at small sizes, so compiling it is most of the cost. Level 0 saves little more,
+# and makes a transposed convolution's weight gradient, which XLA emits as plain loops, 15 times as slow.
+_QUICKLY: dict[str, Any] = {"xla_backend_optimization_level": 1, "xla_llvm_disable_expensive_passes": True}
 
 
 def run(job: RunNnx, context: Context) -> tuple[Run, ...]:
@@ -30,19 +31,19 @@ class _Runner:
     def __init__(self, job: RunNnx) -> None:
         self._job, module = job, job.program.entry.module
         self._model = build(job.program.entry, job.example)
-        self._load = getattr(import_module(module), "load_torch_state", None) if job.weights else lambda *_: None
-        if self._load is None:
+        load = getattr(import_module(module), "load_torch_state", None) if job.weights else lambda *_: None
+        if load is None:
             raise CannotRun(
                 f"{module.path} has no `load_torch_state(model, state)`. Add one that loads a PyTorch state dict of "
                 "NumPy arrays in place."
             )
+        self._load = load
         self._locations = locate(self._model, self._load, job.weights, random_state(job.weights, job.seed, 1))
         self._modes: dict[bool, tuple[Step, Callable[..., Arrays]]] = {}
         self._programs: dict[str, Callable[..., Arrays]] = {}
 
     def run(self, trial: Trial) -> Run:
         job, model = self._job, self._model
-        assert self._load
         self._load(model, random_state(job.weights, job.seed, trial.weight_scale))
         (model.train if trial.is_training else model.eval)()
         inputs = [jnp.asarray(unpacked(x), jax.dtypes.canonicalize_dtype(jnp.dtype(x.dtype))) for x in trial.inputs]

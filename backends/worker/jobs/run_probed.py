@@ -9,6 +9,7 @@ from backends.worker.context import Context
 from backends.worker.jobs import emulate
 from backends.worker.jobs.compile_native import compiler_for
 from backends.worker.probe_records import read_run
+from backends.worker.processes import shell_status
 from lanewise.errors import Faulted
 from lanewise.findings import Finding
 from lanewise.jobs.devices import ProbedRun, ProbedRuns, RunProbed
@@ -79,7 +80,7 @@ class _Runner:
         except subprocess.TimeoutExpired:
             message = f"It was still running on the {job.chip.name} after {job.seconds:g} s, so it was stopped."
             raise Faulted(Finding(Span(main), "timeout", "error", "device", message)) from None
-        return done.returncode if done.returncode >= 0 else 128 - done.returncode, done.stdout.decode(errors="replace")
+        return shell_status(done.returncode), done.stdout.decode(errors="replace")
 
     def _in_emulator(self) -> tuple[int, str]:
         job = self.job

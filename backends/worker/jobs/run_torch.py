@@ -21,6 +21,8 @@ def run(job: RunTorch, context: Context) -> Baseline:
             )
     # Compiled code would hide its expressions and its layers.
     os.environ.update(PYTORCH_JIT="0", TORCHDYNAMO_DISABLE="1", CUDA_VISIBLE_DEVICES="")
+    # A thread that spins while it waits takes the core from the one that it waits for, whenever other jobs are running.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     warnings.simplefilter("ignore")
     return baseline(job, context)
 

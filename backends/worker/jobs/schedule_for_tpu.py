@@ -1,5 +1,3 @@
-import functools
-
 import jax
 import numpy as np
 
@@ -8,7 +6,7 @@ from backends.worker.context import Context
 from backends.worker.mosaic import meshes
 from backends.worker.mosaic.errors import cause
 from backends.worker.mosaic.estimates import operation_costs
-from backends.worker.mosaic.staging import example_input, staged, traced
+from backends.worker.mosaic.staging import example_inputs, staged, traced
 from backends.worker.mosaic.watch import KernelWatch
 from backends.worker.schedules.dumps import dumping, read_dumps
 from backends.worker.schedules.runs import kernel_runs
@@ -32,7 +30,7 @@ def run(job: ScheduleForTpu, context: Context) -> Schedules | int:
             compiled = staged(program, devices).lower(lowering_platforms=("tpu",)).compile()
         except Exception as error:
             raise CannotRun(f"The compiler for {job.chip.name} refused it: {cause(error)}") from None
-        inputs = [functools.partial(example_input, job.program.entry, place) for place in range(len(program.in_avals))]
+        inputs = example_inputs(program, job.program.entry)
         with np.errstate(all="ignore"):
             kernels = tuple(kernel_runs(program, inputs, job.chip, context.tree))
     hlo = compiled.as_text()

@@ -12,22 +12,8 @@ from backends.worker.python.loading import users_code
 from backends.worker.python.survey import repeats, summed_length
 from lanewise.jobs.trials import WeighKernels
 
-_ONLY_MOVES = frozenset(
-    [
-        "broadcast_in_dim",
-        "reshape",
-        "squeeze",
-        "transpose",
-        "convert_element_type",
-        "slice",
-        "pad",
-        "concatenate",
-        "iota",
-        "copy",
-        "get",
-        "swap",
-    ]
-)
+_REARRANGES = frozenset({"broadcast_in_dim", "reshape", "squeeze", "transpose", "slice", "pad", "concatenate"})
+_ONLY_MOVES = _REARRANGES | {"convert_element_type", "iota", "copy", "get", "swap"}
 
 
 def run(job: WeighKernels, context: Context) -> tuple[float, float]:

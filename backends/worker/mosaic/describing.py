@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from backends.worker.mosaic.operands import NotKnown, Scope
 from backends.worker.mosaic.rehearsal import UNKNOWN, Ref, Rehearsal, Touch, is_known
 from backends.worker.mosaic.walks import walk
 from backends.worker.mosaic.watch import MARK, KernelWatch, Pipeline, PipelineWindow
-from backends.worker.tracing.origins import users_line
+from backends.worker.tracing.origins import kernel_origin, users_line
 from lanewise.kernels import Access, Buffer, Grid, Kernel, Space, Step, Walk, Window
 from lanewise.spans import Span
 
@@ -35,9 +34,8 @@ class Site:
 
 def describe(site: Site, watch: KernelWatch, *, evaluates: bool) -> Iterator[Kernel]:
     """One for each kind of core that the call runs on. Index maps and steps are followed only if it `evaluates`."""
-    params = site.equation.params
-    bodies = params.get("jaxprs") or [params["jaxpr"]]
-    for body, mesh in zip(bodies, params.get("meshes") or [params.get("mesh")], strict=True):
+    bodies = structure.kernel_bodies(site.equation)
+    for body, mesh in bodies:
         try:
             yield _Describer(site, watch, body, mesh, evaluates and len(bodies) == 1).kernel()
         except Exception as error:
@@ -64,19 +62,18 @@ class _Describer:
         self._unknown: list[tuple[Span, str]] = []
 
     def kernel(self) -> Kernel:
-        info = self._body.debug_info
-        is_users = (info.func_filename or "").startswith(f"{self._watch.tree}/")
+        name, definition = kernel_origin(self._site.equation, self._body, self._watch.tree)
         own = tuple(self._buffer(place) for place in range(len(self._variables)))
         scoped = tuple(itertools.starmap(self._scoped_buffer, self._scoped.items()))
         semantics = getattr(self._options, "dimension_semantics", None) or ()
-        parallel = tuple(axis for axis, kind in zip(self._axes, semantics, strict=False) if _is_parallel(kind))
+        parallel = tuple(axis for axis, kind in zip(self._axes, semantics, strict=False) if structure.is_parallel(kind))
         grid = Grid(
             self._site.span, self._grid, parallel, tuple(buffer for buffer in own if buffer.window), self._dynamic > 0
         )
         return Kernel(
-            info.func_name if is_users else self._params.get("name") or info.func_name,
+            name,
             self._site.span,
-            Span(Path(info.func_filename), info.func_lineno) if is_users else None,
+            definition,
             self._core,
             own + scoped,
             (grid, *self._pipelines(own)),
@@ -267,7 +264,7 @@ class _Describer:
             route = self._pipeline_walk(pipeline, window, buffer, sizes, values)
             is_sole = route and not route.uses_inputs and self._is_sole_writer(mark, values.get(id(window.ref)), own)
             buffers.append(replace(buffer, window=replace(buffer.window, walk=route, may_have_gaps=not is_sole)))
-        parallel = tuple(axis for axis, kind in enumerate(pipeline.semantics) if _is_parallel(kind))
+        parallel = tuple(axis for axis, kind in enumerate(pipeline.semantics) if structure.is_parallel(kind))
         return Grid(pipeline.span or self._site.span, sizes, parallel, tuple(buffers))
 
     def _pipeline_walk(
@@ -292,10 +289,6 @@ class _Describer:
         line = lines[self._marks.index(mark)]
         writes = (touch for touch in self._survey.touches if touch.ref.variable is ref.variable)
         return lines.count(line) == 1 and all(self._span(write) == line for write in writes)
-
-
-def _is_parallel(semantics: Any) -> bool:
-    return "parallel" in str(getattr(semantics, "value", semantics)).lower()
 
 
 def _blocked(buffer: Buffer, spec: Any, array: Sequence[int], span: Span | None) -> Buffer:

@@ -1,6 +1,7 @@
 """Takes a program from its source to the point where it can be lowered for a TPU."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -33,7 +34,12 @@ def staged(program: Any, devices: Sequence[Any]) -> Any:
     return jax.jit(jaxpr_as_fun(program), keep_unused=True, **placed).trace(*shapes)
 
 
-def example_input(entry: Entry, place: int) -> Any:
+def example_inputs(program: Any, entry: Entry) -> list[Callable[[], Any]]:
+    """Each is made only when it is called for."""
+    return [functools.partial(_example_input, entry, place) for place in range(len(program.in_avals))]
+
+
+def _example_input(entry: Entry, place: int) -> Any:
     """One of the example's arrays. Under `jit` the others, which may be gigabytes, are never made."""
     try:
         return np.asarray(jax.jit(lambda: load_example(entry).arrays[place])())

@@ -11,14 +11,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from backends.worker.python.calls import Arguments, positional, with_keywords
 from backends.worker.python.capturing import capture_call
 from backends.worker.python.loading import attribute, import_module
 from backends.worker.python.triton import on_numpy, uses_triton
 from lanewise.errors import CannotRun
 from lanewise.programs import CaseConvention, CaseFunction, CaseSignature, CaseTest, Entry
 from lanewise.signatures import DEFAULT_INTEGER_BOUND, ArrayExample, parse_signature
-
-Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 
 def is_array(leaf: object) -> bool:
@@ -56,7 +55,11 @@ class Example:
 def load_example(entry: Entry, *, shapes_only: bool = False) -> Example:
     """With `shapes_only`, arrays are `jax.ShapeDtypeStruct`s wherever that saves making them."""
     make = _maker(entry)
-    args, keywords = _without_making_arrays(make) if shapes_only and not isinstance(entry.case, CaseTest) else make()
+    is_traced = shapes_only and not isinstance(entry.case, CaseTest)
+    return _example(entry, *(_without_making_arrays(make) if is_traced else make()))
+
+
+def _example(entry: Entry, args: tuple[Any, ...], keywords: dict[str, Any]) -> Example:
     if any(type(leaf).__module__.partition(".")[0] == "torch" for leaf in jax.tree.leaves((args, keywords))):
         raise CannotRun(f"The example inputs of `{entry.name}` are PyTorch tensors. Lanewise runs JAX functions only.")
     function = load_function(entry)
@@ -87,8 +90,12 @@ def load_shrunk_example(entry: Entry, sizes: dict[int, int]) -> Example:
         return drawn
 
     draws = {name: shrunk(getattr(jax.random, name)) for name in ("normal", "uniform", "truncated_normal")}
-    with contextlib.suppress(Exception), mock.patch.dict(vars(jax.random), draws):
-        return load_example(entry)
+    make = _maker(entry)
+    with contextlib.suppress(Exception):
+        # Only the arguments. Weights that a module or a constructor draws keep their sizes, as the candidate's do.
+        with mock.patch.dict(vars(jax.random), draws):
+            arguments = make()
+        return _example(entry, *arguments)
     return load_example(entry)
 
 
@@ -121,23 +128,10 @@ def _maker(entry: Entry) -> Callable[[], Arguments]:
             return lambda: capture_call(case)
         case CaseFunction():
             function = attribute(case.module, case.name)
-            return lambda: _arguments_and_keywords(function())
+            return lambda: with_keywords(function())
         case CaseConvention():
             function = attribute(case.module, case.name)
-            return lambda: (_positional(function()), {})
-
-
-def _positional(returned: Any) -> tuple[Any, ...]:
-    return tuple(returned) if isinstance(returned, tuple | list) else (returned,)
-
-
-def _arguments_and_keywords(returned: Any) -> Arguments:
-    match returned:
-        case (tuple(args) | list(args), dict(keywords)):
-            return tuple(args), keywords
-        case dict(keywords):
-            return (), keywords
-    return _positional(returned), {}
+            return lambda: positional(function())
 
 
 def _from_signature(text: str) -> Arguments:

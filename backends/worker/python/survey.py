@@ -9,6 +9,7 @@ from typing import Any
 import jax
 
 from backends.worker.jaxprs.references import core_of
+from backends.worker.jaxprs.structure import kernel_bodies, nested
 from backends.worker.python.arrays import epsilon, is_floating
 from backends.worker.python.examples import Example
 
@@ -54,10 +55,8 @@ def survey(example: Example, shapes: Sequence[Any]) -> Survey:
             steps += times * math.prod(_grid(equation))
             copied += times * repeats(equation) * sum(math.prod(x.aval.shape) for x in equation.invars)
         elif equation.primitive.name in ("mpmd_map", "core_map"):
-            bodies = equation.params.get("jaxprs") or [equation.params["jaxpr"]]
-            kernels += [(_function_of(body, equation), ()) for body in bodies]
-            meshes = equation.params.get("meshes") or [equation.params["mesh"]]
-            has_sparsecore |= any(core_of(mesh) != "tensor" for mesh in meshes)
+            kernels += [(_function_of(body, equation), ()) for body, _ in kernel_bodies(equation)]
+            has_sparsecore |= any(core_of(mesh) != "tensor" for _, mesh in kernel_bodies(equation))
     # A SparseCore kernel's time here goes with its indices, which are taken to be the least array of integers.
     indices = has_sparsecore * min((math.prod(x.shape) for x in shapes if x.dtype.kind in "iu"), default=0)
     moved = sum(math.prod(array.shape) for array in (*shapes, *traced.out_avals))
@@ -83,10 +82,8 @@ def _equations(jaxpr: Any, times: int) -> Iterator[tuple[Any, int]]:
     """Every equation at any depth, with how often it runs as far as that is known."""
     for equation in jaxpr.eqns:
         yield equation, times
-        for value in equation.params.values():
-            for inner in value if isinstance(value, tuple | list) else [value]:
-                if hasattr(inner, "eqns"):
-                    yield from _equations(inner, times * repeats(equation))
+        for inner in nested(equation):
+            yield from _equations(inner, times * repeats(equation))
 
 
 def repeats(equation: Any) -> int:

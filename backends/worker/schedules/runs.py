@@ -11,7 +11,7 @@ from backends.worker.jaxprs import structure
 from backends.worker.jaxprs.references import bits_of, core_of, space_of
 from backends.worker.mosaic.operands import NotKnown, Scope
 from backends.worker.schedules.tallying import MOST_OCCASIONS, Occasions, Table, Tally, frames_of
-from backends.worker.tracing.origins import users_stack
+from backends.worker.tracing.origins import kernel_origin, users_stack
 from lanewise.chips import Tpu
 from lanewise.jobs.profiling import KernelRuns
 from lanewise.spans import Span
@@ -22,9 +22,7 @@ def kernel_runs(program: Any, inputs: Sequence[Any], chip: Tpu, tree: Path) -> I
     launches = dict(_launches(program, 1))
     for scope, equation in Scope(program, inputs).outside_kernels():
         if equation.primitive.name in structure.KERNEL_CALLS:
-            params = equation.params
-            bodies = params.get("jaxprs") or [params["jaxpr"]]
-            for body, mesh in zip(bodies, params.get("meshes") or [params.get("mesh")], strict=True):
+            for body, mesh in structure.kernel_bodies(equation):
                 if core_of(mesh) == "tensor":
                     yield _Call(scope, equation, body, tree).runs(launches[id(equation)], chip)
 
@@ -69,13 +67,10 @@ class _Call:
             kind = "branch" if equation.primitive.name == "cond" else "loop"
             self._guesses.append(f"a {kind}{f' on line {span.line}' if span else ' inside a library'} {guess}")
         moved, least, write_backs = self._traffic()
-        info = self._body.debug_info
-        is_users = (info.func_filename or "").startswith(f"{self._tree}/")
         call = self._scope.span(self._equation, self._tree)
         int8_cost = chip.bf16_flops / (chip.int8_ops or chip.bf16_flops)
         return KernelRuns(
-            info.func_name if is_users else self._equation.params.get("name") or info.func_name,
-            Span(Path(info.func_filename), info.func_lineno) if is_users else None,
+            *kernel_origin(self._equation, self._body, self._tree),
             call and Span(call.path, call.line),
             launches,
             tuple(self._grid),
@@ -107,9 +102,7 @@ class _Call:
     def _cores(self, chip: Tpu) -> int:
         semantics = getattr(self._equation.params.get("compiler_params"), "dimension_semantics", None) or ()
         parallel = (
-            size
-            for size, kind in zip(self._grid[::-1], semantics[::-1], strict=False)
-            if "parallel" in str(kind).lower()
+            size for size, kind in zip(self._grid[::-1], semantics[::-1], strict=False) if structure.is_parallel(kind)
         )
         return chip.cores if any(size >= chip.cores for size in parallel) else 1
 

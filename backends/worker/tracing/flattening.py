@@ -9,12 +9,11 @@ from typing import Any
 import jax
 import numpy as np
 
+from backends.worker.jaxprs import structure
 from backends.worker.tracing.symbols import Symbols
 from lanewise.spans import Span
 from lanewise.traced import Block, Opaque, Operand, Operation, Scalar, Value
 
-_CALLS = frozenset({"jit", "pjit", "closed_call", "core_call", "remat", "remat2", "checkpoint"})
-_CUSTOM_DERIVATIVES = frozenset({"custom_jvp_call", "custom_vjp_call"})
 # A port takes its gradient from the original, so these do nothing in it.
 _IDENTITIES = frozenset({"stop_gradient", "copy", "name", "stage"})
 
@@ -31,7 +30,7 @@ class Flattener:
         self.constants: dict[Value, Any] = {}
 
     def block(self, closed: Any, stack: Stack) -> Block:
-        inputs = tuple(self._value(variable.aval) for variable in _open(closed).invars)
+        inputs = tuple(self._value(variable.aval) for variable in structure.opened(closed).invars)
         operations: list[Operation] = []
         outputs = self._inline(closed, inputs, operations, stack, outermost=True)
         return Block(inputs, tuple(operations), outputs)
@@ -39,13 +38,13 @@ class Flattener:
     def _inline(
         self, closed: Any, arguments: Sequence[Operand], into: list[Operation], caller: Stack, outermost: bool = False
     ) -> tuple[Operand, ...]:
-        jaxpr = _open(closed)
+        jaxpr = structure.opened(closed)
         known: dict[Any, Operand] = dict(zip(jaxpr.invars, arguments, strict=True))
         for variable, constant in zip(jaxpr.constvars, getattr(closed, "consts", ()), strict=True):
             known[variable] = self._constant(constant, variable.aval, into, caller)
 
         def read(atom: Any) -> Operand:
-            return self._constant(atom.val, atom.aval, into, caller) if hasattr(atom, "val") else known[atom]
+            return self._constant(atom.val, atom.aval, into, caller) if structure.is_literal(atom) else known[atom]
 
         for equation in jaxpr.eqns:
             own = self._stack_of(equation)
@@ -58,8 +57,8 @@ class Flattener:
         self, equation: Any, operands: tuple[Operand, ...], into: list[Operation], stack: Stack
     ) -> tuple[Operand, ...]:
         name, params = equation.primitive.name, equation.params
-        if name in _CALLS or name in _CUSTOM_DERIVATIVES:
-            return self._inline(params["jaxpr" if "jaxpr" in params else "call_jaxpr"], operands, into, stack)
+        if (callee := structure.called(equation)) is not None:
+            return self._inline(callee, operands, into, stack)
         if name in _IDENTITIES:
             return operands
         results = tuple(self._value(variable.aval) for variable in equation.outvars)
@@ -72,7 +71,7 @@ class Flattener:
             params = {}
         if name == "scan" and "num_carry" not in params:
             # Later JAX describes the operands as a tree.
-            fixed, carried, _ = map(len, params["ft_in"].unpack())
+            fixed, carried = structure.scan_counts(params)
             params = {key: params[key] for key in ("jaxpr", "length", "reverse")}
             params |= {"num_consts": fixed, "num_carry": carried}
         plain = {key: self._plain(param, stack) for key, param in params.items()}
@@ -111,10 +110,6 @@ class Flattener:
         if type(param).__name__.endswith("DimensionNumbers"):
             return tuple(self._plain(getattr(param, field.name), stack) for field in fields(param))
         return Opaque(type(param).__name__)
-
-
-def _open(closed: Any) -> Any:
-    return getattr(closed, "jaxpr", closed)
 
 
 def _under(own: Stack, caller: Stack) -> Stack:

@@ -36,6 +36,14 @@ def users_line(equations: Iterable[Any], tree: Path | None) -> Span | None:
     return next((stack[0] for equation in equations if (stack := users_stack(equation, tree))), None)
 
 
+def kernel_origin(call: Any, body: Any, tree: Path) -> tuple[str, Span | None]:
+    """A kernel's name, and its definition if that is the user's."""
+    info = body.debug_info
+    if (info.func_filename or "").startswith(f"{tree}/"):
+        return info.func_name, Span(Path(info.func_filename), info.func_lineno)
+    return call.params.get("name") or info.func_name, None
+
+
 @dataclass(frozen=True)
 class _Assignment:
     names: tuple[str, ...]

@@ -7,14 +7,11 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from lsp_server import reports
-from lsp_server.cli.flags import Args, Case, Entry, Inputs, Json, Python, Target, Trust, Yes
+from lsp_server.cli.flags import Args, Case, Entry, Folder, Force, Inputs, Json, Python, Target, Trust, Yes
 from lsp_server.cli.invocation import FINE, NOT_FINE, Invocation
 from workflows import writing
 from workflows.files import absolute
 from workflows.requests import Options
-
-Folder = Annotated[Path | None, Option("-o", "--output", metavar="DIR", help="Not beside the source.")]
-Force = Annotated[bool, Option("--force", help="Overwrite an earlier result.")]
 
 
 def write(

@@ -1,10 +1,7 @@
 from pathlib import Path
-from typing import Annotated
-
-from typer import Option
 
 from lsp_server import reports
-from lsp_server.cli.flags import Args, Case, Entry, Inputs, Json, OriginalTarget, Python, Target, Trust
+from lsp_server.cli.flags import Args, Case, Entry, Folder, Force, Inputs, Json, OriginalTarget, Python, Target, Trust
 from lsp_server.cli.invocation import FINE, Invocation
 from workflows import generating_tests
 from workflows.requests import Options
@@ -15,8 +12,8 @@ def generate_test(
     reference: Path,
     kernel: Path,
     args: Args = None,
-    output: Annotated[Path | None, Option("-o", "--output", metavar="DIR", help="Not beside the kernel.")] = None,
-    force: Annotated[bool, Option("--force", help="Overwrite an earlier test.")] = False,
+    output: Folder = None,
+    force: Force = False,
     target: Target = None,
     original_target: OriginalTarget = None,
     entry: Entry = None,

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from lsp_server.cli.commands.tune import Folder, Knobs, Seconds, Trials
+from lsp_server.cli.commands.tune import Knobs, Seconds, TaskFolder, Trials
 from lsp_server.cli.flags import Args, Atol, Case, Entry, Inputs, Json, NoModel, Python, Rtol, Seed, Target, Trust, Yes
 from lsp_server.cli.invocation import FINE, NOT_FINE, Invocation
 from workflows.requests import Options, TaskRequest
@@ -13,7 +13,7 @@ from workflows.requests import Options, TaskRequest
 def optimize(
     file: Path,
     args: Args = None,
-    output: Folder = None,
+    output: TaskFolder = None,
     objective: Annotated[str | None, Option(metavar="TEXT", help="What the model is to achieve.")] = None,
     constraints: Annotated[list[str] | None, Option("--constraint", metavar="TEXT", help="What it must keep.")] = None,
     validation: Annotated[str | None, Option(metavar="CMD", help="A command that a winner must pass.")] = None,

@@ -1,6 +1,7 @@
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
+from backends.worker.processes import shell_status
 from lsp_server import reports
 from lsp_server.cli.flags import Args, Case, Entry, Inputs, Json, Python, Target, Trust
 from lsp_server.cli.invocation import FINE, NOT_FINE, Invocation
@@ -30,7 +31,7 @@ def run(
 async def _run(call: Invocation, path: Path, options: Options) -> int:
     result = await show_run(call, path, lambda workspace: run_program(path, options, workspace), reports.run_headline)
     if result.exit_status:
-        return result.exit_status if result.exit_status > 0 else 128 - result.exit_status
+        return shell_status(result.exit_status)
     return FINE if result.is_clean else NOT_FINE
 
 

@@ -8,7 +8,9 @@ from lsp_server.cli.flags import Args, Atol, Case, Entry, Inputs, Json, Python, 
 from lsp_server.cli.invocation import FINE, NOT_FINE, Invocation
 from workflows.requests import Options, TaskRequest
 
-Folder = Annotated[Path | None, Option("-o", "--output", metavar="DIR", help="The task workspace. A run resumes it.")]
+TaskFolder = Annotated[
+    Path | None, Option("-o", "--output", metavar="DIR", help="The task workspace. A run resumes it.")
+]
 Knobs = Annotated[list[str] | None, Option("--knob", metavar="NAME=RANGE", help="As in BLOCK=64,128 or BLOCK=64..512.")]
 Trials = Annotated[int | None, Option(min=1, metavar="N", help="The most choices of knobs to try.")]
 Seconds = Annotated[float | None, Option(min=1, metavar="N", help="Start nothing new after this long.")]
@@ -17,7 +19,7 @@ Seconds = Annotated[float | None, Option(min=1, metavar="N", help="Start nothing
 def tune(
     file: Path,
     args: Args = None,
-    output: Folder = None,
+    output: TaskFolder = None,
     knobs: Knobs = None,
     trials: Trials = None,
     seconds: Seconds = None,

@@ -54,7 +54,7 @@ def _rows(listing: Listing, files: Files) -> Iterator[tuple[str, Span | None]]:
             if each.span and (each.span.path, each.span.line) != last and not each.is_label:
                 last, source = (each.span.path, each.span.line), files.find(each.span.path)
                 text = source.line(each.span.line).strip() if source else ""
-                yield f"{mark} {each.span.path.name}:{each.span.line}  {text}", each.span
+                yield f"{mark} {each.span.brief}  {text}", each.span
             address = "" if each.address is None else f"/*{each.address:04x}*/  "
             spill = f"  {mark} spill" if each.is_spill else ""
             yield (each.text, None) if each.is_label else (f"    {address}{each.text}{spill}", each.span)

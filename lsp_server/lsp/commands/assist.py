@@ -6,7 +6,6 @@ from lsp_server.lsp.call import Arguments, Call, file_of
 from lsp_server.lsp.progress import showing_progress
 from lsp_server.lsp.proposals import proposal
 from workflows.assisting import actions
-from workflows.files import dialect_of
 from workflows.requests import Options
 from workflows.workspace import Workspace
 
@@ -23,8 +22,7 @@ async def execute(call: Call) -> reports.Json:
     await call.need_trust()
     async with showing_progress(call.editor, f"Ask the model about {path.name}", call.token) as progress:
         workspace = call.workspace(path, progress)
-        dialect = dialect_of(workspace.files.read(path))
-        options = given.options(given.target or workspace.settings.fitting(dialect, call.editor.target).name)
+        options = call.options_for(path, workspace)
         if given.action == "fix":
             return await _fix(call, path, options, workspace)
         if given.action == "describe":

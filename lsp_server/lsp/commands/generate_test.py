@@ -3,7 +3,6 @@ from lsp_server.lsp.call import Call, file_of
 from lsp_server.lsp.commands.verify import VerifyArguments
 from lsp_server.lsp.delivery import deliver
 from lsp_server.lsp.progress import showing_progress
-from workflows.files import dialect_of
 from workflows.generating_tests import generate_test
 
 
@@ -13,7 +12,5 @@ async def execute(call: Call) -> reports.Json:
     await call.need_trust()
     async with showing_progress(call.editor, f"Generate a test of {kernel.name}", call.token) as progress:
         workspace = call.workspace(reference, progress)
-        dialect = dialect_of(workspace.files.read(kernel))
-        target = given.target or workspace.settings.fitting(dialect, call.editor.target).name
-        files = await generate_test(reference, kernel, None, given.options(target), workspace)
+        files = await generate_test(reference, kernel, None, call.options_for(kernel, workspace), workspace)
     return reports.files_json(files if await deliver(files, call.editor, force=False) else ())

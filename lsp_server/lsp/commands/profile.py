@@ -6,7 +6,7 @@ from lsp_server.lsp.call import Arguments, Call, file_of
 from lsp_server.lsp.progress import showing_progress
 from lsp_server.profiles import profile_headline, profile_json, profile_lines
 from lsp_server.reports import Json
-from workflows.files import Files, dialect_of
+from workflows.files import Files
 from workflows.profile import profile, read_profile
 
 
@@ -30,9 +30,7 @@ async def execute(call: Call) -> Json:
             chip = workspace.settings.named(chosen).chip if chosen else None
             found = await read_profile(reports, [workspace.files.read(path)], workspace, chip)
         else:
-            dialect = dialect_of(workspace.files.read(path))
-            target = given.target or workspace.settings.fitting(dialect, editor.target).name
-            found = await profile(path, given.options(target), workspace)
+            found = await profile(path, call.options_for(path, workspace), workspace)
     is_shown = editor.show_profile(found, workspace.files)
     call.tell(
         " ".join([profile_headline(found), *(() if is_shown else found.notes[-1:])]), profile_lines(found)[2:], is_shown

@@ -5,7 +5,6 @@ from lsp_server.lsp.call import Arguments, Call, file_of
 from lsp_server.lsp.progress import showing_progress
 from lsp_server.lsp.proposals import proposal
 from lsp_server.tasks import cases_json, task_lines
-from workflows.files import dialect_of
 from workflows.loop.task import TaskOutcome
 from workflows.loop.tuning import tune
 from workflows.requests import TaskRequest
@@ -29,8 +28,7 @@ async def offer(
     async with showing_progress(call.editor, f"{verb} {path.name}", call.token) as progress:
         workspace = call.workspace(path, progress)
         source = workspace.files.read(path)
-        target = given.target or workspace.settings.fitting(dialect_of(source), call.editor.target).name
-        outcomes = await work(TaskRequest(path, None, given.options(target), ranges=given.knobs), workspace)
+        outcomes = await work(TaskRequest(path, None, call.options_for(path, workspace), ranges=given.knobs), workspace)
     findings, report = [], cases_json(outcomes)
     for case, outcome in outcomes.items():
         is_verified, headline = outcome.evidence.status == "verified", outcome.evidence.notes[0]

@@ -1,7 +1,6 @@
 from lsp_server.lsp.call import Arguments, Call, file_of
 from lsp_server.lsp.progress import showing_progress
 from lsp_server.reports import Json
-from workflows.files import dialect_of
 from workflows.verify import verify
 
 
@@ -15,7 +14,5 @@ async def execute(call: Call) -> Json:
     await call.need_trust()
     async with showing_progress(call.editor, f"Verify {candidate.name}", call.token) as progress:
         workspace = call.workspace(original, progress)
-        dialect = dialect_of(workspace.files.read(candidate))
-        target = given.target or workspace.settings.fitting(dialect, call.editor.target).name
-        outcome = await verify(original, candidate, given.options(target), workspace)
+        outcome = await verify(original, candidate, call.options_for(candidate, workspace), workspace)
     return call.report(candidate, outcome, workspace)

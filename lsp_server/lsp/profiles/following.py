@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 
 from lanewise.sources import Source
 from lanewise.spans import Span
+from lsp_server.lsp.changes import common_ends
 
 # A macro, or what is assigned to at the top level.
 _CONSTANT = re.compile(r"\s*#\s*define\s+(\w+)|(?=\w)[^=(]*?((?:\w+, *)*\b\w+) *(?:: [^=]*)?=[^=]")
@@ -26,8 +27,7 @@ class Follower:
         if text == self._text:
             return False
         old, new = self._now, text.split("\n")
-        head = _in_common(old, new)
-        tail = _in_common(old[head:][::-1], new[head:][::-1])
+        head, tail = common_ends(old, new)
         middle = _carried(old[head : len(old) - tail], new[head : len(new) - tail], self._origins[head:])
         self._origins = [*self._origins[:head], *middle, *self._origins[len(old) - tail :]]
         if text == self._profiled.text:
@@ -65,10 +65,6 @@ class Follower:
     def _code(self, lines: list[str]) -> str:
         comment = r"#.*" if self._profiled.language == "python" else r"//.*|/\*(?s:.*?)\*/"
         return "".join(re.sub(comment, "", "\n".join(lines)).split())
-
-
-def _in_common(old: list[str], new: list[str]) -> int:
-    return next((n for n, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new)))
 
 
 def _carried(old: list[str], new: list[str], origins: list[int]) -> list[int]:

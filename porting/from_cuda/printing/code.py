@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from porting.from_cuda.formulas import Axis, in_order
 from porting.from_cuda.interface import held_as
-from porting.pallas.printing.formatting import dtype_code
+from porting.python.formatting import dtype_code
 
 
 @dataclass(frozen=True)

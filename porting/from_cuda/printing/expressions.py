@@ -25,7 +25,7 @@ from porting.from_cuda.printing.reductions import Reductions
 from porting.from_cuda.printing.script import Script
 from porting.from_cuda.refusal import Unsupported
 from porting.from_cuda.sizes import product
-from porting.pallas.printing.formatting import number_code, tidy
+from porting.python.formatting import number_code, tidy
 
 _SHORT, _LONG = 16, 64
 _NAMES = {"add": "total", "mul": "product", "max": "largest", "min": "smallest", "sub": "difference", "div": "ratio"}

@@ -9,7 +9,7 @@ from porting.from_cuda.printing.code import Code, subscripted
 from porting.from_cuda.printing.script import Script
 from porting.from_cuda.shaping import ends
 from porting.from_cuda.sizes import ONE, ZERO, Size, product
-from porting.pallas.printing.formatting import as_tuple, number_code
+from porting.python.formatting import as_tuple, number_code
 
 _FOLDS = {
     "edge": "jnp.clip({0}, 0, {1})",

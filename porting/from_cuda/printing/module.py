@@ -3,11 +3,12 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from lanewise.wording import listed
 from porting.from_cuda.interface import Array, Interface, held_as, python_name
 from porting.from_cuda.launchers import Launcher
 from porting.from_cuda.plans import Domain
 from porting.from_cuda.sizes import Size
-from porting.pallas.printing.formatting import INDENT, WIDTH, definition, formatted, words
+from porting.python.formatting import INDENT, WIDTH, definition, formatted, words
 
 _IMPORTS = {
     "functools": "import functools\n",
@@ -52,7 +53,7 @@ def module(launcher: Launcher, interface: Interface, domain: Domain, body: list[
     assumed = [(test, said) for test, said in assumptions(domain) if words(test) <= _known(interface)]
     checks = []
     if assumed:
-        message = f"{interface.name} requires that {_listed([said for _, said in assumed])}."
+        message = f"{interface.name} requires that {listed([said for _, said in assumed])}."
         checks = [
             f"{INDENT}if {' or '.join(test for test, _ in assumed)}:",
             *formatted(f"raise ValueError({message!r})", 2 * INDENT),
@@ -107,8 +108,8 @@ def _sizes(interface: Interface, needed: set[str]) -> list[str]:
 
 
 def _docstring(launcher: Launcher, interface: Interface, assumed: list[str]) -> Iterator[str]:
-    outputs = _listed([f"`{array.name}`" for array in interface.outputs])
-    kernels = _listed([f"`{kernel.name}`" for kernel in launcher.kernels])
+    outputs = listed([f"`{array.name}`" for array in interface.outputs])
+    kernels = listed([f"`{kernel.name}`" for kernel in launcher.kernels])
     verb, them = "leaves" if len(launcher.kernels) == 1 else "leave", "it" if len(interface.outputs) == 1 else "them"
     summary = f'"""Returns {outputs}, as {kernels} {verb} {them}.'
     yield from textwrap.wrap(summary, WIDTH, initial_indent=INDENT, subsequent_indent=INDENT)
@@ -119,7 +120,7 @@ def _docstring(launcher: Launcher, interface: Interface, assumed: list[str]) -> 
     if assumed:
         yield ""
         yield from textwrap.wrap(
-            f"It requires that {_listed(assumed)}.", WIDTH, initial_indent=INDENT, subsequent_indent=INDENT
+            f"It requires that {listed(assumed)}.", WIDTH, initial_indent=INDENT, subsequent_indent=INDENT
         )
     yield f'{INDENT}"""'
 
@@ -142,7 +143,3 @@ def _mapping(launcher: Launcher, interface: Interface) -> Iterator[tuple[str, st
             yield name, f"{'' if array.shape[at].name else 'from '}{python_name(array.name)}.shape[{at}]"
         else:
             yield name, python_name(name) if name in (*interface.scalars, *interface.keywords) else "not needed"
-
-
-def _listed(items: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))

@@ -24,7 +24,7 @@ from porting.from_cuda.printing.windows import Windows
 from porting.from_cuda.recovering.lifter import identity
 from porting.from_cuda.running.graph import IDENTITIES
 from porting.from_cuda.sizes import ONE, ZERO
-from porting.pallas.printing.formatting import as_tuple
+from porting.python.formatting import as_tuple
 
 _METHODS = {"add": "sum", "mul": "prod", "max": "max", "min": "min"}
 _UFUNCS = {

@@ -8,7 +8,7 @@ from porting.from_cuda.formulas import Axis, buffer_of
 from porting.from_cuda.interface import python_name
 from porting.from_cuda.shaping import Shape, Shaped
 from porting.from_cuda.sizes import Size
-from porting.pallas.printing.formatting import as_tuple, words
+from porting.python.formatting import as_tuple, words
 
 
 class Script:

@@ -8,7 +8,7 @@ from porting.from_cuda.printing.loads import Loads
 from porting.from_cuda.printing.script import Script
 from porting.from_cuda.shaping import ends
 from porting.from_cuda.sizes import ONE, ZERO, Size
-from porting.pallas.printing.formatting import as_list
+from porting.python.formatting import as_list
 
 _POOLS = {"add": "0.0, lax.add", "max": "-jnp.inf, lax.max", "min": "jnp.inf, lax.min"}
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lanewise.sizes import round_up
 from porting.from_cuda.formulas import (
     Affine,
     Apply,
@@ -117,7 +118,7 @@ def _length(touched: Ids, sizes: Sizes) -> int:
     pitch = int(starts[1] - starts[0]) if len(starts) > 1 else 1
     groups = (each for count in range(1, 6) for each in itertools.combinations(sizes.values(), count))
     near = (length for length in map(math.prod, groups) if reach <= length <= reach + first + pitch)
-    return min((each for each in near if each % pitch == 0), default=0) or -(-reach // pitch) * pitch
+    return min((each for each in near if each % pitch == 0), default=0) or round_up(reach, pitch)
 
 
 def _scattering(written: Written, lifter: Lifter, graph: Graph) -> Scattering:

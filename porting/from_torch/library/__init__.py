@@ -9,8 +9,10 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import resources
 
+from analyzers.reaching import reachable
+from analyzers.splices import Splice, apply_splices
 from porting.from_torch.layers import stateless_layers
-from porting.from_torch.text import Edit, Text
+from porting.from_torch.text import Text
 
 IMPORTS = {
     "functools": "import functools",
@@ -61,11 +63,11 @@ class Definition:
     def renamed(self, names: Mapping[str, str]) -> str:
         text = Text(self.code)
         uses = (use for use in global_uses(self.node) if use.id in names)
-        edits = [Edit(text.start(use), text.end(use), names[use.id]) for use in uses]
+        edits = [Splice(text.start(use), text.end(use), names[use.id]) for use in uses]
         if self.name in names:
             start = self.code.index(self.name, text.start(self.node))
-            edits.append(Edit(start, start + len(self.name), names[self.name]))
-        return text.edited(0, len(self.code), edits)
+            edits.append(Splice(start, start + len(self.name), names[self.name]))
+        return apply_splices(self.code, edits)
 
 
 @cache
@@ -100,7 +102,5 @@ def global_uses(node: ast.AST, hidden: frozenset[str] = frozenset()) -> Iterator
 
 def needed_for(names: Iterable[str]) -> list[Definition]:
     known = definitions()
-    reached = list(set(names))
-    for name in reached:
-        reached += {use.id for use in global_uses(known[name].node) if use.id in known}.difference(reached)
+    reached = reachable(names, lambda name: (use.id for use in global_uses(known[name].node) if use.id in known))
     return [definition for name, definition in known.items() if name in reached]

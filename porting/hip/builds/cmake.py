@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from analyzers.builds.cmake import Call, calls
-from analyzers.cuda.tokens import Splice, apply_splices
+from analyzers.splices import Splice, apply_splices
 from lanewise.findings import Finding
 from lanewise.sources import Source
 from porting.hip.builds.options import port_options
@@ -50,10 +50,10 @@ def _port_call(call: Call, source: Source, renames: Renames, arch: str) -> str:
     if replacement := _replacement(call.name, words, source.text, arch):
         return f"\n{indent}".join(replacement)
     splices = [
-        Splice(word.start - call.start, word.end - call.start, _port_word(call, position, source, renames, arch))
+        Splice(word.start, word.end, _port_word(call, position, source, renames, arch))
         for position, word in enumerate(call.arguments)
     ]
-    text = apply_splices(source.text[call.start : call.end], splices)
+    text = apply_splices(source.text, splices, call.start, call.end)
     if call.name in _SETS_OPTIONS and "CXX_FLAGS" not in text:
         text = port_options(text, arch)
     if call.name.startswith("cuda_add_"):

@@ -7,8 +7,9 @@ import ast
 import re
 from collections.abc import Callable, Iterator
 
-from analyzers.cuda.tokens import Splice, apply_splices
-from lanewise.errors import CannotRun
+from analyzers.python.nodes import offsets
+from analyzers.python.outline import valid_tree
+from analyzers.splices import Splice, apply_splices
 from lanewise.findings import Finding
 from lanewise.sources import Source
 from porting.hip.builds.options import port_option_list
@@ -26,10 +27,7 @@ def builds_extension(source: Source) -> bool:
 class Script:
     def __init__(self, source: Source) -> None:
         self.source = source
-        try:
-            self._tree = ast.parse(source.text)
-        except (SyntaxError, ValueError, RecursionError) as error:
-            raise CannotRun(f"{source.path} is not valid Python: {error}. Mend it, then port it.") from None
+        self._tree = valid_tree(source)
         self._formatted = [node for node in ast.walk(self._tree) if isinstance(node, ast.JoinedStr)]
         passed_over = {id(part) for node in self._formatted for part in node.values}
         passed_over |= {id(node.value) for node in ast.walk(self._tree) if isinstance(node, ast.Expr)}
@@ -47,7 +45,7 @@ class Script:
         """`port_inline` is given the CUDA in a string, and the line that it starts on."""
         splices = list(self._option_lists(arch))
         for node, text in self._strings.items():
-            start, end = self._offsets(node)
+            start, end = offsets(node, self.source)
             written = self.source.text[start:end]
             if _IS_CUDA.search(text):
                 splices.append(Splice(start, end, _literal(port_inline(text, node.lineno), written)))
@@ -55,7 +53,7 @@ class Script:
                 splices.append(Splice(start, end, written.replace(text, renames.apply(text, self.source.path.parent))))
         message = "CUDA in an f-string cannot be read until it runs. Make it a plain string, and pass values with `-D`."
         findings = [
-            Finding(self.source.span(*self._offsets(node)), "unportable", "error", "port", message)
+            Finding(self.source.span(*offsets(node, self.source)), "unportable", "error", "port", message)
             for node in self._formatted
             if _IS_CUDA.search(ast.unparse(node))
         ]
@@ -70,16 +68,10 @@ class Script:
                 ported = port_option_list(options, arch)
                 if any(option.startswith("-") for option in options) and set(ported) != set(options):
                     items = (self._text(written[each]) if each in written else f'"{each}"' for each in ported)
-                    yield Splice(*self._offsets(node), f"[{', '.join(items)}]")
+                    yield Splice(*offsets(node, self.source), f"[{', '.join(items)}]")
 
     def _text(self, node: ast.expr) -> str:
-        return self.source.text[slice(*self._offsets(node))]
-
-    def _offsets(self, node: ast.expr) -> tuple[int, int]:
-        def offset(line: int, byte: int) -> int:
-            return self.source.offset(line, len(self.source.line(line).encode()[:byte].decode()) + 1)
-
-        return offset(node.lineno, node.col_offset), offset(node.end_lineno or 1, node.end_col_offset or 0)
+        return self.source.text[slice(*offsets(node, self.source))]
 
 
 def _literal(text: str, like: str) -> str:

@@ -8,6 +8,7 @@ from tree_sitter import Node
 from analyzers.cuda.evaluation import Frame
 from analyzers.cuda.syntax import ancestors, field, find
 from analyzers.cuda.unit import Function
+from lanewise.sizes import round_up
 from porting.hip.tuning.offers import Offer, Subject, is_global_index, is_grid_stride
 
 NAME = "block-size"
@@ -24,7 +25,7 @@ def offers(subject: Subject, kernel: Function) -> Iterator[Offer]:
         shape = subject.evaluator.block_shape(launch)
         if not shape or shape[1:] != (1, 1) or other_axes != [1, 1] or shape[0] % lanes == 0:
             continue
-        old, new = shape[0], shape[0] + -shape[0] % lanes
+        old, new = shape[0], round_up(shape[0], lanes)
         fits_exactly = isinstance(blocks, int) and blocks * old % new == 0
         if not _is_indifferent_to_blocks(subject, kernel) or not (fits_exactly or _is_guarded(subject, kernel)):
             continue

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 
 from analyzers.cuda.syntax import find, parts
-from analyzers.cuda.tokens import Splice
 from analyzers.cuda.unit import Function
+from analyzers.splices import Splice
 from porting.hip.tuning.offers import Offer, Subject
 
 NAME = "launch-bounds"

@@ -6,9 +6,9 @@ from functools import cached_property
 from tree_sitter import Node
 
 from analyzers.cuda.evaluation import Evaluator, Frame
-from analyzers.cuda.expressions import BLOCK_SIZE, THREAD, Expression, Symbol, substitute, symbols
-from analyzers.cuda.tokens import Splice
+from analyzers.cuda.expressions import BLOCK_SIZE, THREAD, Expression, Symbol, leaves, substitute
 from analyzers.cuda.unit import Function, Unit
+from analyzers.splices import Splice
 from lanewise.chips import Gpu
 from lanewise.sources import Source
 from lanewise.spans import Span
@@ -92,4 +92,4 @@ def is_grid_stride(expression: Expression) -> bool:
 
 
 def varies_by_thread(expression: Expression) -> bool:
-    return not symbols(expression).isdisjoint(THREAD)
+    return not leaves(expression).isdisjoint(THREAD)

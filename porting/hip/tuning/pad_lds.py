@@ -1,21 +1,23 @@
 """Lanes that reach different words of one LDS bank take turns. Longer rows spread a column over the banks."""
 
-from collections import Counter
+import math
+import operator
 from collections.abc import Iterator
 
 from tree_sitter import Node
 
 from analyzers.cuda.evaluation import Frame
-from analyzers.cuda.expressions import Expression, Symbol, across_warp, substitute, symbols
+from analyzers.cuda.expressions import Expression, Symbol, across_warp, leaves, substitute
 from analyzers.cuda.names import Declaration
 from analyzers.cuda.scalars import size_of
 from analyzers.cuda.syntax import field, find, parts
+from analyzers.cuda.transactions import bank_passes
 from analyzers.cuda.unit import Function
+from lanewise.chips import Gpu
 from porting.hip.tuning.offers import Offer, Subject
 
 NAME = "pad-lds"
 
-_BANK_BYTES = 4
 _MAX_PADDING = 8
 
 # For each lane, its index along each axis of the array.
@@ -34,7 +36,7 @@ def offers(subject: Subject, kernel: Function) -> Iterator[Offer]:
         if len(extents) < len(known) or not element or not accesses or not (row := array.extents[-1]):
             continue
         turns = [
-            [_turns(access, [*extents[:-1], extents[-1] + padding], element, subject.chip.banks) for access in accesses]
+            [_turns(access, [*extents[:-1], extents[-1] + padding], element, subject.chip) for access in accesses]
             for padding in range(_MAX_PADDING + 1)
         ]
         if padding := min(range(len(turns)), key=lambda each: sum(turns[each])):
@@ -76,7 +78,7 @@ def _at_first(subject: Subject, index: Node, frame: Frame) -> Expression:
     """An index in the first block, when every loop is at its start."""
     expression = subject.evaluator.expression(index, frame)
     first: dict[Symbol, Expression] = {}
-    for symbol in symbols(expression):
+    for symbol in leaves(expression):
         if symbol.name.startswith("blockIdx."):
             first[symbol] = 0
         elif symbol.declaration and symbol.declaration.kind == "variable" and symbol.declaration.value:
@@ -84,14 +86,7 @@ def _at_first(subject: Subject, index: Node, frame: Frame) -> Expression:
     return substitute(expression, first)
 
 
-def _turns(access: Access, extents: list[int], element: int, banks: int) -> int:
-    """LDS serves as many lanes at once as would fill its banks."""
-    lanes_at_once = banks * _BANK_BYTES // max(element, _BANK_BYTES)
-    words = []
-    for indices in access:
-        flat = 0
-        for index, extent in zip(indices, extents, strict=True):
-            flat = flat * extent + index
-        words.append(flat * element // _BANK_BYTES)
-    groups = (set(words[start : start + lanes_at_once]) for start in range(0, len(words), lanes_at_once))
-    return max(max(Counter(word % banks for word in group).values()) for group in groups)
+def _turns(access: Access, extents: list[int], element: int, chip: Gpu) -> int:
+    strides = [element * math.prod(extents[axis + 1 :]) for axis in range(len(extents))]
+    addresses = {lane: sum(map(operator.mul, indices, strides)) for lane, indices in enumerate(access)}
+    return math.ceil(bank_passes(addresses, element, False, chip).ratio)

@@ -10,8 +10,8 @@ from tree_sitter import Node
 from analyzers.cuda.names import Declaration
 from analyzers.cuda.scalars import size_of
 from analyzers.cuda.syntax import ancestors, field, find, parts, unwrapped
-from analyzers.cuda.tokens import Splice, apply_splices
 from analyzers.cuda.unit import Function
+from analyzers.splices import Splice, apply_splices
 from porting.hip.tuning.offers import Offer, Subject, is_global_index, is_grid_stride, varies_by_thread
 
 NAME = "vector-loads"
@@ -142,7 +142,5 @@ def _block(head: str, lines: list[str]) -> list[str]:
 
 
 def _statements(subject: Subject, body: Node, splices: list[Splice]) -> list[str]:
-    start, end = subject.offsets(body)
-    shifted = [Splice(each.start - start, each.end - start, each.text) for each in splices]
-    text = apply_splices(subject.source.text[start:end], shifted)
+    text = apply_splices(subject.source.text, splices, *subject.offsets(body))
     return textwrap.dedent(text[1:-1] if body.type == "compound_statement" else text).strip().split("\n")

@@ -9,9 +9,9 @@ from tree_sitter import Node
 from analyzers.cuda.evaluation import Frame
 from analyzers.cuda.expressions import BLOCK_SIZE, THREAD, Expression, Operation, Symbol, subexpressions
 from analyzers.cuda.syntax import field, find, parts
-from analyzers.cuda.tokens import Splice
 from analyzers.cuda.unit import Function, Unit
 from analyzers.cuda.warps import numberings
+from analyzers.splices import Splice
 from porting.hip.support import FOLDER_NAME
 from porting.hip.tuning.offers import Offer, Subject, varies_by_thread
 

@@ -4,8 +4,8 @@ import itertools
 from collections.abc import Sequence
 
 from porting.pallas.axes import Axis, flat, size_of
-from porting.pallas.printing.formatting import as_tuple
 from porting.pallas.printing.sizes import Sizes
+from porting.python.formatting import as_tuple
 
 Dimensions = Sequence[tuple[Axis, ...]]
 

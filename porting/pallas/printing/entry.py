@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from lanewise.programs import CaseSignature, Entry
 from lanewise.traced import Traced
-from porting.pallas.printing.formatting import INDENT, as_tuple, definition, dtype_code, formatted, tidy
 from porting.pallas.printing.original import Original
 from porting.pallas.printing.sizes import Sizes
+from porting.python.formatting import INDENT, as_tuple, definition, dtype_code, formatted, tidy
 
 
 def print_entry(

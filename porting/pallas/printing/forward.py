@@ -7,11 +7,11 @@ from lanewise.findings import Finding
 from lanewise.traced import Block, Operand, Operation, Scalar, Value
 from porting.pallas.operators import OPERATORS
 from porting.pallas.planning import Kernel, Plan, inputs_of
-from porting.pallas.printing.formatting import as_list, as_tuple
 from porting.pallas.printing.primitives import RETURN_LISTS, scalar_code, spelling
 from porting.pallas.printing.scopes import Scope, noun_for
+from porting.pallas.printing.sharing import Callee
 from porting.pallas.printing.sizes import Sizes
-from porting.pallas.printing.wrapper import Callee
+from porting.python.formatting import as_list, as_tuple
 
 
 class ForwardPrinter:

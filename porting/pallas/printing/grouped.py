@@ -5,9 +5,9 @@ from string import Template
 
 from porting.pallas.dtypes import bits
 from porting.pallas.grouped import GroupedMatmul
-from porting.pallas.printing.formatting import INDENT, dtype_code
+from porting.pallas.printing.sharing import Callee, Module
 from porting.pallas.printing.tiles import dot_options
-from porting.pallas.printing.wrapper import Callee, Module
+from porting.python.formatting import INDENT, dtype_code
 
 
 def print_grouped_matmul(kernel: GroupedMatmul, module: Module, name: str, prefix: str, summary: str) -> Callee:

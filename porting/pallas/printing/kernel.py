@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from porting.pallas.dtypes import stored, widened
 from porting.pallas.placing import Placed
-from porting.pallas.printing.formatting import INDENT, definition, formatted, words
 from porting.pallas.printing.labels import Labels
 from porting.pallas.printing.scopes import Scope
 from porting.pallas.printing.tiles import TilePrinter
 from porting.pallas.scheduling import Time
 from porting.pallas.streaming import LARGEST_FLOAT
+from porting.python.formatting import INDENT, definition, formatted, words
 
 
 def print_kernel(name: str, labels: Labels, needed: str, shared: Sequence[str]) -> tuple[list[str], list[str]]:

@@ -9,24 +9,27 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from lanewise.chips.tpus import MIB, Tpu
+from analyzers.python.statements import bound_names
+from lanewise.chips.tpus import Tpu
 from lanewise.errors import CannotRun
 from lanewise.findings import Finding
 from lanewise.programs import PythonProgram
+from lanewise.sizes import MIB
 from lanewise.traced import Operation, Traced
 from porting.pallas.likeness import counterparts, likeness
 from porting.pallas.planning import Kernel, Plan
 from porting.pallas.printing.entry import assumptions, print_entry
-from porting.pallas.printing.formatting import INDENT, WIDTH, definition, formatted, words
 from porting.pallas.printing.forward import ForwardPrinter
 from porting.pallas.printing.grouped import print_grouped_matmul
 from porting.pallas.printing.labels import kind
-from porting.pallas.printing.original import Original, bound_names, read_original
+from porting.pallas.printing.original import Original, read_original
 from porting.pallas.printing.scopes import MODULES, Names, Scope
+from porting.pallas.printing.sharing import VMEM_LIMIT, Callee, Module
 from porting.pallas.printing.sizes import Sizes
-from porting.pallas.printing.wrapper import VMEM_LIMIT, Callee, Module, print_wrapper
+from porting.pallas.printing.wrapper import print_wrapper
 from porting.pallas.recurrences import Recurrence
 from porting.pallas.scheduling import Schedule
+from porting.python.formatting import INDENT, WIDTH, definition, formatted, words
 from porting.sparsecore.printing import print_sparse
 from porting.sparsecore.regions import SparseRegion
 

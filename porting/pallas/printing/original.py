@@ -5,10 +5,16 @@ import re
 from dataclasses import dataclass
 
 from analyzers.python.outline import outline
+from analyzers.python.statements import (
+    DEFINITIONS,
+    bound_names,
+    imported_module,
+    is_main_guard,
+    read_names,
+)
 from lanewise.errors import CannotRun
-from lanewise.programs import CaseConvention, CaseFunction, PythonProgram
+from lanewise.programs import CaseConvention, CaseFunction, Module, PythonProgram
 
-_Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _Import = ast.Import | ast.ImportFrom
 
 
@@ -22,38 +28,21 @@ class Original:
     """With the entry point under the name of the reference."""
 
 
-def bound_names(node: ast.stmt) -> set[str]:
-    if isinstance(node, _Definition):
-        return {node.name}
-    names = set()
-    for inner in ast.walk(node):
-        if isinstance(inner, ast.Name) and isinstance(inner.ctx, ast.Store):
-            names.add(inner.id)
-        elif isinstance(inner, ast.alias):
-            names.add(inner.asname or inner.name.partition(".")[0])
-        elif isinstance(inner, _Definition):
-            names.add(inner.name)
-    return names
-
-
-def _read_names(node: ast.stmt) -> set[str]:
-    return {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name) and isinstance(inner.ctx, ast.Load)}
-
-
 def read_original(program: PythonProgram, reference: str, *, is_beside: bool) -> Original:
     source, name, case = program.main, program.entry.name, program.entry.case
     if "." in name:
         raise CannotRun(f"A port needs a function or a class of the module itself. Wrap `{name}` in a function.")
     module = ast.parse(source.text)
-    body = [node for node in module.body[ast.get_docstring(module) is not None :] if not _is_main_guard(node)]
+    body = [node for node in module.body[ast.get_docstring(module) is not None :] if not is_main_guard(node)]
     entry = next((node for node in reversed(body) if name in bound_names(node)), None)
     if entry is None or isinstance(entry, _Import):
         raise CannotRun(f"`{name}` is not defined in {source.path}. Port it in the file that defines it.")
     wanted = {name, "create_inputs", "get_inputs", "get_init_inputs", "load_torch_state"}
     wanted |= {case.name} if isinstance(case, CaseFunction | CaseConvention) else set()
     kept = _needed(body, entry, wanted)
-    package = program.entry.module.name.split(".")[: None if source.path.stem == "__init__" else -1]
-    imports = [node if is_beside else _absolute(node, package) for node in kept if isinstance(node, _Import)]
+    imports = [
+        node if is_beside else _absolute(node, program.entry.module) for node in kept if isinstance(node, _Import)
+    ]
     lines = source.text.split("\n")
     for found in outline(source).definitions:
         if found.inputs:
@@ -70,15 +59,15 @@ def _needed(body: list[ast.stmt], entry: ast.stmt, wanted: set[str]) -> list[ast
     after_entry = bound_names(entry)
     setup = []
     for node in body:
-        if isinstance(node, _Definition | _Import) or node is entry:
+        if isinstance(node, (*DEFINITIONS, ast.Import, ast.ImportFrom)) or node is entry:
             continue
-        if _read_names(node) & {*after_entry, "print"} and not bound_names(node) & _read_names(entry):
+        if read_names(node) & {*after_entry, "print"} and not bound_names(node) & read_names(entry):
             after_entry |= bound_names(node)
         elif not isinstance(node, ast.Assign | ast.AnnAssign) or not bound_names(node):
             setup.append(node)
     kept = set(setup)
     while True:
-        wanted = wanted.union(*map(_read_names, kept))
+        wanted = wanted.union(*map(read_names, kept))
         reached = {node for node in body if bound_names(node) & wanted or _has_hidden_effect(node)}
         if reached <= kept:
             return [node for node in body if node in kept]
@@ -89,15 +78,8 @@ def _has_hidden_effect(node: ast.stmt) -> bool:
     return isinstance(node, ast.ImportFrom) and (node.module == "__future__" or node.names[0].name == "*")
 
 
-def _is_main_guard(node: ast.stmt) -> bool:
-    return isinstance(node, ast.If) and "__name__" in ast.unparse(node.test)
-
-
-def _absolute(node: ast.Import | ast.ImportFrom, package: list[str]) -> ast.Import | ast.ImportFrom:
-    if isinstance(node, ast.Import) or not node.level:
-        return node
-    parts = [*package[: len(package) - node.level + 1], *filter(None, [node.module])]
-    return ast.ImportFrom(".".join(parts), node.names, 0)
+def _absolute(node: _Import, importer: Module) -> _Import:
+    return node if isinstance(node, ast.Import) else ast.ImportFrom(imported_module(node, importer), node.names, 0)
 
 
 def _rename(lines: list[str], entry: ast.stmt, name: str, reference: str) -> None:
@@ -107,7 +89,7 @@ def _rename(lines: list[str], entry: ast.stmt, name: str, reference: str) -> Non
     for line, column in sorted(uses, reverse=True):
         text = lines[line - 1].encode()
         lines[line - 1] = (text[:column] + reference.encode() + text[column + len(name.encode()) :]).decode()
-    if isinstance(entry, _Definition):
+    if isinstance(entry, DEFINITIONS):
         lines[entry.lineno - 1] = re.sub(
             rf"\b(def|class)\s+{name}\b", rf"\1 {reference}", lines[entry.lineno - 1], count=1
         )

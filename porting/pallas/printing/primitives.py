@@ -11,8 +11,8 @@ from typing import Any
 from lanewise.traced import Opaque, Operation, Scalar, Size
 from lanewise.traced_axes import operand_labels
 from porting.pallas.operators import OPERATORS
-from porting.pallas.printing.formatting import as_tuple, dtype_code, number_code
 from porting.pallas.printing.sizes import Sizes
+from porting.python.formatting import as_tuple, dtype_code, number_code
 
 _WINDOW = "{window_dimensions}, {window_strides}, {padding}, {base_dilation}, {window_dilation}"
 _SCATTER = (

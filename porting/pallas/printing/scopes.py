@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from porting.pallas.printing.formatting import INDENT, definition, formatted
+from porting.python.formatting import INDENT, definition, formatted
 
 MODULES = {
     "functools": "import functools",

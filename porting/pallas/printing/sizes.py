@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from lanewise.traced import Size, Traced, Value
 from lanewise.traced_axes import Dimension, Ties
-from porting.pallas.printing.formatting import as_tuple, tidy, words
 from porting.pallas.printing.scopes import Names
+from porting.python.formatting import as_tuple, tidy, words
 
 _SYMBOL = re.compile(r"\bs\d+\b")
 _ROLES = {

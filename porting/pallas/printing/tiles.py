@@ -9,11 +9,11 @@ from porting.pallas.dtypes import bits, integer_range, is_float, is_integer, sto
 from porting.pallas.loops import Loop
 from porting.pallas.operators import CUMULATIVES, OPERATORS, READS_THE_SIGN, REDUCTIONS
 from porting.pallas.placing import Placed, Tile
-from porting.pallas.printing.formatting import dtype_code, number_code
 from porting.pallas.printing.labels import Labels
 from porting.pallas.printing.scopes import Scope, noun_for
 from porting.pallas.streaming import identity
 from porting.pallas.terms import Matmul, Term, Window
+from porting.python.formatting import dtype_code, number_code
 
 
 class TilePrinter:

@@ -1,62 +1,24 @@
 """Prints the function that owns a kernel's grid and blocks."""
 
 import math
-from dataclasses import dataclass, field
 
-from lanewise.chips.tpus import LANES, Tpu
-from lanewise.traced import Value
+from lanewise.chips.tpus import LANES
 from porting.pallas.axes import Axis, size_of
 from porting.pallas.dtypes import stored
 from porting.pallas.loops import Loop
 from porting.pallas.placing import Buffer, Tile
 from porting.pallas.printing.arranging import arranged
 from porting.pallas.printing.estimate import cost_estimate
-from porting.pallas.printing.formatting import INDENT, as_list, as_tuple, definition, dtype_code, formatted, words
 from porting.pallas.printing.kernel import print_kernel
 from porting.pallas.printing.labels import Labels
-from porting.pallas.printing.scopes import Names, Scope
-from porting.pallas.printing.sizes import Sizes
+from porting.pallas.printing.scopes import Scope
+from porting.pallas.printing.sharing import Callee, Module
 from porting.pallas.printing.tiles import TilePrinter
 from porting.pallas.scheduling import Schedule, tiling
 from porting.pallas.terms import Geometry, Window
+from porting.python.formatting import INDENT, as_list, as_tuple, definition, dtype_code, formatted, words
 
-VMEM_LIMIT = "VMEM_LIMIT_BYTES"
 _FILLS = {"reduce_max": "-jnp.inf", "reduce_min": "jnp.inf"}
-
-
-@dataclass
-class Module:
-    """What the functions of one port share."""
-
-    chip: Tpu
-    names: Names
-    sizes: Sizes
-    blocks: dict[str, int] = field(default_factory=dict)
-    """The constants for block sizes."""
-    needs_more_vmem: bool = False
-    functions: list[list[str]] = field(default_factory=list)
-
-    def constant(self, wish: str, value: int) -> str:
-        name = self.names.new(wish.upper())
-        self.blocks[name] = value
-        return name
-
-    def vmem_limit(self, needed: int) -> list[str]:
-        """The keyword that raises the limit, for a kernel that may be near the default one."""
-        if needed < self.chip.scoped_vmem // 2:
-            return []
-        self.needs_more_vmem = True
-        return [f"vmem_limit_bytes={VMEM_LIMIT}"]
-
-
-@dataclass(frozen=True)
-class Callee:
-    """A wrapper, as its caller sees it."""
-
-    name: str
-    inputs: list[Value]
-    keywords: list[str]
-    """The sizes that it cannot read off its arrays."""
 
 
 def print_wrapper(schedule: Schedule, module: Module, name: str, prefix: str, summary: str) -> Callee:

@@ -90,10 +90,9 @@ template <class... P, class... A>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(P...), A&&... values) {
   lanewise::Shape shape =
       lanewise::shape_of(config->gridDim, config->blockDim, config->dynamicSmemBytes, config->stream);
-  for (const cudaLaunchAttribute* each = config->attrs; each != config->attrs + config->numAttrs; each++)
-    shape.cooperative |= each
-  ->id == cudaLaunchAttributeCooperative&& each
-  ->val.cooperative;
+  for (unsigned n = 0; n < config->numAttrs; n++)
+    if (config->attrs[n].id == cudaLaunchAttributeCooperative && config->attrs[n].val.cooperative)
+      shape.cooperative = true;
   kernel(std::forward<A>(values)...);
   return cudaError_t(lanewise::launch(shape));
 }

@@ -10,6 +10,7 @@ from unittest import mock
 import torch
 
 from backends.worker.models.nesting import flatten, is_literal, mapped
+from backends.worker.python.calls import Arguments, positional, with_keywords
 from backends.worker.python.capturing import capture_call
 from backends.worker.python.loading import attribute, import_module
 from lanewise.errors import CannotRun
@@ -17,7 +18,6 @@ from lanewise.jobs.torch_models import Example, Tensor
 from lanewise.programs import CaseFunction, CaseSignature, CaseTest, Entry
 from lanewise.signatures import DEFAULT_INTEGER_BOUND, ArrayExample, parse_signature
 
-Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 Sizes = dict[int, int]
 
 _FACTORIES = ("rand", "randn", "randint", "randperm", "zeros", "ones", "empty", "full", "eye", "arange")
@@ -93,7 +93,7 @@ class Maker:
         homes = map(import_module, (getattr(self._entry.case, "module", self._entry.module), self._entry.module))
         given = next((home.get_init_inputs() for home in homes if hasattr(home, "get_init_inputs")), ())
         named = {name: value for name, value in keywords.items() if name in signature.parameters}
-        args, named = ((), named) if named else _split(given)
+        args, named = ((), named) if named else with_keywords(given)
         try:
             signature.bind(None, *args, **named)
         except TypeError as error:
@@ -112,18 +112,8 @@ class Maker:
             case CaseTest():
                 return capture_call(case)
             case CaseFunction():
-                return _split(attribute(case.module, case.name)())
-        returned = attribute(case.module, case.name)()
-        return tuple(returned) if isinstance(returned, tuple | list) else (returned,), {}
-
-
-def _split(returned: Any) -> Arguments:
-    match returned:
-        case (tuple(args) | list(args), dict(keywords)):
-            return tuple(args), keywords
-        case dict(keywords):
-            return (), keywords
-    return tuple(returned) if isinstance(returned, tuple | list) else (returned,), {}
+                return with_keywords(attribute(case.module, case.name)())
+        return positional(attribute(case.module, case.name)())
 
 
 def _tensor_for(value: object) -> object:

@@ -58,6 +58,7 @@ class Observer:
             yield from ["parameter"] * isinstance(value, torch.nn.Parameter)
         elif isinstance(value, torch.nn.Module):
             yield "module"
+            yield from ["in-place"] * _works_in_place(value)
         elif isinstance(value, list | tuple | dict):
             items = list(value.values() if isinstance(value, dict) else value)[:8]
             yield "other" if isinstance(value, dict) else "sequence"
@@ -76,12 +77,22 @@ class Observer:
         else:
             yield from _PLAIN.get(type(value), ("other",))
             yield from ["true"] * (value is True)
+            yield from [f"word:{value}"] if type(value) is str and _names_something(value) else []
 
     def kinds(self) -> dict[Path, Kinds]:
         found: dict[Path, Kinds] = {}
         for (path, position), kinds in self._seen.items():
             found.setdefault(Path(path), {})[position] = tuple(kinds)
         return found
+
+
+def _works_in_place(layer: Any) -> bool:
+    first = next(iter(layer), None) if isinstance(layer, torch.nn.Sequential) else None
+    return _works_in_place(first) if first is not None else getattr(layer, "inplace", None) is True
+
+
+def _names_something(word: str) -> bool:
+    return any(word in vars(module) for module in (torch, torch.nn, torch.nn.functional))
 
 
 class _Probing(ast.NodeTransformer):

@@ -9,7 +9,7 @@ import torch
 
 from backends.worker.models.nesting import flatten
 from backends.worker.models.original.examples import Call, Maker, Sizes
-from lanewise.jobs.torch_models import Shape
+from lanewise.jobs.trials import Shape
 
 _FEW_ELEMENTS, _MOST_ELEMENTS = 1 << 17, 1 << 24
 _WIDE = 256

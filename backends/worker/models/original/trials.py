@@ -84,14 +84,14 @@ class Original:
         )
         return replace(trial, cotangents=cotangents), replace(run, readings=tuple(readings))
 
-    def _nudged(self, values: Values, dtype: str, nudge: int) -> torch.Tensor:
+    def _nudged(self, x: torch.Tensor, nudge: int) -> torch.Tensor:
         """Each element moves up or down by a few ulps, and the other way for the opposite `nudge`."""
-        kind = getattr(torch, dtype)
-        if nudge and is_float(dtype):
-            steps = generator(self._seed, values.shape).uniform(-1, 1, min(values.size, 65537)).astype(np.float32)
-            reach = torch.finfo(kind).eps * (_NUDGE_ULPS if kind.itemsize >= 4 else 1)
-            values = values * np.resize(1 + nudge * reach * steps.astype(values.dtype), values.shape)
-        return torch.tensor(values).to(kind)
+        if not (nudge and x.is_floating_point() and x.numel()):
+            return x
+        steps = generator(self._seed, tuple(x.shape)).uniform(-1, 1, min(x.numel(), 65537))
+        reach = torch.finfo(x.dtype).eps * (_NUDGE_ULPS if x.element_size() >= 4 else 1)
+        factors = torch.from_numpy(1 + nudge * reach * steps).to(torch.promote_types(x.dtype, torch.float32))
+        return (x * factors.repeat(-(-x.numel() // len(steps)))[: x.numel()].view(x.shape)).to(x.dtype)
 
     def _run(self, trial: Trial, state: dict[str, Values], nudge: int) -> tuple[Run, tuple[Tensor, ...]]:
         if isinstance(self._model, torch.nn.Module):
@@ -99,12 +99,13 @@ class Original:
         held = state_of(self._model)
         for weight in self.weights:
             name = weight.names[0]
-            held[name].data = self._nudged(state[name], weight.tensor.dtype, nudge if weight.spread else 0)
-        inputs = [self._nudged(unpacked(x), x.dtype, nudge).requires_grad_(is_float(x.dtype)) for x in trial.inputs]
+            held[name].data = self._nudged(_tensor(state[name], weight.tensor.dtype), nudge if weight.spread else 0)
+        inputs = [self._nudged(_tensor(unpacked(x), x.dtype), nudge) for x in trial.inputs]
+        inputs = [x.requires_grad_(x.is_floating_point()) for x in inputs]
         args, keywords = unflatten(self._arguments, (x.clone() for x in inputs))
         chance = Chance(self._seed)
         readings: list[Reading] = []
-        with self._replay.by(chance), self._reading_layers(readings):
+        with self._replay.by(chance), self._reading_layers(readings, nudge):
             outputs, structure = flatten(self._model(*args, **keywords), torch.is_tensor)
         readings += (_reading("output", "", number, x) for number, x in enumerate(outputs))
         floats = [x for x in outputs if x.is_floating_point()]
@@ -126,14 +127,19 @@ class Original:
         return Run(structure, tuple(readings), chance.keep_rates), tuple(packed(np.asarray(x)) for x in cotangents)
 
     @contextlib.contextmanager
-    def _reading_layers(self, readings: list[Reading]) -> Iterator[None]:
+    def _reading_layers(self, readings: list[Reading], nudge: int) -> Iterator[None]:
+        """What a layer with weights gives is nudged too. Only that breaks the ties that rounding may break."""
         counts: Counter[str] = Counter()
 
-        def reader(name: str) -> Callable[..., None]:
-            def read(layer: Any, args: Any, result: Any) -> None:
+        def reader(name: str) -> Callable[..., Any]:
+            def read(layer: Any, args: Any, result: Any) -> Any:
                 for x in flatten(result, torch.is_tensor)[0]:
                     readings.append(_reading("layer", name, counts[name], x))
                     counts[name] += 1
+                computes = type(layer).__module__.startswith("torch.") and any(
+                    map(torch.is_tensor, layer.parameters(False))
+                )
+                return self._nudged(result, nudge) if computes and torch.is_tensor(result) else result
 
             return read
 
@@ -141,6 +147,10 @@ class Original:
             for name, layer in named_layers(self._model)[1:]:
                 hooks.enter_context(layer.register_forward_hook(reader(name)))
             yield
+
+
+def _tensor(values: Values, dtype: str) -> torch.Tensor:
+    return torch.tensor(values).to(getattr(torch, dtype))
 
 
 def _reading(subject: Subject, name: str, number: int, tensor: torch.Tensor) -> Reading:

@@ -8,7 +8,8 @@ import numpy as np
 
 from backends.worker.models.port.building import variables
 from backends.worker.models.values import Values, packed, reading, sampled_places
-from lanewise.jobs.torch_models import Reading, Shape, Subject, Weight
+from lanewise.jobs.torch_models import Reading, Subject, Weight
+from lanewise.jobs.trials import Shape
 
 Load = Callable[[Any, dict[str, Values]], object]
 

@@ -1,0 +1,43 @@
+"""What the functions of one port share, and how they call each other."""
+
+from dataclasses import dataclass, field
+
+from lanewise.chips.tpus import Tpu
+from lanewise.traced import Value
+from porting.pallas.printing.scopes import Names
+from porting.pallas.printing.sizes import Sizes
+
+VMEM_LIMIT = "VMEM_LIMIT_BYTES"
+
+
+@dataclass
+class Module:
+    chip: Tpu
+    names: Names
+    sizes: Sizes
+    blocks: dict[str, int] = field(default_factory=dict)
+    """The constants for block sizes."""
+    needs_more_vmem: bool = False
+    functions: list[list[str]] = field(default_factory=list)
+
+    def constant(self, wish: str, value: int) -> str:
+        name = self.names.new(wish.upper())
+        self.blocks[name] = value
+        return name
+
+    def vmem_limit(self, needed: int) -> list[str]:
+        """The keyword that raises the limit, for a kernel that may be near the default one."""
+        if needed < self.chip.scoped_vmem // 2:
+            return []
+        self.needs_more_vmem = True
+        return [f"vmem_limit_bytes={VMEM_LIMIT}"]
+
+
+@dataclass(frozen=True)
+class Callee:
+    """A wrapper, as its caller sees it."""
+
+    name: str
+    inputs: list[Value]
+    keywords: list[str]
+    """The sizes that it cannot read off its arrays."""

@@ -1,0 +1,1 @@
+"""What every porter that writes Python shares."""

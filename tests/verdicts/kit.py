@@ -1,0 +1,17 @@
+import re
+import textwrap
+
+from workflows.requests import Options
+from workflows.verify import verify
+
+IMPORTS = "import jax\nimport jax.numpy as jnp\nimport numpy as np\nfrom jax.experimental import pallas as pl\n"
+
+
+async def evidence_of(workspace, folder, inputs, original, candidate, **options):
+    """Each of the two is a whole file, or only the expression that `f` returns."""
+    parameters = ", ".join(re.findall(r"(\w+)=", inputs))
+    for name, text in (("original.py", original), ("candidate.py", candidate)):
+        body = textwrap.dedent(text) if "def " in text else f"def f({parameters}):\n    return {text}\n"
+        (folder / name).write_text(IMPORTS + body)
+    chosen = Options(entry="f", inputs=inputs, **{"seed": 1, **options})
+    return (await verify(folder / "original.py", folder / "candidate.py", chosen, workspace)).evidence
