@@ -10,9 +10,12 @@ from lanewise.sources import Source
 from lanewise.spans import Span
 from lanewise.timings import Timing
 
-CheckName = Literal["translate", "compile", "emulate", "device", "coverage"]
+CheckName = Literal["translate", "lower", "compile", "emulate", "device", "coverage"]
 Result = Literal["passed", "failed", "skipped"]
 Status = Literal["verified", "unverified", "failed"]
+
+NO_LIBTPU = "libtpu is not installed"
+"""In the detail of a `compile` check that was skipped for that reason. Task workspaces store it."""
 
 
 @dataclass(frozen=True)
@@ -77,8 +80,39 @@ class Evidence:
     def status(self) -> Status:
         if any(check.result == "failed" for check in self.checks):
             return "failed"
-        ran = self.has_passed("emulate") or self.has_passed("device")
-        return "verified" if ran and self.has_passed("compile") and self.has_passed("coverage") else "unverified"
+        return "verified" if self.has_passed("compile") and self._agrees else "unverified"
+
+    @property
+    def is_matched(self) -> bool:
+        """Whether only the want of the TPU compiler keeps it from being verified."""
+        return self.status == "unverified" and self.is_only_lowered and self._agrees
+
+    @property
+    def is_acceptable(self) -> bool:
+        """Verified, or as near to it as a machine without libtpu gets."""
+        return self.status == "verified" or self.is_matched
+
+    @property
+    def rank(self) -> int:
+        """Failed, unverified, matched and verified, in rising order."""
+        return (self.status != "failed") + self.is_acceptable + (self.status == "verified")
+
+    @property
+    def is_only_lowered(self) -> bool:
+        lacks_libtpu = any(check.name == "compile" and NO_LIBTPU in check.detail for check in self.checks)
+        return self.has_passed("lower") and lacks_libtpu
+
+    @property
+    def obstacle(self) -> str:
+        """Why it is not acceptable: what failed, or else what was skipped."""
+        excused = ("device", "compile") if self.is_only_lowered else ("device",)
+        wanting = (check for check in self.checks if check.result == "failed" or check.name not in excused)
+        worst = min(wanting, key=lambda check: check.merit, default=None)
+        return worst.detail if worst and worst.result != "passed" else ""
+
+    @property
+    def _agrees(self) -> bool:
+        return (self.has_passed("emulate") or self.has_passed("device")) and self.has_passed("coverage")
 
 
 NOTHING_COMPARED = Evidence.skipped("coverage", "Nothing was compared.")
@@ -107,6 +141,14 @@ class Outcome:
     @property
     def verdict(self) -> str:
         """The status as people see it, which always says where the code ran."""
+        if self.evidence.is_matched:
+            where = "the device" if self.evidence.has_passed("device") else "the CPU"
+            return f"matches the original on {where} and lowers for {self.chip}; not compiled, because {NO_LIBTPU}"
         if self.evidence.status != "verified":
             return self.evidence.status
         return f"verified on {self.chip}" if self.evidence.has_passed("device") else "verified in the emulator"
+
+    @property
+    def summary(self) -> str:
+        """The verdict with its chip."""
+        return self.verdict if self.evidence.is_matched else f"{self.verdict}, for {self.chip}"

@@ -58,6 +58,7 @@ def _timing_json(timing: Timing) -> Json:
 def outcome_json(outcome: Outcome) -> Json:
     return document(
         status=outcome.evidence.status,
+        matched=outcome.evidence.is_matched,
         verdict=outcome.verdict,
         chip=outcome.chip,
         files=[str(file.path) for file in outcome.files],
@@ -122,7 +123,7 @@ def evidence_lines(evidence: Evidence) -> list[str]:
 
 def outcome_headline(outcome: Outcome) -> str:
     subject = short(outcome.files[0].path) if outcome.files else "The port"
-    return f"{subject}: {outcome.verdict}, for {outcome.chip}"
+    return f"{subject}: {outcome.summary}"
 
 
 def tests_headline(run: Run) -> str:

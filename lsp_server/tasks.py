@@ -16,7 +16,7 @@ def task_json(outcome: TaskOutcome) -> reports.Json:
 
 def cases_json(outcomes: dict[str, TaskOutcome]) -> reports.Json:
     """That of the first case that is not verified, or else of the first, with each under `cases`."""
-    worst = min(outcomes.values(), key=lambda each: each.evidence.status == "verified")
+    worst = min(outcomes.values(), key=lambda each: each.evidence.rank)
     return task_json(worst) | {"cases": {name: task_json(each) for name, each in outcomes.items() if name}}
 
 

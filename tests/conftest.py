@@ -12,7 +12,7 @@ from lanewise.targets import Place
 from tests import clusters
 from tests.command_line import CommandLine
 from tests.sshd import serving
-from tests.tools import missing
+from tests.tools import OPTIONAL, missing
 from workflows.files import Files
 from workflows.settings import load_settings
 from workflows.workspace import Workspace
@@ -26,7 +26,7 @@ def pytest_runtest_setup(item):
     for marker in item.iter_markers("needs"):
         for tool in marker.args:
             if reason := missing(tool):
-                (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+                (pytest.fail if os.environ.get("CI") and tool not in OPTIONAL else pytest.skip)(reason)
 
 
 @pytest.fixture(autouse=True)

@@ -14,7 +14,10 @@ _TOOLCHAINS = {
     "nvcc": "backends.toolchains.nvcc",
     "hip": "backends.toolchains.hip",
     "c++": "backends.toolchains.host",
+    "libtpu": "backends.toolchains.tpu",
 }
+OPTIONAL = frozenset({"libtpu"})
+"""Closed, and not to be had everywhere. Tests of its own answers skip without it, even in CI."""
 
 
 @cache

@@ -14,12 +14,13 @@ from lanewise.kernels import Kernel
 from lanewise.resources import CompiledKernel
 from lanewise.sources import Source
 from lanewise.spans import Span
-from lanewise.verdicts import Evidence
+from lanewise.verdicts import Check, Evidence
 from workflows.native import compiling as native_compiling
 from workflows.native import loading as native_loading
 from workflows.native.kernels import compiled_kernels
 from workflows.native.launchers import as_launched
 from workflows.python import reviewing
+from workflows.python.compiling import NOT_LOWERED
 from workflows.python.inputs import missing_inputs
 from workflows.severities import as_configured
 from workflows.workspace import Workspace
@@ -34,6 +35,7 @@ class Review:
     kernels: tuple[CompiledKernel, ...] = ()
     """Of CUDA or HIP, in the file and its headers."""
     pallas_kernels: tuple[Kernel, ...] = ()
+    checks: tuple[Check, ...] = ()
 
 
 def quick_check(source: Source, chosen: str | None, workspace: Workspace) -> list[Finding]:
@@ -62,7 +64,8 @@ async def deep_review(source: Source, chosen: str | None, workspace: Workspace) 
         return Review([])
     if source.language == "python":
         traced = await reviewing.review(source, chosen, workspace)
-        return Review(as_configured(_findings(traced.evidence, source), workspace), pallas_kernels=traced.kernels)
+        findings = as_configured(_findings(traced.evidence, source), workspace)
+        return Review(findings, pallas_kernels=traced.kernels, checks=traced.evidence.checks)
     program = await asyncio.to_thread(native_loading.load_program, source, workspace)
     target = workspace.settings.fitting(source.language, chosen)
     evidence, compilation = await native_compiling.try_compiling(program, target, workspace)
@@ -70,7 +73,7 @@ async def deep_review(source: Source, chosen: str | None, workspace: Workspace) 
         why = f"<{header}> was not found, so nothing was compiled. Install it, or name its folder in `build.flags`."
         evidence = Evidence.skipped("compile", why)
     kernels, more = await compiled_kernels(program, compilation, target, workspace) if compilation else ((), [])
-    return Review(as_configured(_findings(evidence, source) + more, workspace), kernels)
+    return Review(as_configured(_findings(evidence, source) + more, workspace), kernels, checks=evidence.checks)
 
 
 def trouble_once(findings: Iterable[Finding]) -> list[Finding]:
@@ -91,8 +94,9 @@ def _absent_library(evidence: Evidence, workspace: Workspace) -> str | None:
 
 
 def _findings(evidence: Evidence, source: Source) -> list[Finding]:
-    skipped = (check.detail for check in evidence.checks if check.result == "skipped")
-    return [*evidence.findings, *(Finding(Span(source.path), SKIPPED, "info", "compiler", why) for why in skipped)]
+    skipped = (check for check in evidence.checks if check.result == "skipped" and check not in NOT_LOWERED.checks)
+    reasons = dict.fromkeys(f"`{check.name}` was left out. {check.detail}" for check in skipped)
+    return [*evidence.findings, *(Finding(Span(source.path), SKIPPED, "info", "compiler", why) for why in reasons)]
 
 
 def syntax_errors(source: Source) -> list[Finding]:

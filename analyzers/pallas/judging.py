@@ -53,6 +53,11 @@ def judge(kernels: Sequence[Kernel], chip: Tpu) -> list[Finding]:
     return list(findings.values())
 
 
+def predict(kernels: Sequence[Kernel], chip: Tpu) -> list[Finding]:
+    """What the compiler would refuse of kernels that lower, for when it cannot be asked."""
+    return [finding for kernel in kernels for finding in vmem_overflow.estimate(kernel, chip)]
+
+
 def explain(refusal: Refusal, kernels: Sequence[Kernel], chip: Tpu) -> list[Finding]:
     """The cause of a refusal, from the first rule that knows it. Empty when none does."""
     for rule in _CAUSES:

@@ -16,6 +16,7 @@ from unittest import mock
 from lanewise.chips import Tpu
 from lanewise.errors import Unavailable
 from lanewise.jobs.probe import Tool
+from lanewise.verdicts import NO_LIBTPU
 
 
 def find() -> Tool:
@@ -26,7 +27,7 @@ def find() -> Tool:
         return Tool(str(packaged), importlib.metadata.version("libtpu"))
     if os.path.isfile(chosen):
         return Tool(chosen, "of unknown version")
-    raise Unavailable(f'libtpu is not installed. On x86-64 Linux, run: {sys.executable} -m pip install "jax[tpu]"')
+    raise Unavailable(f'{NO_LIBTPU}. On x86-64 Linux, run: {sys.executable} -m pip install "jax[tpu]"')
 
 
 def absent_device(chip: Tpu) -> Any:

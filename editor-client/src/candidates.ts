@@ -30,7 +30,7 @@ export class CandidateTree implements vscode.TreeDataProvider<Node> {
       return node;
     }
     const { Collapsed, None } = vscode.TreeItemCollapsibleState;
-    return row(node.name, ICONS[node.outcome.status], {
+    return row(node.name, node.outcome.matched ? "pass" : ICONS[node.outcome.status], {
       description: node.state === "open" ? node.outcome.verdict : `${node.state}, ${node.outcome.verdict}`,
       collapsibleState: this.getChildren(node).length > 0 ? Collapsed : None,
       contextValue: node.files.length > 0 ? node.state : "evidence",

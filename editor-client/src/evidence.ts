@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import type { Proposal } from "./proposal";
+import type { Outcome } from "./protocol";
 
 export const BUTTONS = ["accept", "discard", "undo"].map((name) => `lanewise.editor.${name}`);
 
@@ -22,7 +23,7 @@ export function evidencePage(
   return `<!doctype html>
     <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src ${origin}">
     <link rel="stylesheet" href="${stylesheet}">
-    <h1><span class="${outcome.status}">${marked(outcome.verdict)}</span>, for ${marked(outcome.chip)}</h1>
+    <h1>${headline(outcome)}</h1>
     ${hasSourceChanged ? `<p class="changed">${marked(changed)}</p>` : ""}
     <p>${files.length > 0 ? buttons : ""}</p>
     <dl>${outcome.checks.map(({ name, result, detail }) => `<dt>${name} <span class="${result}">${result}</span></dt><dd>${marked(detail)}</dd>`).join("")}</dl>
@@ -32,6 +33,10 @@ export function evidencePage(
       proposal.state === "accepted" ? "Written" : "To be written",
       files.map(({ uri }) => basename(uri.fsPath)),
     )}`;
+}
+
+function headline({ status, matched, verdict, chip }: Outcome): string {
+  return matched ? marked(verdict) : `<span class="${status}">${marked(verdict)}</span>, for ${marked(chip)}`;
 }
 
 /** As text, but for what is in backquotes. */

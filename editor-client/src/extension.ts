@@ -6,7 +6,7 @@ import { Installation } from "./installation";
 import { onDidChoosePython } from "./interpreter";
 import { type Job, Jobs } from "./jobs";
 import { ProfileView } from "./profiles";
-import { isOutcome, type Target } from "./protocol";
+import { isAcceptable, isOutcome, type Target } from "./protocol";
 import { Reviews } from "./reviews";
 import { Server } from "./server";
 import { TargetChoice } from "./targets";
@@ -97,8 +97,8 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
       if (isOutcome(job.report) && typeof candidate === "string" && !quiet) {
         tests.record(job.source, vscode.Uri.parse(candidate), job.report, entry, target);
       }
-      if (isOutcome(job.report) && job.command === "lanewise.port" && job.report.status === "verified") {
-        await vscode.commands.executeCommand("setContext", "lanewise.hasVerifiedPort", true);
+      if (isOutcome(job.report) && job.command === "lanewise.port" && isAcceptable(job.report)) {
+        await vscode.commands.executeCommand("setContext", "lanewise.hasAcceptablePort", true);
       }
       await reviews.take(job);
     }),

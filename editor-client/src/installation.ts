@@ -40,7 +40,12 @@ export class Installation {
         await vscode.workspace.fs.createDirectory(this.context.globalStorageUri);
         await this.run(await this.python(token), ["-I", "-m", "venv", "--clear", this.environment], token);
         progress.report({ message: "installing the server and the compilers" });
-        await this.run(join(this.environment, "bin", "pip"), ["install", `${this.wheel}[all]`], token);
+        const pip = join(this.environment, "bin", "pip");
+        await this.run(pip, ["install", `${this.wheel}[cuda]`], token);
+        progress.report({ message: "installing the TPU compiler" });
+        await this.run(pip, ["install", `${this.wheel}[tpu]`], token).catch(() => {
+          this.output.appendLine("Going on without libtpu. Ports for a TPU are lowered and compared, but not compiled.");
+        });
         writeFileSync(this.stamp, this.release);
         return true;
       } catch (error) {

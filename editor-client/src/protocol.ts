@@ -35,6 +35,8 @@ export interface Candidate {
 /** Of a port, a verification or a task. */
 export interface Outcome extends Report {
   status: "verified" | "unverified" | "failed";
+  /** Unverified only because libtpu is not installed. */
+  matched: boolean;
   verdict: string;
   chip: string;
   files: string[];
@@ -49,6 +51,11 @@ export interface Outcome extends Report {
 
 export function isOutcome(report: Report | undefined): report is Outcome {
   return report !== undefined && "verdict" in report;
+}
+
+/** Verified, or as near to it as a machine without libtpu gets. */
+export function isAcceptable({ status, matched }: Outcome): boolean {
+  return status === "verified" || matched;
 }
 
 export interface Target {

@@ -8,6 +8,7 @@ import { User } from "./user";
 
 const [url = "", workspace = "", browserPath = "", pictures = ""] = process.argv.slice(2);
 const ROW = ".monaco-list-row";
+const RIGHT_FOR_TPU = /verified in the emulator, for tpu-v6e|matches the original on the CPU and lowers for tpu-v6e/;
 
 async function firstUse(user: User): Promise<void> {
   await user.sees(".explorer-item", "reduce_mixed.cu");
@@ -51,7 +52,7 @@ async function portToPallas(user: User): Promise<void> {
   await user.open("rmsnorm.py", 14);
   await user.takeAction("Port to Pallas");
   await user.seesTab("rmsnorm_pallas.py (proposed)");
-  await user.inPage("h1", "verified in the emulator, for tpu-v6e");
+  await user.inPage("h1", RIGHT_FOR_TPU);
   await user.photograph("pallas");
   await user.presses("Accept");
   await user.seesTab(/rmsnorm_pallas.py$/);
@@ -115,7 +116,7 @@ async function walkthrough(user: User): Promise<void> {
   await user.photograph("walkthrough");
   await user.clicks(".getting-started-step .monaco-button", "Port to Pallas");
   await user.seesTab("layer_norm_pallas.py (proposed)");
-  await user.inPage("h1", "verified in the emulator");
+  await user.inPage("h1", RIGHT_FOR_TPU);
 }
 
 async function main(): Promise<void> {

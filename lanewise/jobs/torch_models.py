@@ -1,11 +1,10 @@
-"""The jobs that compare a PyTorch model with its port: run the original, run the port, compile the port."""
+"""The jobs that compare a PyTorch model with its port: run the original, and run the port."""
 
 import ast
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from lanewise.chips import Tpu
 from lanewise.jobs import Job
 from lanewise.jobs.trials import Shape
 from lanewise.programs import PythonProgram
@@ -123,14 +122,3 @@ class RunNnx(Job[tuple[Run, ...]]):
     weights: tuple[Weight, ...]
     trials: tuple[Trial, ...]
     seed: int
-
-
-@dataclass(frozen=True)
-class CompileNnx(Job[str]):
-    """Gives the compiler's name."""
-
-    in_users_python = True
-
-    program: PythonProgram
-    example: Example
-    chip: Tpu

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from lanewise.chips import Tpu
 from lanewise.findings import Finding
 from lanewise.jobs import Job
+from lanewise.jobs.torch_models import Example
 from lanewise.kernels import Kernel, Lookup, Refusal
 from lanewise.programs import PythonProgram
 from lanewise.spans import Span
@@ -33,9 +34,12 @@ class XlaEstimate:
 
 @dataclass(frozen=True)
 class Compilation:
-    compiler: str
-    """Empty when the program was only lowered. `unavailable` then says why."""
+    lowered_by: str = ""
+    """The JAX that lowered the program. Empty when it did not get so far."""
+    compiler: str = ""
+    """The libtpu that it was then given to. Empty when there was none."""
     unavailable: str = ""
+    """Why one of those two was not tried."""
     kernels: tuple[Kernel, ...] = ()
     lookups: tuple[Lookup, ...] = ()
     refusal: Refusal | None = None
@@ -53,6 +57,8 @@ class Compilation:
 
 @dataclass(frozen=True)
 class CompileForTpu(Job[Compilation]):
+    """Has JAX lower a program for a chip, and then libtpu compile it."""
+
     in_users_python = True
 
     program: PythonProgram
@@ -64,6 +70,9 @@ class CompileForTpu(Job[Compilation]):
     devices: int = 1
     cut: int | None = None
     """Compiles only so many of the kernels' operations."""
+    only_lowers: bool = False
+    model: Example | None = None
+    """Set when the entry point is an NNX port of a PyTorch model, whose forward pass on this example is meant."""
 
 
 @dataclass(frozen=True)

@@ -103,10 +103,9 @@ class Call:
 
     def report(self, path: Path, outcome: Outcome, workspace: Workspace) -> reports.Json:
         self.show_findings(path, outcome.evidence.findings, workspace)
-        is_verified = outcome.evidence.status == "verified"
-        why = (check.detail for check in outcome.evidence.checks if check.result != "passed" and check.name != "device")
-        headline = f"{reports.outcome_headline(outcome)}. {'' if is_verified else next(why, '')}".rstrip()
-        self.tell(headline, reports.evidence_lines(outcome.evidence), is_verified)
+        evidence = outcome.evidence
+        headline = f"{reports.outcome_headline(outcome)}. {'' if evidence.is_acceptable else evidence.obstacle}"
+        self.tell(headline.rstrip(), reports.evidence_lines(evidence), evidence.is_acceptable)
         return reports.outcome_json(outcome)
 
     async def hand_over(self, path: Path, outcome: Outcome, workspace: Workspace, force: bool = False) -> reports.Json:

@@ -8,10 +8,10 @@ from lanewise.chips import Dialect
 from lanewise.errors import CannotRun, Faulted, ModelTrouble
 from lanewise.findings import Finding
 from lanewise.sources import Source
-from lanewise.verdicts import Evidence, Outcome
+from lanewise.verdicts import CheckName, Evidence, Outcome
 from workflows.assisting.repairing import against, findings_text, merit, problems_of, written_by_model
 from workflows.assisting.session import Session, listing
-from workflows.check import SKIPPED, deep_check, quick_check, syntax_errors
+from workflows.check import deep_review, quick_check, syntax_errors
 from workflows.files import absolute, dialect_of
 from workflows.native.loading import load_program
 from workflows.profile import profile, read_profile
@@ -71,15 +71,17 @@ async def fix(path: Path, options: Options, workspace: Workspace) -> Outcome:
     target = workspace.settings.target(dialect_of(source), options.target)
 
     async def judge(candidate: Source, where: Workspace) -> Evidence:
-        findings = syntax_errors(candidate) or await deep_check(candidate, target.name, where)
-        if errors := [each for each in findings if each.severity == "error"]:
-            return Evidence.failed("compile", errors[0].message, errors)
-        if candidate.language == "python" and not python_loading.entries_with_inputs(candidate, where):
-            return Evidence.skipped("compile", "It parses, but has no example inputs to be compiled with.")
-        if skipped := next((each for each in findings if each.code == SKIPPED), None):
-            return Evidence.skipped("compile", skipped.message)
+        review = await deep_review(candidate, target.name, where)
+        first: CheckName = "lower" if candidate.language == "python" else "compile"
+        errors = syntax_errors(candidate) or [each for each in review.findings if each.severity == "error"]
+        if errors:
+            return Evidence.failed(first, errors[0].message, errors)
+        if not review.checks:
+            return Evidence.skipped(first, "It parses, but has no example inputs to be compiled with.")
+        # A file with several entry points is as good as the worst of them.
+        worst = {check.name: check for check in sorted(review.checks, key=lambda check: -check.merit)}
         ran = Evidence.skipped("emulate", "The original does not compile, so there is nothing to compare with.")
-        return Evidence.passed("compile", f"It compiles for {target.chip.name}.") + ran
+        return Evidence(tuple(worst.values())) + ran
 
     before = await judge(source, workspace)
     if before.status != "failed":

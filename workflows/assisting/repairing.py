@@ -25,7 +25,7 @@ def problems_of(evidence: Evidence) -> str:
     checks = (
         f"- {each.name} {each.result}: {each.detail}"
         for each in evidence.checks
-        if (each.result != "passed" and each.name != "device") or each.result == "failed"
+        if each.result == "failed" or (each.result == "skipped" and each.name not in ("device", "compile"))
     )
     return "\n".join(
         [*checks, findings_text(each for each in evidence.findings if each.severity in ("error", "warning"))]
@@ -75,9 +75,7 @@ async def written_by_model(
 
 
 def merit(evidence: Evidence) -> tuple[int, int]:
-    return ("failed", "unverified", "verified").index(evidence.status), sum(
-        each.result == "passed" for each in evidence.checks
-    )
+    return evidence.rank, sum(each.result == "passed" for each in evidence.checks)
 
 
 async def _judged(judge: Judge, candidate: Source, workspace: Workspace) -> Evidence:

@@ -66,3 +66,7 @@ class Candidate(Record):
     @property
     def evidence(self) -> Evidence:
         return Evidence(self.checks)
+
+    @property
+    def standing(self) -> str:
+        return "matched" if self.evidence.is_matched else self.status or "not yet verified"

@@ -50,7 +50,7 @@ class Planner:
     def beam(self) -> list[Candidate]:
         """The best, and the next best that are right and are no mere retuning."""
         task = self._task
-        right = (each for each in task.candidates if each.status == "verified" and each.decision != "rejected")
+        right = (each for each in task.candidates if each.evidence.is_acceptable and each.decision != "rejected")
         others = sorted(
             (each for each in right if each.author == "model" and each.id != task.best.id), key=lambda each: each.cost
         )
@@ -78,7 +78,7 @@ class Planner:
     async def play_round(self) -> None:
         """Tries the next idea on each candidate of the beam."""
         for idea in self.ideas[:1]:
-            done = {each.parent for each in self._task.candidates if each.title == idea and each.status == "verified"}
+            done = {each.parent for each in self._task.candidates if each.title == idea and each.evidence.is_acceptable}
             for parent in self.beam:
                 if parent.id not in done and parent.title != idea:
                     await self._implement(idea, parent)

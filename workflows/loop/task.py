@@ -153,7 +153,7 @@ class Task:
         return candidate.cost < self.best.cost * (1 - self.contract.least_gain)
 
     async def judge(self, candidate: Candidate) -> Candidate:
-        """Promotes it if it is verified, passes the contract's validation, and beats the best so far."""
+        """Promotes it if it is verified or matched, passes the contract's validation, and beats the best so far."""
         candidate = await self.rank(candidate)
         if candidate.decision != "ranked" or candidate.id == self._baseline:
             return candidate
@@ -168,7 +168,8 @@ class Task:
                 return self.reject(candidate, why)
         except CannotRun as error:
             return self._refuse(candidate, error)
-        why = f"It is verified. It takes {candidate.figure}, and {self.best.id} {self.best.figure or 'has no figure'}."
+        before = f"{self.best.id} {self.best.figure or 'has no figure'}"
+        why = f"It is {candidate.standing}. It takes {candidate.figure}, and {before}."
         return self.ledger.update(candidate, decision="promoted", why=why)
 
     def reject(self, candidate: Candidate, why: str) -> Candidate:
@@ -202,7 +203,7 @@ class Task:
         times = (timing.median for timing in evidence.timings if timing.subject == "candidate")
         figure = next((Figure(value=median, unit="seconds", origin="device") for median in times), None)
         candidate = self.ledger.update(candidate, status=evidence.status, checks=evidence.checks)
-        return candidate, figure if evidence.status == "verified" else None
+        return candidate, figure if evidence.is_acceptable else None
 
     async def _invalid(self, candidate: Candidate) -> str:
         if not self.contract.validation:
@@ -253,12 +254,5 @@ class Task:
 
 
 def _why_not(candidate: Candidate) -> str:
-    if candidate.status in (None, "verified"):
-        return ""
-    wanting = (
-        check
-        for check in candidate.checks
-        if check.result == "failed" or (check.result == "skipped" and check.name != "device")
-    )
-    worst = min(wanting, key=lambda check: check.result != "failed")
-    return f"It is not verified. {worst.detail}"
+    evidence = candidate.evidence
+    return "" if candidate.status is None or evidence.is_acceptable else f"It is not verified. {evidence.obstacle}"

@@ -88,8 +88,7 @@ async def tune_best(task: Task, ranges: tuple[str, ...] = ()) -> list[str]:
             break
     shortlist = [now for each in ranked if (now := task.ledger.candidates[each.id]).decision != "rejected"]
     for candidate in shortlist[:_SHORTLIST]:
-        status = candidate.status or "not yet verified"
-        notes.append(f"Shortlist: {candidate.title}, {candidate.figure}, {status}, in {candidate.source}.")
+        notes.append(f"Shortlist: {candidate.title}, {candidate.figure}, {candidate.standing}, in {candidate.source}.")
     if knobs:
         notes.append(f"{len(tried)} of {math.prod(len(knob.choices) for knob in knobs) - 1} other choices were tried.")
     return notes

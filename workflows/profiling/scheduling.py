@@ -7,6 +7,7 @@ from dataclasses import replace
 from analyzers.profiles.schedules.kernels import scheduled
 from lanewise.errors import Faulted, Unavailable
 from lanewise.jobs.profiling import ScheduleForTpu, Schedules
+from lanewise.jobs.tpu import CompileForTpu
 from lanewise.kernels import Kernel
 from lanewise.profiles import Profile
 from lanewise.programs import PythonProgram
@@ -20,7 +21,7 @@ _REMEDY = "Trace it on a TPU, and name the trace with --from."
 async def scheduled_profile(program: PythonProgram, target: Target, workspace: Workspace) -> Profile:
     """Raises `Faulted` where the compiler refuses the program. The plain compile comes first, since it knows how to
     explain a refusal, and what is not worth sending to the compiler at all."""
-    compilation = await compile_for_tpu(program, target, workspace)
+    compilation = await compile_for_tpu(CompileForTpu(program, target.tpu), target, workspace)
     if compilation.errors:
         raise Faulted(*compilation.errors)
     if compilation.unavailable:

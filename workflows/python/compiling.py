@@ -1,10 +1,14 @@
-"""The `compile` check for JAX and Pallas: the real TPU compiler, at the example's full size."""
+"""The `lower` and `compile` checks for JAX and Pallas, at the example's full size.
+
+JAX lowers a program for the chip, and libtpu compiles what comes of that. Where libtpu is absent, our rules say what it
+would refuse. Where it is there, it has the last word, and they only explain it.
+"""
 
 import re
 from dataclasses import replace
 
-from analyzers.pallas.judging import explain
-from analyzers.rules.pallas import vmem_overflow
+from analyzers.pallas.judging import explain, predict
+from lanewise.chips import Tpu
 from lanewise.errors import Faulted, Unavailable
 from lanewise.findings import Finding
 from lanewise.jobs.tpu import Compilation, CompileForTpu
@@ -13,6 +17,7 @@ from lanewise.programs import PythonProgram
 from lanewise.spans import Span
 from lanewise.targets import Target
 from lanewise.verdicts import Evidence
+from lanewise.wording import counted
 from workflows.workspace import Workspace
 
 _MOST_DEVICES = 64
@@ -22,64 +27,74 @@ _ADVICE = {
     "Loop with vector carry": "Keep the vector in scratch, or set `needs_layout_passes=False`.",
     r"Operation not supported\s+at location": "On a SparseCore it may need `needs_layout_passes=False`.",
 }
+_LIMITS = frozenset({"timeout", "memory-limit", "disk-limit"})
+
+NOT_LOWERED = Evidence.skipped("compile", "It did not get past `lower`.")
 
 
 async def compile_check(program: PythonProgram, target: Target, workspace: Workspace) -> Evidence:
-    return as_evidence(await compile_for_tpu(program, target, workspace), target)
+    return as_evidence(await compile_for_tpu(CompileForTpu(program, target.tpu), target, workspace), target)
 
 
-async def compile_for_tpu(
-    program: PythonProgram,
-    target: Target,
-    workspace: Workspace,
-    baseline: PythonProgram | None = None,
-    *,
-    reviews: bool = False,
-) -> Compilation:
-    """A fault in tracing, and a crash or a hang of the compiler, come back as errors like any other."""
-    workspace.progress(f"Compiling {program.main.path.name} for {target.chip.name}")
-    job = CompileForTpu(program, target.tpu, baseline, reviews)
+async def compile_for_tpu(job: CompileForTpu, target: Target, workspace: Workspace) -> Compilation:
+    """A fault in tracing, and a crash of the compiler, come back as errors like any other."""
+    workspace.progress(f"Compiling {job.program.main.path.name} for {target.chip.name}")
     try:
         result = await _attempt(job, target, workspace)
         if 1 < result.devices_wanted <= _MOST_DEVICES:
             job = replace(job, devices=result.devices_wanted)
             result = await _attempt(job, target, workspace)
         if result.devices_wanted:
-            return Compilation("", unavailable=f"Its mesh needs {result.devices_wanted} devices, so it was not traced.")
-        return await _explained(result, job, target, workspace)
+            return Compilation(unavailable=f"Its mesh needs {result.devices_wanted} devices, so it was not traced.")
+        if result.errors:
+            return await _stopped(result, job, target, workspace)
+        if result.refusal:
+            return await _refused(result, result.refusal, job, target, workspace)
+        return _predicted(result, job.chip) if not result.compiler else result
     except Unavailable as missing:
-        return Compilation("", unavailable=str(missing))
+        return Compilation(unavailable=str(missing))
 
 
 async def _attempt(job: CompileForTpu, target: Target, workspace: Workspace) -> Compilation:
     try:
         return await workspace.run(job, target)
     except Faulted as fault:
-        return Compilation("", errors=fault.findings)
+        return Compilation(errors=fault.findings)
 
 
-async def _explained(result: Compilation, job: CompileForTpu, target: Target, workspace: Workspace) -> Compilation:
-    chip, home = job.chip, Span(job.program.main.path)
-    if result.errors and result.errors[0].code == "crash":
-        crash, emptied = result.errors[0], await _attempt(replace(job, cut=0, baseline=None), target, workspace)
-        if emptied.errors or not emptied.kernels:
-            return result  # It is the user's own code that crashes.
-        span = await _first_refused(result, emptied.lines, job, target, workspace) or emptied.kernels[0].span
-        message = f"The compiler for {chip.name} crashed on this operation. Write it another way. {crash.message}"
-        return replace(emptied, errors=(replace(crash, span=span, origin="compiler", message=message),))
-    if result.errors:
-        first = result.errors[0]
+def _predicted(result: Compilation, chip: Tpu) -> Compilation:
+    found = predict(result.kernels, chip)
+    errors = tuple(each for each in found if each.severity == "error")
+    return replace(result, errors=errors, warnings=tuple(each for each in found if each not in errors))
+
+
+async def _stopped(result: Compilation, job: CompileForTpu, target: Target, workspace: Workspace) -> Compilation:
+    """The job raised, crashed or outran a limit. Doing less of it shows whose fault that was."""
+    first, chip = result.errors[0], job.chip
+    if first.code != "crash" and first.code not in _LIMITS:
         return replace(result, errors=tuple(explain(Refusal(first.message, "", first.span), (), chip)) or result.errors)
-    if not (refusal := result.refusal):
-        guesses = [
-            each for kernel in result.kernels if result.unavailable for each in vmem_overflow.estimate(kernel, chip)
-        ]
-        errors = tuple(each for each in guesses if each.severity == "error")
-        return replace(result, errors=errors, warnings=tuple(each for each in guesses if each not in errors))
-    if not (found := explain(refusal, result.kernels, chip)):
+    lowered = await _attempt(replace(job, only_lowers=True), target, workspace)
+    if first.code in _LIMITS:
+        why = f"The compiler did not finish. {first.message}"
+        return _predicted(replace(lowered, unavailable=why), chip) if lowered.lowered_by else result
+    emptied = await _attempt(replace(job, cut=0, baseline=None), target, workspace)
+    span = first.span
+    if emptied.kernels:
+        span = await _first_refused(result, emptied.lines, job, target, workspace) or emptied.kernels[0].span
+    elif not lowered.lowered_by:
+        return result  # It is the user's own code that crashes.
+    message = f"The compiler for {chip.name} crashed on this operation. Write it another way. {first.message}"
+    crash = replace(first, span=span, origin="compiler", message=message)
+    return replace(lowered, compiler="libtpu" if lowered.lowered_by else "", kernels=emptied.kernels, errors=(crash,))
+
+
+async def _refused(
+    result: Compilation, refusal: Refusal, job: CompileForTpu, target: Target, workspace: Workspace
+) -> Compilation:
+    if not (found := explain(refusal, result.kernels, job.chip)):
         line = refusal.span or await _first_refused(result, result.lines, job, target, workspace)
-        span = line or next((kernel.span for kernel in result.kernels), home)
-        found = [Finding(span, "compile-error", "error", "compiler", _message(refusal, chip.name))]
+        span = line or next((kernel.span for kernel in result.kernels), Span(job.program.main.path))
+        found = [Finding(span, "compile-error", "error", "compiler", _message(refusal, job.chip.name))]
     return replace(result, errors=tuple(found))
 
 
@@ -121,12 +136,16 @@ def _message(refusal: Refusal, chip: str) -> str:
 
 
 def as_evidence(compilation: Compilation, target: Target) -> Evidence:
-    if compilation.errors:
-        return Evidence.failed_by("compile", compilation.errors)
-    if compilation.unavailable:
-        return Evidence.skipped("compile", compilation.unavailable, compilation.warnings)
+    if compilation.errors and not compilation.compiler:
+        return Evidence.failed_by("lower", compilation.errors + compilation.warnings) + NOT_LOWERED
+    if not compilation.lowered_by:
+        return Evidence.skipped("lower", compilation.unavailable) + NOT_LOWERED
     count = len(compilation.kernels)
-    kernels = {0: "no Pallas kernel", 1: "1 kernel"}.get(count, f"{count} kernels")
-    return Evidence.passed(
-        "compile", f"{compilation.compiler} built it for {target.chip.name} at full size, with {kernels}."
-    )
+    kernels = counted(count, "kernel") if count else "no Pallas kernel"
+    detail = f"{compilation.lowered_by} lowered it for {target.chip.name} at full size, with {kernels}."
+    lowered = Evidence.passed("lower", detail, compilation.warnings)
+    if compilation.errors:
+        return lowered + Evidence.failed_by("compile", compilation.errors)
+    if not compilation.compiler:
+        return lowered + Evidence.skipped("compile", compilation.unavailable)
+    return lowered + Evidence.passed("compile", f"{compilation.compiler} built it for {target.chip.name}.")

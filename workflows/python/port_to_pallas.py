@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from analyzers.rules.sparsecore import no_sparsecore
 from lanewise.chips.tpus import LANES
 from lanewise.errors import CannotRun, Faulted
-from lanewise.jobs.tpu import Compilation, TraceProgram
+from lanewise.jobs.tpu import Compilation, CompileForTpu, TraceProgram
 from lanewise.programs import PythonProgram
 from lanewise.sources import Source
 from lanewise.targets import Target
@@ -95,7 +95,7 @@ async def _checked(
         original, candidate, target, request.options, workspace, gradients=True, compiled=compiled, small_blocks=small
     )
     async with alongside(comparing) as verifying:
-        compilation = await compile_for_tpu(candidate, target, workspace, baseline=original)
+        compilation = await compile_for_tpu(CompileForTpu(candidate, target.tpu, original), target, workspace)
         evidence = as_evidence(compilation, target)
         if any(error.code == "vmem-overflow" for error in compilation.errors):
             return compilation, evidence

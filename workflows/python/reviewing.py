@@ -11,13 +11,13 @@ from analyzers.rules.pallas import kernel_unknown, moved_name
 from analyzers.rules.sparsecore import large_gather
 from lanewise.errors import CannotRun, Faulted
 from lanewise.findings import Finding
-from lanewise.jobs.tpu import LookUpNames
+from lanewise.jobs.tpu import CompileForTpu, LookUpNames
 from lanewise.kernels import Kernel
 from lanewise.programs import PythonProgram
 from lanewise.sources import Source
 from lanewise.targets import Target
 from lanewise.verdicts import Evidence
-from workflows.python.compiling import as_evidence, compile_for_tpu
+from workflows.python.compiling import NOT_LOWERED, as_evidence, compile_for_tpu
 from workflows.python.loading import entries_with_inputs, entry_span, load_program
 from workflows.requests import Options
 from workflows.workspace import Workspace
@@ -40,7 +40,7 @@ async def review(source: Source, chosen: str | None, workspace: Workspace) -> Re
         try:
             program = load_program(source, Options(entry=entry), workspace)
         except CannotRun as error:
-            evidence += Evidence.skipped("compile", str(error))
+            evidence += Evidence.skipped("lower", str(error)) + NOT_LOWERED
         else:
             one = await review_program(program, target, workspace)
             evidence, kernels = evidence + one.evidence, kernels + one.kernels
@@ -50,7 +50,7 @@ async def review(source: Source, chosen: str | None, workspace: Workspace) -> Re
 
 
 async def review_program(program: PythonProgram, target: Target, workspace: Workspace) -> Review:
-    compilation = await compile_for_tpu(program, target, workspace, reviews=True)
+    compilation = await compile_for_tpu(CompileForTpu(program, target.tpu, reviews=True), target, workspace)
     findings = await asyncio.to_thread(judge, compilation.kernels, target.tpu)
     findings += large_gather.check(compilation.lookups, target.tpu)
     if not compilation.kernels and not compilation.errors and _may_launch(program):

@@ -45,7 +45,7 @@ async def verify_python(
     compiled: Awaitable[Evidence] | None = None,
     small_blocks: dict[str, int] | None = None,
 ) -> Evidence:
-    """`compiled` stands in for the compile check, for a caller that has already asked the compiler.
+    """`compiled` stands in for `lower` and `compile`, for a caller that has already asked the compiler.
 
     `small_blocks` gives other values to the candidate's block-size constants while it is tried at sizes that do not
     divide, so that three blocks an axis stay cheap.
@@ -157,7 +157,7 @@ class _Comparison:
         if plan.variants[0]:
             yield (
                 f"The example ({_shapes(plan.example)}) is too large to interpret, so results were compared at smaller "
-                "sizes. The compile check uses the full size."
+                "sizes. It is lowered at the full size."
             )
         if plan.is_heavy:
             yield "Its smallest sizes are slow to interpret, so edge values were left out."

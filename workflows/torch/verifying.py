@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 
 from analyzers.rules.reported.pytorch import DIVERGING_LAYER
 from lanewise.errors import Faulted, Unavailable
-from lanewise.jobs import Job, R
-from lanewise.jobs.torch_models import Baseline, CompileNnx, Example, Run, RunNnx, RunTorch
+from lanewise.jobs.torch_models import Baseline, Example, Run, RunNnx, RunTorch
+from lanewise.jobs.tpu import CompileForTpu
 from lanewise.programs import PythonProgram
 from lanewise.sources import Source
 from lanewise.targets import Target
 from lanewise.verdicts import Evidence, Outcome, not_compared, stopped_short
 from lanewise.wording import counted
 from workflows.devices import find_device, without_device
+from workflows.python.compiling import as_evidence, compile_for_tpu
 from workflows.python.loading import load_candidate
 from workflows.requests import Options
 from workflows.together import together
@@ -61,29 +62,20 @@ class Reference:
         else:
             device = without_device(self.target)
         workspace.progress(f"Compiling {port.main.path.name} for {self.target.chip.name}, and comparing it")
+        # The time limit is meant for one kernel, and compiling a network takes time for every layer.
+        seconds = workspace.settings.limits.seconds * max(1, len(self.baseline.layers) / _LAYERS_A_LIMIT)
+        workspace = replace(workspace, settings=workspace.settings.with_table("limits", seconds=seconds))
         return sum(await together(self._compiled(port, workspace), self._compared(port, workspace)), device)
 
-    async def _run(self, job: Job[R], workspace: Workspace) -> R:
-        """The time limit is meant for one kernel, and compiling a network takes time for every layer."""
-        shares = max(1, len(self.baseline.layers) / _LAYERS_A_LIMIT)
-        return await workspace.run(job, self.target, seconds=workspace.settings.limits.seconds * shares)
-
     async def _compiled(self, port: PythonProgram, workspace: Workspace) -> Evidence:
-        try:
-            compiler = await self._run(CompileNnx(port, self.baseline.full, self.target.tpu), workspace)
-        except Unavailable as missing:
-            return Evidence.skipped("compile", str(missing))
-        except Faulted as fault:
-            return Evidence.failed_by("compile", fault.findings)
-        return Evidence.passed(
-            "compile", f"{compiler} built its forward pass for {self.target.chip.name} at full size."
-        )
+        job = CompileForTpu(port, self.target.tpu, model=self.baseline.full)
+        return as_evidence(await compile_for_tpu(job, self.target, workspace), self.target)
 
     async def _compared(self, port: PythonProgram, workspace: Workspace) -> Evidence:
         baseline = self.baseline
         try:
             job = RunNnx(port, baseline.tried, baseline.weights, baseline.trials, self.seed)
-            runs = await self._run(job, workspace)
+            runs = await workspace.run(job, self.target)
         except (Faulted, Unavailable) as error:
             return stopped_short(error, "port")
         return await asyncio.to_thread(self.verdict, runs) + Evidence(notes=tuple(self._notes()))
@@ -110,8 +102,8 @@ class Reference:
         baseline = self.baseline
         if baseline.full != baseline.tried:
             yield (
-                f"The example ({_shapes(baseline.full)}) is large, so results were compared at smaller sizes. The "
-                "compile check uses the full size."
+                f"The example ({_shapes(baseline.full)}) is large, so results were compared at smaller sizes. It "
+                "is lowered at the full size."
             )
         if not any(each.subject.endswith("gradient") for each in baseline.runs[0].readings):
             yield "PyTorch gives no gradient for this, so none was compared."

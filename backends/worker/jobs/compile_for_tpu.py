@@ -27,6 +27,12 @@ from lanewise.spans import Span
 
 # From the start of the job. An estimate is not worth the risk of running into the job's own limit.
 _BASELINE_SECONDS = 90
+# XLA can search for minutes for a convolution's fastest schedule, and nothing here is going to run it.
+_LEAST_EFFORT = {
+    "exec_time_optimization_effort": -1.0,
+    "memory_fitting_effort": -1.0,
+    "xla_jf_convolution_performance_target": 0.0,
+}
 
 
 def run(job: CompileForTpu, context: Context) -> Compilation:
@@ -36,13 +42,13 @@ def run(job: CompileForTpu, context: Context) -> Compilation:
     if job.devices > 1:
         jax.config.update("jax_num_cpu_devices", job.devices)
     try:
-        devices, result = tpu.absent_devices(job.chip, job.devices), Compilation(f"libtpu {tpu.find().version}")
+        devices, result = [] if job.only_lowers else tpu.absent_devices(job.chip, job.devices), Compilation()
     except Unavailable as missing:
-        devices, result = [], Compilation("", unavailable=str(missing))
+        devices, result = [], Compilation(unavailable=str(missing))
     watch = KernelWatch(context.tree)
     with tpu.as_chip(job.chip), watch.watching(), meshes.inputs_as_sharded(), np.errstate(all="ignore"):
         try:
-            program = traced(job.program, context)
+            program = _traced(job, context)
         except Faulted as fault:
             if (wanted := meshes.devices_wanted(str(fault))) > job.devices:
                 return replace(result, devices_wanted=wanted)
@@ -53,19 +59,37 @@ def run(job: CompileForTpu, context: Context) -> Compilation:
         result = replace(result, kernels=kernels, lookups=tuple(each for each in found if isinstance(each, Lookup)))
         # Mosaic would work on such blocks for minutes before it said the same.
         if any(k.core == "tensor" and sum(b.vmem for b in k.buffers if b.copies) > job.chip.vmem for k in kernels):
-            return replace(result, compiler="", unavailable="Its blocks exceed the whole of VMEM.")
+            devices, result = [], replace(result, unavailable="Its blocks exceed the whole of VMEM.")
         if job.cut is not None:
             program, result = cut(program, job.cut), replace(result, lines=lines)
         baseline = staged(traced(job.baseline, context), devices) if job.baseline and devices else None
         try:
             lowered = staged(program, devices).lower(lowering_platforms=("tpu",))
+            result = replace(result, lowered_by=f"JAX {jax.__version__}")
             if not devices:
                 return result
+            result = replace(result, compiler=f"libtpu {tpu.find().version}")
             compared = futures.ThreadPoolExecutor().submit(_estimate, baseline) if baseline else None
-            result = replace(result, estimate=xla_estimate(lowered.compile()))
+            result = replace(result, estimate=xla_estimate(_quickly(lowered) if job.model else lowered.compile()))
         except Exception as error:
             return replace(result, refusal=refusal(error, context.tree), lines=lines)
         return replace(result, baseline=_awaited(compared, deadline)) if compared else result
+
+
+def _traced(job: CompileForTpu, context: Context) -> Any:
+    if job.model is None:
+        return traced(job.program, context)
+    from backends.worker.models.port.forward import traced_forward  # Only a model needs Flax.
+
+    return traced_forward(job.program.entry, job.model, context)
+
+
+def _quickly(lowered: Any) -> Any:
+    """Only what fails at the least effort is given the full one, which may be needed to fit it in memory."""
+    try:
+        return lowered.compile(_LEAST_EFFORT)
+    except Exception:
+        return lowered.compile()
 
 
 def _marked(job: CompileForTpu, watch: KernelWatch, context: Context) -> Any:
@@ -75,7 +99,7 @@ def _marked(job: CompileForTpu, watch: KernelWatch, context: Context) -> Any:
     watch.marks_pipelines = True
     jax.clear_caches()
     try:
-        return traced(job.program, context)
+        return _traced(job, context)
     except Faulted:
         return None
 

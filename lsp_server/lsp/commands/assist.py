@@ -35,16 +35,18 @@ async def execute(call: Call) -> reports.Json:
 
 async def _fix(call: Call, path: Path, options: Options, workspace: Workspace) -> reports.Json:
     outcome = await actions.fix(path, options, workspace)
-    compiles = outcome.evidence.has_passed("compile")
-    if compiles and not call.arguments(Arguments).deliver:
+    evidence = outcome.evidence
+    is_mended = evidence.has_passed("compile") or evidence.is_only_lowered
+    if is_mended and not call.arguments(Arguments).deliver:
         return reports.outcome_json(outcome) | reports.texts_json(outcome.files)
-    if compiles:
-        message = "The model's fix compiles. Nothing shows that it is right, so read it."
+    if is_mended:
+        does = "lowers" if evidence.is_only_lowered else "compiles"
+        message = f"The model's fix {does}. Nothing shows that it is right, so read it."
         call.show_findings(
             path,
             proposal(workspace.files.read(path), outcome.files[0].text, "Apply the model's fix", message),
             workspace,
         )
-    headline = "The model's fix is offered as a quick fix." if compiles else "The model found no fix that compiles."
-    call.tell(headline, reports.evidence_lines(outcome.evidence), compiles)
+    headline = "The model's fix is offered as a quick fix." if is_mended else "The model found no fix that compiles."
+    call.tell(headline, reports.evidence_lines(evidence), is_mended)
     return reports.outcome_json(outcome)

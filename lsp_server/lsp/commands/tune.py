@@ -31,12 +31,12 @@ async def offer(
         outcomes = await work(TaskRequest(path, None, call.options_for(path, workspace), ranges=given.knobs), workspace)
     findings, report = [], cases_json(outcomes)
     for case, outcome in outcomes.items():
-        is_verified, headline = outcome.evidence.status == "verified", outcome.evidence.notes[0]
-        call.tell(f"{headline} It is {outcome.verdict}.", task_lines(outcome), is_verified)
+        is_right, headline = outcome.evidence.is_acceptable, outcome.evidence.notes[0]
+        call.tell(f"{headline} The result: {outcome.verdict}.", task_lines(outcome), is_right)
         title = f"Apply {outcome.best.title}" + (f", the best for {case}" if case else "")
-        if is_verified and given.deliver:
+        if is_right and given.deliver:
             findings += proposal(source, outcome.files[0].text, title, headline)
-        elif is_verified and outcome.diff:
+        elif is_right and outcome.diff:
             (report["cases"][case] if case else report).update(reports.texts_json(outcome.files[:1]))
     if given.deliver and call.has_changed(path, workspace):
         call.editor.say(f"{path.name} changed meanwhile, so the result is not offered as an edit.")
