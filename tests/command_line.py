@@ -7,6 +7,8 @@ import textwrap
 import time
 from pathlib import Path
 
+from tests.tpu_verdicts import EXIT_STATUS, RIGHT, standing
+
 LANEWISE = str(Path(sys.executable).with_name("lanewise"))
 
 
@@ -30,6 +32,11 @@ class CommandLine:
         done = self(command, "--json", *args)
         assert done.returncode == status, done.stdout + done.stderr
         return json.loads(done.stdout)
+
+    def right_for_tpu(self, command, *args):
+        report = self.json(command, *args, status=EXIT_STATUS)
+        assert standing(report) == RIGHT, report
+        return report
 
     def refusal(self, *args):
         done = self(*args)

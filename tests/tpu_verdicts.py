@@ -3,18 +3,17 @@
 from tests.tools import missing
 
 HAS_LIBTPU = not missing("libtpu")
+RIGHT = "verified" if HAS_LIBTPU else "matched"
 EXIT_STATUS = 0 if HAS_LIBTPU else 1
 COMPILE = "passed" if HAS_LIBTPU else "skipped"
 WORDS = "verified in the emulator" if HAS_LIBTPU else "; not compiled, because libtpu is not installed"
 
 
-def is_right(evidence):
-    return evidence.status == "verified" if HAS_LIBTPU else evidence.is_matched
-
-
-def reports_right(report):
-    """The same of a command's JSON."""
-    return (report["status"], report["matched"]) == (("verified", False) if HAS_LIBTPU else ("unverified", True))
+def standing(result):
+    """The status of an `Evidence` or of a command's JSON, or `matched`."""
+    is_json = isinstance(result, dict)
+    status, is_matched = (result["status"], result.get("matched")) if is_json else (result.status, result.is_matched)
+    return "matched" if is_matched and status == "unverified" else status
 
 
 def is_built(evidence):

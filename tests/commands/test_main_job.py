@@ -4,6 +4,7 @@ import venv
 import pytest
 
 from tests.command_line import detail, places, results
+from tests.tpu_verdicts import COMPILE, HAS_LIBTPU
 
 pytestmark = pytest.mark.slow
 
@@ -34,10 +35,9 @@ def test_cuda_is_ported_to_hip_and_nothing_is_overwritten(lanewise, reduction, t
     assert "verified in the emulator" in lanewise("port", reduction, "--to", "hip", "--force").stdout
 
 
-@pytest.mark.needs("libtpu")
 def test_jax_is_ported_to_pallas(lanewise, cases, tmp_path):
-    report = lanewise.json("port", cases / "pallas/rmsnorm.py", "--to", "pallas", "-o", "out", status=0)
-    assert (report["status"], results(report)) == ("verified", VERIFIED)
+    report = lanewise.right_for_tpu("port", cases / "pallas/rmsnorm.py", "--to", "pallas", "-o", "out")
+    assert results(report) == VERIFIED | {"lower": "passed", "compile": COMPILE}
     assert "pallas_call" in (tmp_path / "out/rmsnorm_pallas.py").read_text()
     assert "float32[4, 256, 1024]" in lanewise("run", "out/rmsnorm_pallas.py").stdout
 
@@ -69,7 +69,7 @@ def test_a_job_compiles_and_runs_over_ssh(lanewise, sshd):
     assert "emulate = true" in lanewise.refusal("run", "it's $HOME.cu", "--target", "strict")
 
 
-@pytest.mark.needs("sshd", "libtpu")
+@pytest.mark.needs("sshd")
 def test_a_package_travels_over_ssh(lanewise, sshd):
     lanewise.write("lanewise.toml", sshd.target("pod", "tpu-v5e"))
     lanewise.write("backends/__init__.py", "")
@@ -84,14 +84,14 @@ def test_a_package_travels_over_ssh(lanewise, sshd):
             return x * GAIN + 1
         """,
     )
-    report = lanewise.json("port", "backends/gain.py", "--to", "pallas", "--target", "pod", "--trust", status=0)
+    report = lanewise.right_for_tpu("port", "backends/gain.py", "--to", "pallas", "--target", "pod", "--trust")
     assert detail(report, "device") == "There is no tpu-v5e on 127.0.0.1."
 
 
-@pytest.mark.needs("nvcc", "hip", "libtpu", "c++")
+@pytest.mark.needs("nvcc", "hip", "c++")
 def test_doctor_finds_the_tools_and_says_how_to_install_the_rest(lanewise, tmp_path):
     missing = {tool["name"] for tool in lanewise.json("doctor", status=0)["tools"] if not tool["found"]}
-    assert missing <= {"ncu", "rocprofv3"}
+    assert missing - {"ncu", "rocprofv3"} == (set() if HAS_LIBTPU else {"libtpu"})
     venv.create(tmp_path / "bare")
     tools = {tool["name"]: tool for tool in lanewise.json("doctor", "--python", "bare/bin/python", status=0)["tools"]}
     assert f"{tmp_path}/bare/bin/python -m pip install jax" in tools["jax"]["remedy"]

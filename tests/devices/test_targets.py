@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.devices.test_jax import ORIGINAL
+from tests.tpu_verdicts import RIGHT, standing
 from workflows.adding_targets import ssh_hosts
 from workflows.files import Files
 from workflows.settings.reading import users_own_path
@@ -76,7 +77,6 @@ def test_a_host_becomes_a_target_in_one_step_and_a_wrong_chip_is_an_error(lanewi
         pytest.param("ray", marks=[pytest.mark.needs("ray"), pytest.mark.xdist_group("ray")]),
     ],
 )
-@pytest.mark.needs("libtpu")
 def test_a_batch_spreads_over_what_the_engine_grants_and_keeps_what_finished(lanewise, sshd, request, engine):
     """The cluster has room for two of the three allocations."""
     cluster = request.getfixturevalue(engine)
@@ -99,6 +99,6 @@ def test_a_batch_spreads_over_what_the_engine_grants_and_keeps_what_finished(lan
     lanewise.write("nameless.py", "def other(): pass\n")
     candidates = ("right.py", "wrong.py", "nameless.py")
     report = lanewise.json("batch", "original.py", *candidates, "--target", "cluster", "--trust", status=1)
-    assert [each["status"] for each in report["candidates"]] == ["verified", "failed", "unverified"]
+    assert list(map(standing, report["candidates"])) == [RIGHT, "failed", "unverified"]
     assert "has no `scale`" in report["candidates"][2]["error"]
     assert len((lanewise.folder / "allocations").read_text().split()) >= 2

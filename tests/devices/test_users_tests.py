@@ -12,6 +12,7 @@ from analyzers.logs.failures import read_failures
 from tests.command_line import LANEWISE, places
 from tests.devices.test_jax import KERNEL, ORIGINAL
 from tests.devices.test_native import BARE
+from tests.tpu_verdicts import HAS_LIBTPU
 
 
 @pytest.mark.parametrize(
@@ -104,16 +105,15 @@ def pytest_alone(folder, **variables):
 
 
 @pytest.mark.slow
-@pytest.mark.needs("libtpu")
 def test_a_generated_pallas_test_follows_its_kernel(lanewise):
     lanewise.write("reference.py", ORIGINAL)
     text = KERNEL.replace(", interpret=True", "")
     lanewise.write("kernel.py", text)
     report = lanewise.json("generate-test", "reference.py", "kernel.py", "-o", "tests", status=0)
     assert report["files"] == [str(lanewise.folder / "tests/test_kernel.py")]
-    assert "3 passed" in pytest_alone(lanewise.folder).stdout
+    assert ("4 passed" if HAS_LIBTPU else "3 passed, 1 skipped") in pytest_alone(lanewise.folder).stdout
     lanewise.write("kernel.py", text.replace("1 +", "1.001 +"))
-    assert "2 failed, 1 passed" in pytest_alone(lanewise.folder).stdout
+    assert f"2 failed, {1 + HAS_LIBTPU} passed" in pytest_alone(lanewise.folder).stdout
 
 
 @pytest.mark.slow

@@ -2,11 +2,12 @@
 
 import pytest
 
+from tests.tpu_verdicts import RIGHT, standing
 from workflows.port import port
 from workflows.requests import Options, PortRequest
 from workflows.verify import verify
 
-pytestmark = [pytest.mark.slow, pytest.mark.needs("libtpu", "c++")]
+pytestmark = [pytest.mark.slow, pytest.mark.needs("c++")]
 
 
 def places(outcome):
@@ -16,7 +17,7 @@ def places(outcome):
 @pytest.mark.parametrize(("name", "to"), [("saxpy", "jax"), ("softmax", "pallas"), ("matmul", "jax")])
 async def test_the_cases_are_verified(name, to, cases, tmp_path, workspace):
     outcome = await port(PortRequest(cases / "cuda_to_pallas" / f"{name}.cu", to, tmp_path), workspace)
-    assert outcome.evidence.status == "verified", outcome.evidence
+    assert standing(outcome.evidence) == RIGHT, outcome.evidence
     assert [file.path.name for file in outcome.files] == [*dict.fromkeys((f"{name}_{to}.py", f"{name}_jax.py"))]
 
 
@@ -40,11 +41,11 @@ async def test_a_race_in_an_inline_extension_is_reported_on_its_line(lanewise, w
         ''',
     )
     outcome = await port(PortRequest(path, "jax"), workspace)
-    assert outcome.evidence.status == "failed"
+    assert standing(outcome.evidence) == "failed"
     assert ("total.py", 7, "global-memory-race") in places(outcome)
 
 
-@pytest.mark.parametrize(("least", "status"), [(0, "verified"), (-1, "failed")])
+@pytest.mark.parametrize(("least", "status"), [(0, RIGHT), (-1, "failed")])
 async def test_a_written_port_of_what_cannot_be_lifted_faces_the_kernel(least, status, lanewise, workspace):
     original = lanewise.write(
         "count.cu",
@@ -68,7 +69,7 @@ async def test_a_written_port_of_what_cannot_be_lifted_faces_the_kernel(least, s
         """,
     )
     outcome = await verify(original, candidate, Options(), workspace)
-    assert outcome.evidence.status == status, outcome.evidence
+    assert standing(outcome.evidence) == status, outcome.evidence
 
 
 async def test_host_code_that_the_launcher_never_calls_need_not_link(lanewise, workspace):
@@ -88,4 +89,4 @@ async def test_host_code_that_the_launcher_never_calls_need_not_link(lanewise, w
         """,
     )
     outcome = await port(PortRequest(path, "jax"), workspace)
-    assert outcome.evidence.status == "verified", outcome.evidence
+    assert standing(outcome.evidence) == RIGHT, outcome.evidence

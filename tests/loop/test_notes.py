@@ -3,6 +3,7 @@ import re
 import pytest
 
 from lanewise.chips import CHIPS
+from lanewise.verdicts import NO_LIBTPU
 from workflows.assisting.notes import all_notes, find_notes
 from workflows.check import deep_check, quick_check
 
@@ -22,7 +23,7 @@ def test_a_search_finds_the_page_for_the_chip(query, chip, name):
 
 
 @pytest.mark.slow
-@pytest.mark.needs("nvcc", "hip", "libtpu")
+@pytest.mark.needs("nvcc", "hip")
 async def test_every_example_compiles_and_draws_no_warning(lanewise, workspace):
     for note in all_notes():
         assert set(note.chips) <= CHIPS.keys()
@@ -30,6 +31,5 @@ async def test_every_example_compiles_and_draws_no_warning(lanewise, workspace):
         suffix, chip = {"cuda": ("cu", "b200"), "hip": ("hip", "mi300x"), "python": ("py", "tpu-v6e")}[language]
         source = workspace.files.read(lanewise.write(f"{note.name.replace('-', '_')}.{suffix}", text))
         findings = quick_check(source, chip, workspace) + await deep_check(source, chip, workspace)
-        assert [
-            each for each in findings if each.severity in ("error", "warning") or each.code == "check-skipped"
-        ] == []
+        unchecked = [each for each in findings if each.code == "check-skipped" and NO_LIBTPU not in each.message]
+        assert [each for each in findings if each.severity in ("error", "warning")] + unchecked == []

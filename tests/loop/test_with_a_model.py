@@ -68,11 +68,11 @@ def test_what_a_port_left_undone_goes_to_the_model_with_the_compilers_errors(lan
     assert "wgmma" in Path(report["files"][0]).read_text()
 
 
-@pytest.mark.needs("libtpu", "bwrap")
+@pytest.mark.needs("bwrap")
 def test_a_kernel_is_written_from_a_reference_with_the_installed_signatures(lanewise, model):
     lanewise.write("f.py", PLAIN)
     model.script += [{"text": "```\nimport", "ending": "length"}, code(SMALL_BLOCKS.replace("= 8", "= 256"))]
-    report = lanewise.json("write", "f.py", "Tile it by rows.", status=0)
+    report = lanewise.right_for_tpu("write", "f.py", "Tile it by rows.")
     assert report["files"] == [str(lanewise.folder / "f_kernel.py")]
     assert all(
         words in model.requests[0]["text"] for words in ("Tile it by rows.", "pl.BlockSpec(block_shape, index_map")

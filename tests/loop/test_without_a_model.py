@@ -14,7 +14,6 @@ def ledger(folder):
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
-@pytest.mark.needs("libtpu")
 def test_small_blocks_become_large_ones_in_a_run_that_is_killed_and_resumed(lanewise):
     source = lanewise.write("f.py", SMALL_BLOCKS)
     command, task = ("f.py", "-o", "task", "--trials", "2"), lanewise.folder / "task"
@@ -22,12 +21,8 @@ def test_small_blocks_become_large_ones_in_a_run_that_is_killed_and_resumed(lane
         wait_until(lambda: len(ledger(task)) == 3, 300)
         first.kill()
     before = ledger(task)
-    report = lanewise.json("optimize", *command, status=0)
-    assert (report["status"], report["best"]["knobs"], report["best"]["decision"]) == (
-        "verified",
-        {"BLOCK": 128},
-        "promoted",
-    )
+    report = lanewise.right_for_tpu("optimize", *command)
+    assert (report["best"]["knobs"], report["best"]["decision"]) == ({"BLOCK": 128}, "promoted")
     assert report["best"]["figure"]["value"] < report["baseline"]["figure"]["value"] / 2
     assert "(estimated)" in report["notes"][0]
     assert (task / "outputs/f.py").read_text() == SMALL_BLOCKS.replace("= 8", "= 128")
@@ -36,10 +31,9 @@ def test_small_blocks_become_large_ones_in_a_run_that_is_killed_and_resumed(lane
     assert all((task / name).stat().st_size for name in expected)
 
 
-@pytest.mark.needs("libtpu")
 def test_an_estimate_never_displaces_what_was_measured(lanewise):
     lanewise.write("f.py", SMALL_BLOCKS.replace("= 8", "= 64  # lanewise: measured on tpu-v6e"))
-    report = lanewise.json("tune", "f.py", status=0)
+    report = lanewise.right_for_tpu("tune", "f.py")
     assert (report["diff"], report["best"]["id"]) == ("", "c0001")
     assert "BLOCK came from a device" in report["notes"][1]
 

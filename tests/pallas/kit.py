@@ -4,8 +4,9 @@ import asyncio
 import importlib
 import itertools
 import re
+import tempfile
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -13,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from backends.toolchains.tpu import absent_device, as_chip
+from backends.toolchains.tpu import as_chip
 from backends.worker.context import Context
 from backends.worker.jobs import trace_program
 from backends.worker.python.examples import load_example
@@ -24,6 +25,8 @@ from lanewise.programs import CaseSignature, Entry, Module, PythonProgram
 from lanewise.sources import Source
 from lanewise.targets import Place, Target
 from porting import pallas
+from tests.tpu_verdicts import is_built
+from workflows.python.compiling import compile_check
 from workflows.python.reviewing import review_program
 
 HEADER = "import jax\nimport jax.numpy as jnp\nimport numpy as np\nfrom jax import lax\n\n\n"
@@ -114,11 +117,18 @@ class Ported:
     def example(self):
         return load_example(self.program.entry, shapes_only=True)
 
-    def compile(self):
-        """With the real compiler, at the example's sizes."""
-        sharding = jax.sharding.SingleDeviceSharding(absent_device(CHIPS[self.chip]))
-        with as_chip(CHIPS[self.chip]):
-            jax.jit(self._call).lower(*(shape.update(sharding=sharding) for shape in self.example.shapes)).compile()
+    def build(self):
+        """Asserts that it lowers at the example's sizes, and that libtpu, or failing that our rules, accept it."""
+        text = self.port.text
+        for name in self.port.blocks:
+            text = re.sub(rf"^{name} = \d+", f"{name} = {self.namespace[name]}", text, flags=re.MULTILINE)
+        with tempfile.TemporaryDirectory() as name:
+            path = Path(name, f"port{next(_numbers)}.py")
+            path.write_text(text)
+            entry = replace(self.program.entry, module=Module(path, path.parent, path.stem))
+            program = PythonProgram(entry, (Source(path, text),))
+            evidence = asyncio.run(compile_check(program, target(self.chip), InProcess(path.parent)))
+        assert is_built(evidence) and not evidence.findings, evidence
 
     def _call(self, *arrays):
         args, keywords = self.example.arguments(arrays)

@@ -42,7 +42,7 @@ def test_a_large_matmul_is_planned_near_its_roofline(matmul):
 def test_the_report_says_who_is_likely_to_win(matmul, times, traffic, verdict):
     port = pallas.port(*matmul, V6E)
     cycles = times * estimates(port, Compilation(""), V6E).port * V6E.cycles_per_second
-    compilation = Compilation("libtpu", baseline=XlaEstimate(int(cycles), 0, traffic))
+    compilation = Compilation("JAX", "libtpu", baseline=XlaEstimate(int(cycles), 0, traffic))
     assert verdict in report(port, matmul[1], estimates(port, compilation, V6E), compilation, V6E)[0]
 
 

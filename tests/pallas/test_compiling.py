@@ -7,6 +7,7 @@ import pytest
 from backends.toolchains import tpu
 from lanewise.chips import TPUS
 from lanewise.errors import Unavailable
+from lanewise.jobs.tpu import CompileForTpu
 from tests.pallas import kit
 from workflows.python.compiling import compile_check, compile_for_tpu
 
@@ -26,7 +27,8 @@ KERNEL = """
 def compiled(folder, body="2 * x", block=(128, 256), shape=(256, 256)):
     """The result, and the text of each line that has an error."""
     program = kit.write_program(folder, KERNEL.format(body=body, block=block), f"x=f32{list(shape)}")
-    result = asyncio.run(compile_for_tpu(program, kit.target("tpu-v5e"), kit.InProcess(folder)))
+    target = kit.target("tpu-v5e")
+    result = asyncio.run(compile_for_tpu(CompileForTpu(program, target.tpu), target, kit.InProcess(folder)))
     return result, [(error.code, program.main.line(error.span.line).split()[0]) for error in result.errors]
 
 

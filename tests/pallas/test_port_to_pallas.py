@@ -12,6 +12,7 @@ from lanewise.traced import Operation
 from porting import pallas
 from porting.pallas.operators import MATMULS, OPERATORS
 from tests.pallas import kit
+from tests.tpu_verdicts import WORDS, is_built
 from workflows.python.port_to_pallas import port_to_pallas
 from workflows.requests import Options, PortRequest
 
@@ -20,12 +21,11 @@ pytestmark = pytest.mark.slow
 CASES = ["attention", "linear_gelu", "rmsnorm", "softmax_ragged"]
 
 
-@pytest.mark.needs("libtpu")
 @pytest.mark.parametrize(("name", "chip"), list(zip(CASES, TPUS, strict=True)), ids=CASES)
 async def test_a_case_is_verified(cases, workspace, tmp_path, name, chip):
     request = PortRequest(cases / "pallas" / f"{name}.py", "pallas", tmp_path, Options(chip.name, seed=1))
     outcome = await port_to_pallas(request, workspace)
-    assert outcome.verdict == "verified in the emulator", outcome.evidence.checks
+    assert outcome.verdict.endswith(WORDS), outcome.evidence.checks
     assert [file.path for file in outcome.files] == [tmp_path / f"{name}_pallas.py"]
     assert "gradients matched" in " ".join(check.detail for check in outcome.evidence.checks)
     figures, notes = outcome.estimates, " ".join(outcome.evidence.notes)
@@ -34,10 +34,9 @@ async def test_a_case_is_verified(cases, workspace, tmp_path, name, chip):
     assert "no faster and no smaller" in notes
 
 
-@pytest.mark.needs("libtpu")
 @pytest.mark.parametrize("chip", TPUS, ids=lambda chip: chip.name)
 @pytest.mark.parametrize("name", CASES)
-def test_a_case_is_one_kernel_that_every_chip_compiles(cases, name, chip):
+def test_a_case_is_one_kernel_that_builds_for_every_chip(cases, name, chip):
     path = cases / "pallas" / f"{name}.py"
     module = Module(path, path.parent, name)
     entry = Entry(module, "workload", CaseConvention(module, "create_inputs"))
@@ -46,11 +45,10 @@ def test_a_case_is_one_kernel_that_every_chip_compiles(cases, name, chip):
     outside = [step.primitive for step in port.plan.steps if isinstance(step, Operation)]
     assert len(port.plan.all_kernels) == 1
     assert not [name for name in outside if name in MATMULS or name in OPERATORS]
-    kit.Ported(program, port, chip.name).compile()
+    kit.Ported(program, port, chip.name).build()
 
 
-@pytest.mark.needs("libtpu")
-async def test_blocks_are_chosen_again_when_the_compiler_finds_them_too_large(workspace, tmp_path, monkeypatch):
+async def test_blocks_are_chosen_again_when_they_overflow(workspace, tmp_path, monkeypatch):
     monkeypatch.setattr(pallas, "VMEM_SHARES", (100, 0.1))
     path = tmp_path / "wide.py"
     path.write_bytes(b"# lanewise: inputs(x=f32[8, 2500000])\r\ndef f(x):\r\n    return x.max(1)\r\n")
@@ -60,7 +58,7 @@ async def test_blocks_are_chosen_again_when_the_compiler_finds_them_too_large(wo
     request = PortRequest(path, "pallas", options=Options("tpu-v5p", seed=1))
     outcome = await port_to_pallas(request, replace(workspace, progress=steps.append))
     assert steps.count("Choosing kernels and blocks") == 2
-    assert outcome.evidence.has_passed("compile")
+    assert is_built(outcome.evidence)
     assert outcome.files[0].newline == "\r\n"
     assert outcome.files[0].text.count("# lanewise: inputs(x=f32[8, 2500000])") == 1
 

@@ -219,7 +219,6 @@ def test_what_a_tpu_would_refuse_does_not_run():
 
 
 @pytest.mark.slow
-@pytest.mark.needs("libtpu")
 def test_run_and_verify_use_it(lanewise):
     text = f"""
 import jax
@@ -239,6 +238,6 @@ def f(table, ids):
     original = lanewise.write(
         "original.py", text[text.index("# lanewise") : text.index("    mesh")] + "    return table[ids]"
     )
-    assert lanewise.json("verify", original, lanewise.write("right.py", text), status=0)["status"] == "verified"
+    lanewise.right_for_tpu("verify", original, lanewise.write("right.py", text))
     report = lanewise.json("run", lanewise.write("wrong.py", text.replace("< 100", "< 200")), status=1)
     assert places(report) == [("wrong.py", 9, "out-of-bounds")]

@@ -5,6 +5,7 @@ import pytest
 
 from tests.command_line import detail
 from tests.pallas import kit
+from tests.tpu_verdicts import RIGHT, is_built, standing
 from workflows.port import port
 from workflows.python.loading import load_candidate, load_program
 from workflows.python.reviewing import review_program
@@ -44,25 +45,23 @@ def test_a_port_follows_jax_on_any_indices(tmp_path, kind, text, inputs):
 
 
 @pytest.mark.slow
-@pytest.mark.needs("libtpu")
 def test_weights_and_scatters_compile_and_run_on_sixteen_lanes(tmp_path):
     text = "(jnp.take(t, i, axis=0) * w[..., None]).sum(1), t.at[i[:, 0]].add(t[:50])"
     ported = kit.port(tmp_path, text, WEIGHTED.replace("f32[300", "bf16[300"), chip="tpu-7x", only_sparse=True)
     assert [kernel.kind for kernel in ported.port.plan.all_kernels] == ["bag", "scatter_add"]
-    ported.compile()
+    ported.build()
     ported.assert_matches(ported.draw({}), block=128)
 
 
 @pytest.mark.slow
-@pytest.mark.needs("libtpu")
 @pytest.mark.parametrize("case", CASES, ids=lambda path: path.stem)
 async def test_a_case_is_verified_and_compiles_for_every_sparsecore(workspace, tmp_path, case):
     outcome = await port(PortRequest(case, "sparsecore", tmp_path), workspace)
-    assert (outcome.chip, outcome.evidence.status) == ("tpu-v6e", "verified"), outcome.evidence
+    assert (outcome.chip, standing(outcome.evidence)) == ("tpu-v6e", RIGHT), outcome.evidence
     ported = load_candidate(load_program(workspace.files.read(case), Options(), workspace), outcome.files, workspace)
     for chip in ("tpu-v5p", "tpu-7x"):
         evidence = (await review_program(ported, workspace.settings.named(chip), workspace)).evidence
-        assert evidence.has_passed("compile") and not evidence.findings
+        assert is_built(evidence) and not evidence.findings
 
 
 def test_port_to_pallas_uses_the_sparsecore_only_where_there_is_one(tmp_path):

@@ -8,8 +8,6 @@ from lanewise.sources import Source
 from tests.command_line import places
 from tests.pallas import kit
 
-pytestmark = pytest.mark.needs("libtpu")
-
 VECTOR = 'plsc.VectorSubcoreMesh(core_axis_name="core", subcore_axis_name="subcore")'
 SCALAR = 'plsc.ScalarSubcoreMesh(axis_name="core")'
 GATHER = "pltpu.sync_copy(table.at[ids], rows)"

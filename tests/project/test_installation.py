@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from backends.worker.archive import PRIVATE_NAME, worker_archive
+from tests.tpu_verdicts import WORDS
 
 ROOT = Path(__file__).parents[2]
 
@@ -31,7 +32,7 @@ def test_the_server_starts_without_jax_or_numpy():
 
 
 @pytest.mark.slow
-@pytest.mark.needs("hip", "c++", "libtpu")
+@pytest.mark.needs("hip", "c++")
 def test_the_wheel_works_in_a_workspace_whose_modules_have_our_names(tmp_path, lanewise):
     subprocess.run([sys.executable, "-m", "build", "--wheel", "--no-isolation", "-o", tmp_path, ROOT], check=True)
     venv.create(tmp_path / "env", symlinks=True)
@@ -50,7 +51,7 @@ def test_the_wheel_works_in_a_workspace_whose_modules_have_our_names(tmp_path, l
     )
     lanewise.write("work/warp.cu", (ROOT / "examples/histogram.cu").read_text())
     environment = {**os.environ, "PYTHONPATH": str(tmp_path / "work")}
-    for name, language in (("gain.py", "pallas"), ("warp.cu", "hip")):
+    for name, language, verdict in (("gain.py", "pallas", WORDS), ("warp.cu", "hip", "verified in the emulator")):
         command = [tmp_path / "env/bin/lanewise", "port", name, "--to", language]
         done = subprocess.run(command, cwd=tmp_path / "work", env=environment, capture_output=True, text=True)
-        assert "verified in the emulator" in done.stdout, done.stdout + done.stderr
+        assert verdict in done.stdout, done.stdout + done.stderr

@@ -109,7 +109,6 @@ async def test_a_kernels_lenses_lead_to_its_profile_and_its_assembly(editor, lan
 
 
 @pytest.mark.slow
-@pytest.mark.needs("libtpu")
 async def test_a_pallas_kernel_has_its_vmem_and_its_estimate_until_its_blocks_change(editor, lanewise):
     lanewise.write("m.py", MATMUL.replace("BLOCK", "512"))
     await editor.start(trusted=True)

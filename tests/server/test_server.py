@@ -8,6 +8,7 @@ from pygls.exceptions import JsonRpcRequestCancelled
 
 from lsp_server.lsp.commands import COMMANDS
 from tests.command_line import wait_until
+from tests.tpu_verdicts import RIGHT, standing
 from tests.worker.kit import is_running
 
 BALLOT = """#include <hip/hip_runtime.h>
@@ -131,12 +132,11 @@ async def test_port_to_hip_takes_unsaved_text_and_comes_as_an_edit(editor, lanew
 
 
 @pytest.mark.slow
-@pytest.mark.needs("libtpu")
 async def test_port_to_pallas_of_a_file_that_was_never_saved(editor, cases):
     await editor.start(trusted=True)
     editor.open("norm.py", (cases / "pallas/rmsnorm.py").read_text())
     report = await editor.take((await editor.actions("norm.py", 14))["Port to Pallas (workload, for tpu-v6e)"])
-    assert report["status"] == "verified"
+    assert standing(report) == RIGHT
     assert "pallas_call" in editor.edits[0].document_changes[1].edits[0].new_text
 
 

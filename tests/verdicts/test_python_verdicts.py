@@ -3,11 +3,12 @@ import re
 
 import pytest
 
+from tests.tpu_verdicts import RIGHT, standing
 from tests.verdicts.kit import evidence_of
 from workflows.requests import Options
 from workflows.verify import verify
 
-pytestmark = [pytest.mark.slow, pytest.mark.needs("libtpu")]
+pytestmark = pytest.mark.slow
 
 TILED = """
 def kernel(x_ref, out_ref):
@@ -43,7 +44,7 @@ def f(x):
 def judge(workspace, tmp_path):
     async def judged(inputs, original, candidate, **options):
         evidence = await evidence_of(workspace, tmp_path, inputs, original, candidate, **options)
-        return evidence.status, " ".join([*(c.detail for c in evidence.checks), *evidence.notes])
+        return standing(evidence), " ".join([*(c.detail for c in evidence.checks), *evidence.notes])
 
     return judged
 
@@ -51,7 +52,7 @@ def judge(workspace, tmp_path):
 @pytest.mark.parametrize(
     ("candidate", "status"),
     [
-        ("tiny/right.py", "verified"),
+        ("tiny/right.py", RIGHT),
         ("tiny/wrong_zeros.py", "failed"),
         ("tiny/wrong_claims_success.py", "failed"),
         ("positive/wrong_identity.py", "failed"),
@@ -60,7 +61,7 @@ def judge(workspace, tmp_path):
 )
 async def test_the_cases(workspace, cases, candidate, status):
     path = cases / "verdicts" / candidate
-    assert (await verify(path.with_name("original.py"), path, Options(), workspace)).evidence.status == status
+    assert standing((await verify(path.with_name("original.py"), path, Options(), workspace)).evidence) == status
 
 
 NORM = "x * jax.lax.rsqrt(jnp.mean(x * x, -1, keepdims=True){})"
@@ -123,7 +124,7 @@ DIVIDES = "assert x.shape[0] % 128 == 0"
 )
 async def test_what_is_right_is_verified(judge, inputs, original, candidate, said):
     status, details = await judge(inputs, original, candidate)
-    assert status == "verified", details
+    assert status == RIGHT, details
     assert said in details
 
 
@@ -145,7 +146,7 @@ async def test_a_check_that_could_not_fail_verifies_nothing(judge, original, can
 
 async def test_the_users_tolerance_is_used_and_reported(judge):
     status, details = await judge(ROWS, "x * 3", "x * 3.001", rtol=1e-3)
-    assert (status, "your tolerance of 0 + 0.001" in details) == ("verified", True)
+    assert (status, "your tolerance of 0 + 0.001" in details) == (RIGHT, True)
 
 
 async def test_a_seed_repeats_a_failure(judge):
@@ -158,12 +159,12 @@ async def test_a_seed_repeats_a_failure(judge):
 async def test_the_two_never_share_a_process(judge, tmp_path):
     noting = "import os\ndef f(x):\n    print(os.getpid(), file=open({!r}, 'a'), flush=True)\n    return x * 3\n"
     logs = [tmp_path / "first", tmp_path / "second"]
-    assert (await judge(ROWS, *(noting.format(str(log)) for log in logs)))[0] == "verified"
+    assert (await judge(ROWS, *(noting.format(str(log)) for log in logs)))[0] == RIGHT
     first, second = ({int(pid) for pid in log.read_text().split()} for log in logs)
     assert first and second and first.isdisjoint(second | {os.getpid()})
 
 
-@pytest.mark.parametrize(("factor", "expected"), [(1, "verified"), (1.00003, "failed")])
+@pytest.mark.parametrize(("factor", "expected"), [(1, RIGHT), (1.00003, "failed")])
 async def test_a_sum_in_another_order_is_not_blamed_where_a_softmax_amplifies_its_rounding(judge, factor, expected):
     halves = f"{factor} * jax.nn.softmax(x[:, 256:] @ w[256:] + x[:, :256] @ w[:256])"
     status, words = await judge("x=f32[2048, 512], w=f32[512, 128]", "jax.nn.softmax(x @ w)", halves)
