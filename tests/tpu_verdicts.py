@@ -1,8 +1,9 @@
 """What a right result for a TPU comes to on this machine: verified with libtpu, and matched without it."""
 
-from tests.tools import missing
+from backends.toolchains import tpu
+from backends.toolchains.probing import probe
 
-HAS_LIBTPU = not missing("libtpu")
+HAS_LIBTPU = probe("libtpu", "", tpu.find).found is not None
 RIGHT = "verified" if HAS_LIBTPU else "matched"
 EXIT_STATUS = 0 if HAS_LIBTPU else 1
 COMPILE = "passed" if HAS_LIBTPU else "skipped"
