@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Literal, TypeAlias, TypeVar
 
+from lanewise.spans import Span
 from porting.from_cuda.sizes import ONE, ZERO, Size
 
 N = TypeVar("N", bound="Node")
@@ -17,10 +18,12 @@ class Node:
 
     label: str = field(default="", kw_only=True)
     """The user's name for it, which plays no part in what it is."""
+    origin: Span | None = field(default=None, kw_only=True)
+    """Where it was computed, which plays none either."""
 
     @property
     def contents(self) -> dict[str, Any]:
-        return {each.name: getattr(self, each.name) for each in fields(self) if each.name != "label"}
+        return {each.name: getattr(self, each.name) for each in fields(self) if not each.kw_only}
 
     @cached_property
     def digest(self) -> str:

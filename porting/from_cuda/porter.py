@@ -14,6 +14,7 @@ from porting.from_cuda.printing.script import Script
 from porting.from_cuda.printing.stages import reads, write_stages
 from porting.from_cuda.refusal import CannotLift
 from porting.from_cuda.sizes import Size, Sizes
+from porting.from_cuda.widths import require_32_bits
 
 _TABLE_LENGTH = 1000
 
@@ -40,6 +41,7 @@ def _port(launcher: Launcher) -> Port:
     planner = Planner(launcher)
     learnt = learn(launcher, planner)
     interface, run = _interface(launcher, planner, learnt), learnt.runs[0]
+    require_32_bits(learnt.shaped.program, learnt.shaped.bounds)
     names = [launcher.name, *(each.name for each in launcher.parameters), *learnt.shaped.shapes, *learnt.shaped.lengths]
     script = Script(learnt.shaped, run.derived, names)
     script.arrays |= {f"{array.name}@0": python_name(array.name) for array in interface.inputs}

@@ -128,7 +128,7 @@ def test_the_jax_computes_what_the_kernel_does(name):
     ("name", "line"),
     [
         ("layouts:transpose", "return in_.T"),
-        ("products:linear", "return jnp.maximum(x @ w.T + bias, 0.0)"),
+        ("products:linear", "return jnp.fmax(x @ w.T + bias, 0.0)"),
         ("layouts:jacobi", "return next.at[1:-1, 1:-1].set(inner)"),
         ("indirect:embed", "return table[ids]"),
         ("reductions:layer_norm", "cols     x.shape[1]"),
@@ -168,6 +168,13 @@ def test_a_grid_in_a_comment_is_an_example_and_no_limit():
         ("y[i] = clock();", "`clock` has no counterpart"),
         ("y[i] = fmaxf(i);", "`fmaxf` cannot be lifted with these arguments"),
         ("y[i] = 1 + * ) 2;", "syntax here could not be read"),
+        ("double wide = y[i]; y[i] = wide * wide - 1;", "computes in `double`"),
+        ("y[i] = sin((double)i * 1e6);", "computes in `double`"),
+        ("double sum = 0; sum += y[i]; y[i] = sum;", "computes in `double`"),
+        ("__shared__ double s[1]; s[0] = y[i]; y[i] = s[0] + 1;", "computes in `double`"),
+        ("y[i] = (long long)ends[i] + ends[i];", "integers of 64 bits"),
+        ("y[i] = ends[i] * 50257LL % 1009;", "integers of 64 bits"),
+        ("y[i] = i * 3000000LL;", "integers of 64 bits"),
         ("float never; y[i] = never;", "nothing has been written"),
     ],
 )
@@ -178,6 +185,70 @@ def test_what_cannot_be_lifted_is_named_on_its_line(statement, said):
             {statement}
         }}
         void launch(int* ends, float* y, int n) {{ k<<<n, 1>>>(ends, y); }}""")
+    assert refusal.value.span.line == 3
+
+
+def lifted_from(parameters, statements):
+    """With a thread for each of `n` rows of `m`."""
+    names = [each.split()[-1] for each in parameters.split(", ")]
+    made = ported(f"""__global__ void k({parameters}, int n, int m) {{
+        int i = blockIdx.x;
+        {statements}
+    }}
+    void run({parameters}, int n, int m) {{ k<<<n, 1>>>({", ".join(names)}, n, m); }}""")
+    namespace = {}
+    exec(made.text, namespace)
+    return namespace[made.interface.name]
+
+
+NAN = np.nan
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ("fminf(fmaxf(a, -1.f), 1.f) + (b == 9)", [-1, 1, -1]),
+        ("max(a, b)", [2, 3, NAN]),
+        ("__saturatef(a) + (b == 9)", [0, 1, 0]),
+        ("a > b ? a : b", [2, NAN, NAN]),
+        ("std::min(a, b)", [NAN, 3, NAN]),
+        ("(a > 0 ? a : 0) + (b == 9)", [0, 3, 0]),
+        ("(a < 0 ? 0 : a) + (b == 9)", [NAN, 3, NAN]),
+    ],
+)
+def test_an_extreme_treats_a_nan_as_c_does(value, expected):
+    run = lifted_from("float* x, float* z, float* y", f"float a = x[i], b = z[i]; y[i] = {value};")
+    np.testing.assert_array_equal(run(np.float32([NAN, 3, NAN]), np.float32([2, NAN, NAN])), expected)
+
+
+ROW = "float top = -INFINITY; for (int j = 0; j < m; j++) {{ top = fmaxf(top, x[i * m + j]); {} }}"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("statements", "expected"),
+    [
+        (ROW.format("") + "y[i] = top;", [2, -np.inf]),
+        (ROW.format("y[i * m + j] = top;"), [[1, 1, 2], [-np.inf] * 3]),
+    ],
+)
+def test_a_running_extreme_drops_a_nan(statements, expected):
+    run = lifted_from("float* x, float* y", statements)
+    np.testing.assert_array_equal(run(np.float32([[1, NAN, 2], [NAN] * 3])), expected)
+
+
+@pytest.mark.slow
+def test_pooling_drops_a_nan_and_a_softmax_need_not():
+    image = np.float32([[[1, NAN], [2, 0]]])
+    assert lifted("products:pool")[0](image).item() == 2
+    assert "nanmax" not in lifted("reductions:online_softmax")[1]
+
+
+def test_a_buffer_of_64_bits_may_hold_only_positions():
+    run = lifted_from("float* table, long* ids, float* y", "y[i] = table[ids[i]];")
+    np.testing.assert_array_equal(run(np.float32([5, 6, 7]), np.int32([2, 0])), [7, 5])
+    with pytest.raises(CannotLift, match="`ids` holds integers of 64 bits") as refusal:
+        lifted_from("long* ids, float* y", "y[i] = ids[i] % 1009;")
     assert refusal.value.span.line == 3
 
 

@@ -163,7 +163,10 @@ def _written(call: Call, name: str, shape: tuple[int, ...]) -> Values:
         raise _Misfit(
             f"At {_sizes(call)}, the original writes `{name}` up to element {last}, and the candidate returns {count}."
         )
-    return after[:count].reshape(shape).astype(dtype_named(held_as(after.dtype.name)))
+    held = after[:count].astype(dtype_named(held_as(after.dtype.name)))
+    if held.dtype != after.dtype and not is_floating(held.dtype) and (held != after[:count]).any():
+        raise _Misfit(f"At {_sizes(call)}, the original writes integers to `{name}` that 32 bits do not hold.")
+    return held.reshape(shape)
 
 
 def _own_error(values: Values, shaken: Values) -> Values:

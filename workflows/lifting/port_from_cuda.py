@@ -109,7 +109,7 @@ def _lifted(port: Port) -> str:
 def _notes(port: Port) -> tuple[str, ...]:
     notes = [f"The port holds only where {' and '.join(port.assumptions)}."] if port.assumptions else []
     if wide := [array.name for array in port.interface.arrays if "64" in array.dtype]:
-        notes.append(f"A TPU has no 64-bit integers, so the port holds {', '.join(wide)} in 32 bits.")
+        notes.append(f"The port holds {', '.join(wide)} in 32 bits, as positions or narrower values.")
     if port.launcher.is_written and port.launcher.unit.launches[:-1]:
         launch = re.sub(r"(?<=\() | (?=[).,])|(?<=\.) ", "", port.launcher.configuration)
         notes.append(f"The kernel was ported as launched with <<<{launch}>>>. The host code around it was not run.")

@@ -9,7 +9,7 @@ from porting.from_cuda.formulas import (
     Formula,
     Index,
     Load,
-    Node,
+    Program,
     Reduce,
     Scalar,
     Within,
@@ -23,7 +23,6 @@ from porting.from_cuda.printing.loads import Loads
 from porting.from_cuda.printing.operators import spelling
 from porting.from_cuda.printing.reductions import Reductions
 from porting.from_cuda.printing.script import Script
-from porting.from_cuda.refusal import Unsupported
 from porting.from_cuda.sizes import product
 from porting.python.formatting import number_code, tidy
 
@@ -32,10 +31,10 @@ _NAMES = {"add": "total", "mul": "product", "max": "largest", "min": "smallest",
 
 
 class Expressions:
-    def __init__(self, script: Script, root: Node) -> None:
+    def __init__(self, script: Script, root: Program) -> None:
         self._script = script
         self.loads = Loads(script, self.code)
-        self._reductions = Reductions(script, self.loads, self.code)
+        self._reductions = Reductions(script, self.loads, self.code, root)
         nodes = walk(root)
         self._uses = Counter(child for node in nodes for child in node.children)
         self._labels = {child: child.label for node in nodes for child in node.children if child.label}
@@ -134,8 +133,6 @@ class Expressions:
         )
 
     def _applied(self, node: Apply) -> Code:
-        if "64" in node.dtype and node.operator in ("mul", "shl", "shr"):
-            raise Unsupported("It computes with 64-bit integers, which a TPU does not have.")
         codes = [self.code(each) for each in node.operands]
         template = spelling(node.operator, node.dtype)
         is_number = all(each.is_number for each in codes)

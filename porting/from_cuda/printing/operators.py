@@ -26,8 +26,10 @@ SPELLINGS = {
     "pow": "({0} ** {1})",
     "exp10": "(10.0 ** {0})",
     "rem": "jnp.fmod({all})",
-    "max": "jnp.maximum({all})",
-    "min": "jnp.minimum({all})",
+    "max": "jnp.fmax({all})",  # These two drop a NaN, as C's do.
+    "min": "jnp.fmin({all})",
+    "maximum": "jnp.maximum({all})",
+    "minimum": "jnp.minimum({all})",
     "select": "jnp.where({all})",
     "round": "lax.round({0})",  # Halves go away from zero, as in C.
     "erfinv": "lax.erf_inv({0})",
@@ -38,6 +40,8 @@ SPELLINGS = {
 
 def spelling(operator: str, dtype: str) -> str:
     """C's integer division rounds towards zero, where Python's rounds down."""
+    if operator in ("max", "min") and "float" not in dtype:
+        return SPELLINGS[f"{operator}imum"]
     if dtype.startswith("uint") and operator in ("div", "rem"):
         return "({0} // {1})" if operator == "div" else "({0} % {1})"
     return "lax.div({all})" if operator == "div" and "int" in dtype else SPELLINGS[operator]

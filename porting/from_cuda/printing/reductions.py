@@ -11,6 +11,7 @@ from porting.from_cuda.formulas import (
     Folded,
     Formula,
     Load,
+    Program,
     Range,
     Reduce,
     in_order,
@@ -19,6 +20,7 @@ from porting.from_cuda.formulas import (
 )
 from porting.from_cuda.printing.code import Code
 from porting.from_cuda.printing.loads import Loads
+from porting.from_cuda.printing.nans import is_extreme_of_floats, is_nan_anyway
 from porting.from_cuda.printing.script import Script
 from porting.from_cuda.printing.windows import Windows
 from porting.from_cuda.recovering.lifter import identity
@@ -48,8 +50,8 @@ def factors(formula: Formula) -> list[Formula]:
 
 
 class Reductions:
-    def __init__(self, script: Script, loads: Loads, code: Callable[[Formula], Code]) -> None:
-        self._script, self._loads, self._code = script, loads, code
+    def __init__(self, script: Script, loads: Loads, code: Callable[[Formula], Code], program: Program) -> None:
+        self._script, self._loads, self._code, self._program = script, loads, code, program
         self._windows = Windows(script, loads)
 
     def code(self, node: Reduce) -> Code:
@@ -64,10 +66,8 @@ class Reductions:
         term = self._plain(rest)
         loops = " ".join(f"for {script.counters.pop(axis)} in range({script.size(axis.extent)})" for axis in sliding)
         terms = f"({term.text} {loops})"
-        return Code(
-            f"sum{terms}" if node.operator == "add" else f"functools.reduce({_UFUNCS[node.operator]}, {terms})",
-            term.axes,
-        )
+        combine = f"jnp.f{node.operator}" if is_extreme_of_floats(node) else _UFUNCS[node.operator]
+        return Code(f"sum{terms}" if node.operator == "add" else f"functools.reduce({combine}, {terms})", term.axes)
 
     def _sliding(self, node: Reduce) -> list[Axis]:
         """The axes that move a window, which is a slice at each of their positions."""
@@ -110,6 +110,9 @@ class Reductions:
         options = [f"axis={places[0] if len(places) == 1 else as_tuple(sorted(places))}"] if left else []
         if node.operator not in _METHODS:
             return Code(f"{_UFUNCS[node.operator]}.reduce({term.text}, {''.join(options) or 'axis=None'})", left)
+        if is_extreme_of_floats(node) and not is_nan_anyway(node, self._program):
+            options.append(f"initial={self._code(identity(node.operator, node.dtype)).text}")
+            return Code(f"jnp.nan{node.operator}({term.text}, {', '.join(options)})", left)
         return Code(f"{term.text}.{_METHODS[node.operator]}({', '.join(options)})", left)
 
     def _contraction(self, body: Formula, summed: tuple[Axis, ...]) -> Code | None:
@@ -162,7 +165,10 @@ class Reductions:
         skipped = along.extent - own.extent
         if skipped.constant is None or skipped.constant < 0 or reach != (-skipped if is_forward else ZERO):
             return None
-        body = self._code(substituted(node.body, {own: Affine(((short := Axis(along.place, own.extent), ONE),))}))
+        term = node.body
+        if is_extreme_of_floats(node):
+            term = Apply(node.dtype, node.operator, (term, identity(node.operator, node.dtype)))
+        body = self._code(substituted(term, {own: Affine(((short := Axis(along.place, own.extent), ONE),))}))
         at = body.axes.index(short)
         text = f"{_SCANS[node.operator]}({body.text}, axis={at}{'' if is_forward else ', reverse=True'})"
         if skipped:

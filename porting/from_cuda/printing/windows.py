@@ -11,6 +11,7 @@ from porting.from_cuda.sizes import ONE, ZERO, Size
 from porting.python.formatting import as_list
 
 _POOLS = {"add": "0.0, lax.add", "max": "-jnp.inf, lax.max", "min": "jnp.inf, lax.min"}
+_WITHOUT_NANS = {"max": "jnp.fmax({}, -jnp.inf)", "min": "jnp.fmin({}, jnp.inf)"}
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,8 @@ class Windows:
             else "'VALID'"
         )
         steps = script.shape(each.step for each in slides)
-        text = f"{script.arrays[image.array]}, {_POOLS[node.operator]}, {window}, {steps}, {padding}"
+        pixels = _WITHOUT_NANS.get(node.operator, "{}").format(script.arrays[image.array])
+        text = f"{pixels}, {_POOLS[node.operator]}, {window}, {steps}, {padding}"
         if any(each.dilation != ONE for each in slides):
             text += f", window_dilation={script.shape(each.dilation for each in slides)}"
         return Code(f"lax.reduce_window({text})", tuple(each.result for each in slides))

@@ -74,7 +74,8 @@ class Lifter:
                 raise
             finally:
                 self._depth -= 1
-            self._done[key] = replace(found, label=graph.words[graph.names[given[-1]]] or found.label)
+            label, origin = graph.words[graph.names[given[-1]]], self._span_of(graph.sites[given[-1]])
+            self._done[key] = replace(found, label=label or found.label, origin=origin)
         return self._done[key]
 
     def _formula(self, ids: Ids, given: Ids, axes: Axes) -> Formula:
@@ -141,6 +142,8 @@ class Lifter:
             return Load(dtype, subject, (Affine(((operands[0], ONE),)),))
         if operator in IDENTITIES and identity(operator, dtype) in operands:
             return operands[operands[0] == identity(operator, dtype)]
+        if "float" in dtype and graph.is_choice[given].all():
+            return _by_comparison(dtype, operator, *operands)
         return Apply(dtype, operator, operands)
 
     def operands(self, ids: Ids, operator: str) -> list[Ids]:
@@ -258,6 +261,15 @@ class Lifter:
 
 def choice(test: Formula, chosen: Formula, other: Formula) -> Formula:
     return Apply(chosen.dtype, "select", (test, chosen, other))
+
+
+def _by_comparison(dtype: str, operator: str, other: Formula, chosen: Formula) -> Formula:
+    """`chosen > other ? chosen : other` gives `other` when either is NaN, where `max` gives the one that is not."""
+    if isinstance(other, Constant):
+        return Apply(dtype, operator, (chosen, other))
+    if isinstance(chosen, Constant):
+        return Apply(dtype, f"{operator}imum", (other, chosen))
+    return choice(Apply("bool", "gt" if operator == "max" else "lt", (chosen, other)), chosen, other)
 
 
 def identity(operator: str, dtype: str) -> Formula:

@@ -15,6 +15,7 @@ from porting.from_cuda.running.state import Scope
 from porting.from_cuda.running.statements import Statements
 from porting.from_cuda.running.values import (
     Closure,
+    Data,
     Opaque,
     Operand,
     Place,
@@ -50,6 +51,8 @@ class Calls(Statements, ABC):
             return self.enter(function, templates, operands)
         given = [self.value(each) for each in templates if not self.type_named(each).size]
         values = [*map(self.read, operands)]
+        if re.match(r"std\s*::\s*(min|max)\b", self.text(callee)) and any(isinstance(each, Data) for each in values):
+            return self._by_comparison(name, values)
         try:
             result = self.provided(name, values, given, is_used)
         except (IndexError, TypeError, ValueError):
@@ -57,6 +60,15 @@ class Calls(Statements, ABC):
         if result is None:
             raise Unsupported(f"`{name}` has no counterpart that Lanewise knows in JAX.")
         return result
+
+    def _by_comparison(self, name: str, values: list[Value]) -> Value:
+        """`std::max` keeps its first argument when either is NaN, unlike CUDA's own `max`."""
+        if len(values) != 2:
+            raise Unsupported(f"`std::{name}` cannot be lifted with these arguments.")
+        first, second = map(self.number, values)
+        test = self.binary("gt" if name == "max" else "lt", second, first)
+        assert isinstance(test, Data)
+        return self.select(test, second, first)
 
     def _cast(self, written: Node, argument: Node) -> Operand:
         kind = self.type_named(written)

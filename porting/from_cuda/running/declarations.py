@@ -167,7 +167,10 @@ class Declarations(State, ABC):
         if isinstance(value, Known | Data) and kind == DIM3:
             return Record(DIM3, (self.convert(value, "uint32"), integer(1, "uint32"), integer(1, "uint32")))
         if isinstance(value, Known | Data) and kind.kind in ("integer", "float"):
-            return self.convert(value, dtype_of(kind))
+            number = self.convert(value, dtype_of(kind))
+            if kind.kind == "float" and kind.size == 8 and not self.graph.is_setting(self.ids(number)):
+                raise Unsupported("This computes in `double`, and a TPU has no 64-bit floats. Make it `float`.")
+            return number
         return value
 
     def named(self, node: Node) -> Operand:

@@ -51,6 +51,8 @@ class Graph:
         """Equal for equal values, in whatever order a sum was taken."""
         self.forms = np.zeros(_FIRST_ROOM, np.uint64)
         """Equal for the same formula at other addresses."""
+        self.is_choice = np.zeros(_FIRST_ROOM, bool)
+        """For a `max` or a `min`: whether it was written as a comparison, which treats a NaN differently."""
         self.arities: dict[str, int] = {}
 
     def number(self, word: str) -> int:
@@ -64,6 +66,10 @@ class Graph:
 
     def equals(self, ids: Ids, value: float) -> Ids:
         return np.asarray(self.is_a(ids, "constant") & (self.payloads[ids] == value))
+
+    def is_setting(self, ids: Ids) -> bool:
+        """Whether it is one value for all threads that reads no buffer, as a literal or an epsilon is."""
+        return bool(((self.digests[ids] == self.digests[ids[0]]) & (self.anchors[ids] == NO_ANCHOR)).all())
 
     def is_identity(self, ids: Ids, operator: str, dtype: str) -> Ids:
         """The lowest value of a type stands for minus infinity."""
@@ -124,7 +130,10 @@ class Graph:
             is_straight = (same[left] == same[chosen]) & (same[right] == same[other])
             is_crossed = (same[left] == same[other]) & (same[right] == same[chosen])
             if is_straight.all() or is_crossed.all():
-                return self.apply("max" if (comparison == "lt") == is_straight.all() else "min", dtype, other, chosen)
+                operator = "max" if (comparison == "lt") == is_straight.all() else "min"
+                extremes = self.apply(operator, dtype, other, chosen)
+                self.is_choice[extremes] = self.is_a(extremes, operator)
+                return extremes
         for operator, identity in IDENTITIES.items():
             is_step = self.is_a(chosen, operator) & (same[self.operands[0][chosen]] == same[other])
             # A running total starts from the identity, and a value that is merely adjusted does not.
@@ -175,6 +184,7 @@ class Graph:
             return longer
 
         self.operands = [*map(grown, self.operands)]
+        self.is_choice = grown(self.is_choice)
         for name in ("operators", "dtypes", "subjects", "names", "sites", "anchors", "payloads", "digests", "forms"):
             setattr(self, name, grown(getattr(self, name)))
 

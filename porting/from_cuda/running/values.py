@@ -117,7 +117,7 @@ def is_varied(data: Any) -> bool:
 
 @cache
 def dtype_of(kind: Type) -> str:
-    """A `double` is computed as a float, which is the widest that a TPU has."""
+    """A `double` is held as a float, so only literals and parameters may be one."""
     if kind.name == "bool":
         return "bool"
     if short := integer_type(kind.name):
