@@ -1,20 +1,20 @@
 """JAX on the machine's real device."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import metadata
 from typing import Any
 from unittest import mock
 
 import jax
-from jax.experimental import pallas as pl
+from jax._src.pallas import core, mpmd, pallas_call
 
 from lanewise.errors import Unavailable
 
 
 @contextlib.contextmanager
 def on_device(platform: str) -> Iterator[None]:
-    """On an accelerator `interpret=True` is overruled, since the kernel itself is what is on trial."""
+    """On an accelerator every request for an interpreter is overruled, since the kernel itself is what is on trial."""
     try:
         found = jax.default_backend()
     except RuntimeError as error:
@@ -24,12 +24,21 @@ def on_device(platform: str) -> Iterator[None]:
             f"JAX runs on the {found.upper()} there, and not on the {platform.upper()}. Unset JAX_PLATFORMS, or "
             f'install "jax[{platform}]" in the target\'s Python.'
         )
-    pallas_call = pl.pallas_call
+    with contextlib.nullcontext() if platform == "cpu" else without_interpreters():
+        yield
 
-    def compiled_call(*args: Any, **keywords: Any) -> Any:
-        return pallas_call(*args, **{**keywords, "interpret": False})
 
-    with mock.patch.object(pl, "pallas_call", pallas_call if platform == "cpu" else compiled_call):
+@contextlib.contextmanager
+def without_interpreters() -> Iterator[None]:
+    """However a kernel is launched, and however it asks to be interpreted, that ends as a parameter of a primitive."""
+
+    def compiled(bind: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda *args, **params: bind(*args, **{**params, "interpret": False})
+
+    with contextlib.ExitStack() as patches:
+        for module, name in (pallas_call, "pallas_call_p"), (mpmd, "mpmd_map_p"), (core, "core_map_p"):
+            if primitive := getattr(module, name, None):
+                patches.enter_context(mock.patch.object(primitive, "bind", compiled(primitive.bind)))
         yield
 
 
