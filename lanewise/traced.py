@@ -5,7 +5,7 @@ Calls are inlined, so a block is a flat list of primitives. Only loops and branc
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from lanewise.spans import Span
 
@@ -105,13 +105,21 @@ class Block:
 
 @dataclass(frozen=True)
 class Static:
-    """An argument that tracing took as given."""
+    """Something about an argument or a model that tracing took as given."""
 
     access: str
     """Python that reads it from the entry point's parameters."""
     test: str
     """Python that is true while it is as it was, or empty when there is no telling."""
-    shown: str
+
+
+@dataclass(frozen=True)
+class Condition:
+    """How a comparison of sizes came out in the example."""
+
+    left: Size
+    relation: Literal["==", "!=", ">="]
+    right: Size
 
 
 @dataclass(frozen=True)
@@ -126,13 +134,19 @@ class Traced:
     statics: tuple[Static, ...]
     method: str
     """Where the entry point is a class, the method that was traced. Statics and constants may then read `self`."""
+    has_64_bits: bool
+    """Whether the module turns on JAX's 64-bit types for the whole program, and so for its port."""
+    is_nnx: bool
+    """Whether the entry point is a module of Flax NNX."""
     signature: str
     """The entry point's parameters, without annotations: `x, scale=1.0`."""
     arguments: str
     """A template for the arguments of a call that passes the inputs on."""
+    parameters: str
+    """The arguments of a call that passes every parameter on as it is."""
     result: str
     """A template for what the entry point returns."""
     symbols: dict[str, int]
     """Each symbol's value in the example."""
-    bounds: tuple[tuple[Size, Size], ...]
-    """Pairs of sizes. The trace holds only while the first of each is no less than the second."""
+    conditions: tuple[Condition, ...]
+    """The trace holds only while these and the statics do."""

@@ -58,6 +58,8 @@ class Trial:
     inputs: tuple[Tensor, ...]
     cotangents: tuple[Tensor, ...] = ()
     """One for each floating-point output."""
+    earlier: tuple[tuple[Tensor, ...], ...] = ()
+    """The inputs of calls that come first, and leave their state in the model."""
 
 
 Subject = Literal["layer", "output", "state", "input gradient", "weight gradient"]
@@ -99,6 +101,12 @@ class Baseline:
     layers: dict[str, tuple[str, Span]]
     """Each layer's class and line, by its name. The model's own name is empty."""
     kinds: dict[Path, Kinds]
+    wide_lines: dict[str, Span]
+    """For `int64` and `float64`, the first line whose results 32 bits may not hold."""
+    keeps_state: bool
+    """Whether a call in evaluation mode changes the model."""
+    notes: tuple[str, ...]
+    """What could not be tried, and why."""
 
 
 @dataclass(frozen=True)

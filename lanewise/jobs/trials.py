@@ -64,7 +64,7 @@ class Results:
     """How the outputs are nested."""
     outputs: tuple[Array, ...]
     gradients: tuple[Array, ...]
-    """One for each floating-point input."""
+    """One for each floating-point input, and then a sample for each of a model's weights."""
     warnings: tuple[Finding, ...] = ()
 
 
@@ -82,6 +82,8 @@ class Baseline:
     precision: str
     """The narrowest floating-point type that the original computes in; empty if it computes in none."""
     notes: tuple[str, ...]
+    weights: tuple[str, ...] = ()
+    """The names of a model's weights, whose gradients follow those of the inputs."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from lanewise.jobs.torch_models import Baseline
 from lanewise.programs import Module
 from lanewise.sources import Source
 from lanewise.spans import Span
-from porting.from_torch import assembly, expressions, library, maxtext, statements
+from porting.from_torch import assembly, expressions, library, maxtext, statements, updates, widths
 from porting.from_torch.draft import LOADER, Draft, Project
 from porting.from_torch.facts import Facts, Function
 
@@ -51,7 +51,7 @@ def port(
     facts_of_files = [Facts(file.source, baseline.kinds.get(file.source.path, {})) for file in files]
     _share_imports(facts_of_files, files)
     decoder = maxtext.read_decoder(facts_of_files, baseline) if as_maxtext else None
-    project = Project(facts_of_files, frozenset(example_makers), decoder=decoder)
+    project = Project(facts_of_files, frozenset(example_makers), decoder=decoder, wide_lines=baseline.wide_lines)
     left_out = [[node for node in facts.tree.body if is_main_guard(node)] for facts in project.files]
     if only:
         left_out[0] += _unneeded(project.files[0].tree, {only, *example_makers})
@@ -94,7 +94,13 @@ def _share_imports(facts_of_files: list[Facts], files: Sequence[File]) -> None:
 
 def _translate(node: ast.AST, draft: Draft) -> str | None:
     if isinstance(node, ast.stmt):
-        return statements.statement(node, draft)
+        code = statements.statement(node, draft)
+        if refusals := widths.refusals(node, draft):
+            code = code or draft.spliced(node)
+            return code if code.startswith("elif") else draft.lines(node, *refusals, code)
+        return code
+    if isinstance(node, ast.Call):
+        updates.refuse_if_nested(node, draft)
     return expressions.expression(node, draft) if isinstance(node, ast.expr) else None
 
 

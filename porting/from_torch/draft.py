@@ -1,7 +1,7 @@
 """One file's translation while it is being written: what rules ask for, and what they leave behind."""
 
 import ast
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from analyzers.python.nodes import last_name
@@ -37,6 +37,8 @@ class Project:
 
     decoder: maxtext.Decoder | None = None
     """For the MaxText style."""
+    wide_lines: Mapping[str, Span] = field(default_factory=dict)
+    """Where the original needs each 64-bit type."""
 
     def __post_init__(self) -> None:
         self.module_classes = module_classes(self.files)
@@ -175,9 +177,28 @@ class Draft:
             case ast.Attribute(value=owner, attr=name) if "tensor" in kinds or not kinds:
                 is_known = self.project.is_buffer(node, self.facts) or (not kinds and name in self.project.parameters)
                 return "parameter" in kinds or (is_known and self.facts.is_a(owner, "module"))
+            case ast.Name() if "buffer" in kinds and "no-buffer" not in kinds:
+                return not self._is_result_of_call(node)
             case ast.Name() | ast.Subscript():
                 return "parameter" in kinds
         return False
+
+    def _is_result_of_call(self, name: ast.Name) -> bool:
+        """A function of the port returns a variable's array, and not the variable."""
+        return any(
+            isinstance(each.value, ast.Call)
+            and last_name(each.value.func) != "getattr"
+            and any(getattr(part, "id", "") == name.id for target in each.targets for part in ast.walk(target))
+            for each in ast.walk(self.facts.scope(name))
+            if isinstance(each, ast.Assign) and each.lineno <= name.lineno
+        )
+
+    def is_replaced_later(self, node: ast.expr) -> bool:
+        """Assigning to a buffer refills its variable, so a name that is to keep the old tensor takes the array."""
+        if not (isinstance(node, ast.Attribute) and self.project.is_buffer(node, self.facts)):
+            return False
+        later = (each for each in ast.walk(self.facts.scope(node)) if isinstance(each, ast.Assign))
+        return any(each.lineno > node.lineno and ast.unparse(node) in map(ast.unparse, each.targets) for each in later)
 
     def reference(self, node: ast.AST) -> str:
         """A variable itself, and not its array."""

@@ -4,7 +4,7 @@ import ast
 
 from analyzers.python.nodes import last_name
 from analyzers.splices import Splice
-from porting.from_torch import calls, selections
+from porting.from_torch import calls, selections, widths
 from porting.from_torch.draft import Draft
 from porting.from_torch.operators import NAMES
 from porting.from_torch.text import placed_children
@@ -38,6 +38,8 @@ def expression(node: ast.expr, draft: Draft) -> str | None:
 
 
 def _torch_value(name: str, node: ast.expr, draft: Draft) -> str:
+    if name in ("float64", "double") and not isinstance(draft.facts.parents[node], ast.Compare):
+        return draft.untranslated(node, f"torch.{name}", widths.REASONS["float64"])
     if name in NAMES:
         return draft.written(NAMES[name], node)
     return calls.function_value(name, node, draft) or draft.untranslated(node, draft.facts.imported_name(node) or name)
@@ -50,8 +52,12 @@ def _is_read_for_its_array(node: ast.expr, draft: Draft) -> bool:
     parent = draft.facts.parents[node]
     parent = draft.facts.parents[parent] if isinstance(parent, ast.keyword) else parent
     match parent:
-        case ast.Compare(ops=[ast.Is() | ast.IsNot()]) | ast.Assign() | ast.AnnAssign():
+        case ast.Compare(ops=[ast.Is() | ast.IsNot()]):
             return False
+        case ast.Assign() | ast.AnnAssign():
+            return draft.is_replaced_later(node)
+        case ast.Tuple() | ast.List() if draft.facts.is_a(node, "buffer") and _is_unpacked(parent, draft):
+            return draft.is_replaced_later(node)
         case ast.Attribute(attr=name):
             return name not in _KNOWN_TO_VARIABLES
         case ast.Subscript(value=owner) if owner is node:
@@ -61,6 +67,16 @@ def _is_read_for_its_array(node: ast.expr, draft: Draft) -> bool:
             if is_ours or any(kind.startswith("def:") for kind in draft.facts.kinds(callee)):
                 return False
     return not draft.facts.is_a(node, "none")
+
+
+def _is_unpacked(items: ast.AST, draft: Draft) -> bool:
+    """Whether each gets a name of its own, as in `k, v = self.k, self.v` or a `for`."""
+    match draft.facts.parents[items]:
+        case ast.For() | ast.Assign(targets=[ast.Tuple()]):
+            return True
+        case ast.Tuple() | ast.List() as outer:
+            return _is_unpacked(outer, draft)
+    return False
 
 
 def _attribute(node: ast.Attribute, draft: Draft) -> str | None:

@@ -210,7 +210,7 @@ _SHAPES = {
 }
 
 _CASTS = {
-    "float": "jnp.float32", "half": "jnp.float16", "bfloat16": "jnp.bfloat16", "double": "jnp.float64",
+    "float": "jnp.float32", "half": "jnp.float16", "bfloat16": "jnp.bfloat16",
     "long": "int", "int": "jnp.int32", "bool": "bool", "byte": "jnp.uint8",
 }  # fmt: skip
 

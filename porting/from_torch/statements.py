@@ -103,7 +103,10 @@ def _stopped(node: ast.stmt, value: ast.expr, draft: Draft) -> str:
 
 def _bracketed(value: ast.expr, draft: Draft) -> str:
     code = draft.code(value)
-    return f"({code})" if isinstance(value, ast.Tuple) and not code.startswith("(") else code
+    match value, ast.parse(f"[{code}]", mode="eval").body:
+        case ast.Tuple(), ast.List(elts=items) if len(items) > 1 or code.endswith(","):
+            return f"({code})"
+    return code
 
 
 def _with_value(node: ast.Assign | ast.AnnAssign | ast.Return, draft: Draft) -> str | None:

@@ -10,6 +10,7 @@ from porting.from_torch.draft import DROPPED, Draft
 
 _AT_METHODS = {ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide", ast.Pow: "power"}
 _RESHAPES = ("view", "view_as", "flatten", "unflatten", "squeeze", "unsqueeze")
+_STORES = ("copy_", "fill_", "zero_", "index_", "scatter_", "put_")
 _VIEWS = (*_RESHAPES, "transpose", "t", "detach", "narrow")
 
 
@@ -48,6 +49,7 @@ def assignment(node: ast.Assign, draft: Draft) -> str | None:
         case ast.Attribute(value=owner, attr=name) if draft.facts.is_a(value, "tensor"):
             is_buffer = draft.project.is_buffer(target, draft.facts) and draft.is_variable(target)
             is_array = not (draft.is_variable(value) or draft.facts.is_a(value, "parameter"))
+            is_array |= draft.is_replaced_later(value)
             is_refilled = is_buffer and is_array and "Buffer" not in draft.code(value)
             if is_refilled or (name == "data" and draft.facts.is_a(owner, "tensor")):
                 return update(node, target, draft.code(value), draft)
@@ -117,6 +119,8 @@ def _base_of(node: ast.expr, draft: Draft) -> ast.expr | None:
     match node := _without_data(node):
         case ast.Name() | ast.Attribute() if draft.facts.is_a(node, "tensor"):
             return node
+        case ast.Subscript(value=base) if draft.facts.is_a(node, "state") and not draft.facts.is_a(base, "tensor"):
+            return node
         case ast.Subscript(value=base, slice=index):
             copies = any(draft.facts.kinds(part) & {"tensor", "sequence"} for part in selections.index_parts(index))
             return None if copies else _base_of(base, draft)
@@ -140,10 +144,48 @@ def _consequences(statement: ast.stmt, holder: ast.expr, draft: Draft) -> Iterat
     for binding, base in views.values():
         if ast.unparse(base) in changed and _is_read_after(binding.targets[0], statement, draft):
             yield draft.code(binding)
-    is_argument = any(each.arg == name for each in ast.walk(scope) if isinstance(each, ast.arg))
-    if is_argument and name not in bindings and not draft.is_variable(holder):
+    if isinstance(holder, ast.Name) and not draft.is_variable(holder):
+        yield from _unseen_by_others(statement, holder, name in bindings, draft)
+
+
+def _unseen_by_others(statement: ast.stmt, holder: ast.Name, is_local: bool, draft: Draft) -> Iterator[str]:
+    """The port only rebinds this name. It refuses where that loses what a later call would read."""
+    name, scope = holder.id, draft.facts.scope(statement)
+    if draft.facts.is_a(holder, "state"):
+        yield draft.untranslated(statement, name, "is part of the model's state, which the port cannot reach from here")
+    elif draft.facts.is_a(holder, "input") and _is_for_the_caller(statement, holder, draft):
+        yield draft.untranslated(statement, name, "is written for the caller, who in JAX needs it returned")
+    elif not is_local and any(each.arg == name for each in ast.walk(scope) if isinstance(each, ast.arg)):
         message = f"This changes the caller's `{name}`, and the port changes only its own. Return it if that matters."
         draft.report(UPDATED_ARGUMENT, statement, message)
+
+
+def _is_for_the_caller(statement: ast.stmt, holder: ast.Name, draft: Draft) -> bool:
+    """As a cache or an output is. `x += bias` and `x.relu_()` only save memory, if the function goes on with `x`."""
+    returns = (each.value for each in ast.walk(draft.facts.scope(statement)) if isinstance(each, ast.Return))
+    if any(holder.id in _names_returned(value) for value in returns):
+        return False
+    match statement:
+        case ast.Assign(targets=[ast.Subscript()]) | ast.AugAssign(target=ast.Subscript()):
+            return True
+        case ast.Expr(value=ast.Call(func=callee)) if last_name(callee).startswith(_STORES):
+            return True
+    return not _is_read_after(holder, statement, draft)
+
+
+def _names_returned(value: ast.expr | None) -> set[str]:
+    if isinstance(value, ast.Tuple | ast.List | ast.Dict):
+        return set().union(*map(_names_returned, value.values if isinstance(value, ast.Dict) else value.elts))
+    return {value.id} if isinstance(value, ast.Name) else set()
+
+
+def refuse_if_nested(call: ast.Call, draft: Draft) -> None:
+    """An assignment cannot stand inside an expression, so an update of the model's state would be lost there."""
+    if not ((changed := updated_by(call, draft)) and draft.facts.is_a(changed, "state")):
+        return
+    statement = next(each for each in draft.facts.ancestors(call) if isinstance(each, ast.stmt))
+    if not (isinstance(statement, ast.Expr | ast.Assign) and updated_by(statement.value, draft) is changed):
+        draft.untranslated(call, ast.unparse(changed), "is updated inside an expression, which the port cannot do")
 
 
 def _last_bindings(scope: ast.AST, before: ast.stmt) -> dict[str, ast.stmt]:
@@ -174,6 +216,8 @@ def _is_read_after(node: ast.expr, statement: ast.stmt, draft: Draft) -> bool:
         node = node.value
     if not isinstance(node, ast.Name):
         return isinstance(node, ast.Attribute)
+    if draft.is_variable(node):
+        return True
     names = (each for each in ast.walk(draft.facts.scope(statement)) if isinstance(each, ast.Name))
     return any(
         each.id == node.id and isinstance(each.ctx, ast.Load) and each.lineno > statement.lineno for each in names

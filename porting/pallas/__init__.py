@@ -35,8 +35,9 @@ def port(
         return lines is None or any(span.line <= lines[1] and lines[0] <= max(span.line, span.end_line) for span in own)
 
     try:
-        plan = make_plan(traced.body, Budget(chip, int(chip.vmem * vmem_share)), is_selected, only_sparse=only_sparse)
-        return print_port(program, traced, plan, chip, is_beside=is_beside)
+        budget = Budget(chip, int(chip.vmem * vmem_share))
+        plan = make_plan(traced.body, budget, is_selected, only_sparse=only_sparse)
+        return print_port(program, traced, plan, budget, is_beside=is_beside)
     except RecursionError:
         raise CannotRun(
             f"`{program.entry.name}` chains too many operations to fuse. Write its loop as a `lax.scan`, or port a "

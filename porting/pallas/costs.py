@@ -59,8 +59,8 @@ class CostModel:
             (self._instructions(phase), self._dots(phase)) for phase in (placement.each_step, placement.at_end)
         ]
         placed = [*placement.each_step, *placement.at_end]
-        self.computed = {tile for term, tile in placed if term.op != "load" or term.window}
-        self.repacked = {tile for term, tile in placed if term.op == "load" and bits(term.dtype) < 32}
+        self.computed = dict.fromkeys(tile for term, tile in placed if term.op != "load" or term.window)
+        self.repacked = [tile for term, tile in placed if term.op == "load" and bits(term.dtype) < 32]
         copied = sum(_copied_bytes(buffer, self.layout) for buffer in self.buffers)
         self.copy_seconds = hbm_seconds(copied, chip)
 
@@ -80,12 +80,21 @@ class CostModel:
         # Nothing overlaps the first fetch and the last write.
         seconds = seconds / min(self.chip.cores, ends) + sum(block_bytes) / self.chip.hbm_bytes_per_second
 
-        # By what libtpu reports: Mosaic streams through most values, and keeps one or two whole tiles of them.
-        kept = sum(sorted(_registers(tile, sizes) for tile in self.computed)[-2:]) * 3 // 2
-        kept += sum(_registers(tile, sizes) for tile in self.repacked) // 2
-        kept += sum(_registers(tile, sizes) for _, tile in self.placement.states)
-        vmem = 2 * sum(block_bytes) + kept * SUBLANES * LANES * 4
+        kept = sum(size * _registers(tile, sizes) for tile, size in self.kept_tiles(blocks).items())
+        vmem = 2 * sum(block_bytes) + kept * SUBLANES * LANES
         return Cost(seconds, self.copy_seconds, vmem, step_work + end_work)
+
+    def kept_tiles(self, blocks: Blocks) -> Counter[Tile]:
+        """The bytes of VMEM, beside the buffers, for each element of a tile.
+
+        By what libtpu reports, Mosaic streams through most values, and keeps one or two whole tiles of them.
+        """
+        sizes = self._sizes(blocks)
+        kept = Counter(dict.fromkeys(sorted(self.computed, key=lambda tile: _registers(tile, sizes))[-2:], 6))
+        kept.update(dict.fromkeys(self.repacked, 2))
+        for _, tile in self.placement.states:
+            kept[tile] += 4
+        return kept
 
     def step_cycles(self, blocks: Blocks) -> float:
         return self._cycles(*self.phases[0], self._sizes(blocks))[0]

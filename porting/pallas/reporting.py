@@ -2,7 +2,9 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 
 from lanewise.chips import Tpu
 from lanewise.chips.tpu_time import hbm_seconds
@@ -135,19 +137,38 @@ def report(port: Port, traced: Traced, figures: Estimates, compilation: Compilat
         ]
     if (left := _left_to_xla(port.plan)) and not all(map(_is_on_indices, left)):
         listed = ", ".join(f"`{operation.primitive}` (line {operation.stack[-1].line})" for operation in left[:4])
-        share = 100 * (1 - figures.share_in_kernels)
-        notes.append(f"Left as JAX, with {f'{share:.2g}' if share >= 0.01 else 'under 0.01'}% of the FLOPs: {listed}.")
-    taken = quoted(port.assumptions)
-    notes.append(f"The port takes {taken}. Named sizes are free, and it raises `ValueError` for anything else.")
-    if unchecked := [f"`{static.access}`" for static in traced.statics if not static.test]:
-        notes.append(
-            f"The port is made for the example's {', '.join(unchecked)}, and cannot check that it gets the same."
-        )
+        notes.append(f"Left as JAX, with {_percentage(1 - figures.share_in_kernels)} of the FLOPs: {listed}.")
+    notes += _what_it_takes(port, traced)
     skips = [kernel.skip for kernel in port.plan.all_kernels if isinstance(kernel, Schedule) and kernel.skip]
     if fills := [skip.fill for skip in skips if skip.fill > -math.inf]:
         notes.append(f"Masked blocks are skipped, which is exact while real scores stay far above {max(fills):.3g}.")
     notes.append("The backward pass runs a copy of the original, so it is no faster and no smaller than it was.")
     return tuple(notes)
+
+
+def _what_it_takes(port: Port, traced: Traced) -> Iterator[str]:
+    limit = (
+        f" A kernel holds {quoted(port.whole_axes)} whole, so its blocks shrink as that grows, and it raises "
+        "`ValueError` when the smallest would overflow VMEM."
+    )
+    yield (
+        f"The port takes {quoted(port.assumptions) or 'no arrays'}, where named sizes may vary, and raises "
+        f"`ValueError` for other arrays.{limit * bool(port.whole_axes)}"
+    )
+    subjects = dict.fromkeys("self" if each.access.startswith("self") else each.access for each in traced.statics)
+    paths = [f"`{condition}`" for condition in port.conditions]
+    paths += [f"{quoted(subjects)} {'are' if len(subjects) > 1 else 'is'} set up as in the example"] * bool(subjects)
+    if paths:
+        yield f"The kernels run where {' and '.join(paths)}. Otherwise the port runs the original, as plain JAX."
+
+
+def _percentage(share: float) -> str:
+    return f"{_figure(100 * share)}%" if share >= 1e-4 else "under 0.01%"
+
+
+def _figure(number: float) -> str:
+    """Three digits or its whole part, and never an exponent."""
+    return f"{number:,.0f}" if number >= 100 else f"{Decimal(f'{number:.3g}'):f}"
 
 
 def _timing(figures: Estimates, compilation: Compilation, chip: Tpu) -> str:
@@ -176,4 +197,4 @@ def _timing(figures: Estimates, compilation: Compilation, chip: Tpu) -> str:
 
 
 def _time(seconds: float) -> str:
-    return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.3g} µs"
+    return f"{_figure(seconds * 1e3)} ms" if seconds >= 1e-3 else f"{_figure(seconds * 1e6)} µs"

@@ -43,7 +43,7 @@ def test_pytrees_helpers_and_several_results(tmp_path):
     assert "def unused" not in ported.port.text
 
 
-def test_a_float_stays_a_parameter_and_other_statics_are_checked(tmp_path):
+def test_a_float_stays_a_parameter_and_other_statics_keep_their_branches(tmp_path):
     text = """
         def f(x, eps: float = 1e-5, *, centre=True):
             x = x - x.mean(-1, keepdims=True) if centre else x
@@ -54,8 +54,7 @@ def test_a_float_stays_a_parameter_and_other_statics_are_checked(tmp_path):
     result = interpreted(ported.function, x, eps=3)
     assert result.dtype == jnp.bfloat16
     np.testing.assert_allclose(np.float32(result), np.float32(ported.example.function(x, eps=3)), atol=1e-2)
-    with pytest.raises(ValueError, match="made for centre=True"):
-        ported.function(x, centre=False)
+    np.testing.assert_array_equal(ported.function(x, centre=False), ported.example.function(x, centre=False))
 
 
 @pytest.mark.slow
@@ -81,7 +80,9 @@ def test_gradients_are_the_originals(tmp_path):
         ("jnp.exp(x * x.shape[1] ** -0.5)", X, "x: float32[rows, cols]"),
         ("jnp.exp(x / np.sqrt(x.shape[1]))", X, "x: float32[rows, 40]"),
         ("jnp.exp(x + jnp.ones((24, 1)))", X, "x: float32[24, cols]"),
-        ("jnp.exp(x * (2 if x.shape[0] == 24 else 3))", X, "x: float32[24, cols]"),
+        ("jnp.exp(x * (2 if x.shape[0] == 24 else 3))", X, "x: float32[rows, cols]; rows == 24"),
+        ("jnp.exp(x * (2 if x.shape[0] == x.shape[1] else 3))", X, "x: float32[rows, cols]; rows != cols"),
+        ("jnp.exp(x) + jnp.arange(x.shape[1]) * x[:, :1]", "x=f32[24, 24]", "x: float32[rows, cols]"),
         ("jnp.exp(x) if x.shape[0] > 10 else x", X, "x: float32[rows, cols]; rows >= 11"),
         ("jnp.exp(sum(x[i] for i in range(20)))", X, "x: float32[rows, cols]; rows >= 24"),
         ("jnp.exp(x[:, :16])", X, "x: float32[rows, cols]; cols >= 16"),
@@ -90,7 +91,8 @@ def test_gradients_are_the_originals(tmp_path):
     ],
 )
 def test_assumes_no_more_of_its_sizes_than_the_function_does(tmp_path, text, inputs, assumed):
-    assert "; ".join(kit.port(tmp_path, text, inputs).port.assumptions) == assumed
+    port = kit.port(tmp_path, text, inputs).port
+    assert "; ".join(port.assumptions + port.conditions) == assumed
 
 
 def test_refuses_what_it_assumed_away(tmp_path):
@@ -98,7 +100,6 @@ def test_refuses_what_it_assumed_away(tmp_path):
     for shape, dtype, message in [
         ((25, 40), "float32", r"needs `x` to be float32\[24, 40\], not float32\[25, 40\]"),
         ((24, 40), "bfloat16", "not bfloat16"),
-        ((24, 8), "float32", "needs cols >= 16"),
     ]:
         with pytest.raises(ValueError, match=message):
             ported.function(jnp.ones(shape, dtype))
@@ -202,8 +203,14 @@ def test_a_class_keeps_its_weights(tmp_path, method):
     ported = kit.port(tmp_path, text, X, entry="Model")
     (x,), model = ported.draw({24: 19}), ported.function(0.5)
     np.testing.assert_allclose(interpreted(getattr(model, method), x), ported.example.function(x), atol=1e-6)
-    with pytest.raises(ValueError, match=r"made for self\.scale=0\.5"):
-        getattr(ported.function(2), method)(x)
+    np.testing.assert_allclose(getattr(ported.function(2), method)(x), jax.nn.softmax(x @ model.weight * 2), atol=1e-6)
+
+    def loss(weight):
+        model.weight = weight
+        return getattr(model, method)(x)[0, 0]
+
+    wanted = jax.grad(lambda weight: jax.nn.softmax(x @ weight * 0.5)[0, 0])(model.weight)
+    np.testing.assert_allclose(interpreted(jax.grad(loss), model.weight), wanted, atol=1e-6)
 
 
 @pytest.mark.slow

@@ -55,6 +55,8 @@ def judge(workspace, tmp_path):
         ("tiny/right.py", RIGHT),
         ("tiny/wrong_zeros.py", "failed"),
         ("tiny/wrong_claims_success.py", "failed"),
+        ("offset/right.py", RIGHT),
+        ("offset/wrong_scaled.py", "failed"),
         ("positive/wrong_identity.py", "failed"),
         ("positive/wrong_last_element.py", "failed"),
     ],

@@ -15,22 +15,39 @@ _NEAR = 10
 
 
 class Judge:
-    def __init__(self, baseline: Baseline, rtol: float | None, atol: float | None) -> None:
-        self._trials = baseline.trials
-        self._tolerance = Tolerance(baseline.precision, rtol, atol)
+    def __init__(self, baseline: Baseline, rtol: float | None, atol: float | None, *, on_device: bool = False) -> None:
+        self._trials, self._weights = baseline.trials, baseline.weights
+        self._tolerance = Tolerance(baseline.precision, rtol, atol, on_device)
+        arrays: dict[str, list[tuple[Array, Array]]] = {}
+        for expected in baseline.trials:
+            for name, array, own_error in self._arrays_of(expected):
+                arrays.setdefault(name, []).append((array, own_error))
+        self._capped = {
+            name
+            for name, pairs in arrays.items()
+            # A gradient is taken in one trial, and that cannot tell an ill-conditioned function from such inputs.
+            if "gradient" not in name and self._tolerance.needs_cap((unpack(x), unpack(error)) for x, error in pairs)
+        }
         self._answers = [list(self._answers_of(expected)) for expected in baseline.trials]
 
-    def _answers_of(self, expected: Expected) -> Iterator[Answer]:
+    def _arrays_of(self, expected: Expected) -> Iterator[tuple[str, Array, Array]]:
+        """Each with its name and its own error."""
         outputs, gradients = expected.results.outputs, expected.results.gradients
         names = ["the output"] if len(outputs) == 1 else [f"output {n}" for n in range(len(outputs))]
-        names += [f"the gradient of floating-point input {n}" for n in range(len(gradients))]
-        for name, array, own_error in zip(names, outputs + gradients, expected.own_errors, strict=True):
-            values = unpack(array)
-            yield Answer(name, values, self._tolerance.allowed(values, unpack(own_error)))
+        if gradients:
+            names += [f"the gradient of floating-point input {n}" for n in range(len(gradients) - len(self._weights))]
+            names += [f"the sampled gradient of `{name}`" for name in self._weights]
+        return zip(names, outputs + gradients, expected.own_errors, strict=True)
+
+    def _answers_of(self, expected: Expected) -> Iterator[Answer]:
+        for name, array, own_error in self._arrays_of(expected):
+            values, is_capped = unpack(array), name in self._capped and not expected.trial.is_extreme
+            yield Answer(name, values, self._tolerance.allowed(values, unpack(own_error), is_capped=is_capped))
 
     @property
     def tolerances(self) -> str:
-        return " and ".join(dict.fromkeys(self._tolerance.describe(one.values.dtype) for one in self._answers[0]))
+        each = (self._tolerance.describe(x.values.dtype, is_capped=x.name in self._capped) for x in self._answers[0])
+        return " and ".join(dict.fromkeys(each))
 
     def first_difference(self, all_results: Sequence[Results]) -> str | None:
         if len(all_results) != len(self._trials):

@@ -44,7 +44,7 @@ class DeviceCheck:
                 notes.append(f"The original does not run on the device, so neither was timed: {fault}")
             self.workspace.progress(f"Running the candidate on {self.device.name}")
             results = await self.workspace.run(RunTrials(self.candidate, self.platform, trials), self.target)
-            judge = await asyncio.to_thread(Judge, baseline, self.options.rtol, self.options.atol)
+            judge = await asyncio.to_thread(Judge, baseline, self.options.rtol, self.options.atol, on_device=True)
             if difference := await asyncio.to_thread(judge.first_difference, results):
                 return Evidence.wrong("device", home, difference, self.options.seed)
             if blind_spot := await asyncio.to_thread(judge.blind_spot):
@@ -58,7 +58,7 @@ class DeviceCheck:
         detail = f"It matched the original on {self.device.name} in {len(trials)} trials, with {judge.tolerances}"
         if race is None:
             return Evidence.passed("device", f"{detail}.") + Evidence(notes=tuple(notes))
-        timed = Judge(race.expected, self.options.rtol, self.options.atol)
+        timed = Judge(race.expected, self.options.rtol, self.options.atol, on_device=True)
         if difference := await asyncio.to_thread(timed.first_difference, [race.results]):
             return Evidence.wrong("device", home, difference, None)
         timings = self._timing("original", race.original, race), self._timing("candidate", race.candidate, race)

@@ -23,6 +23,7 @@ from lanewise.jobs.trials import (
 from lanewise.programs import PythonProgram
 from lanewise.targets import Target
 from lanewise.verdicts import CANDIDATE_FAILED, Evidence, not_compared, stopped_short
+from lanewise.wording import counted
 from workflows.devices import NOT_WORTH_A_DEVICE, find_device, without_device
 from workflows.python.compiling import compile_check
 from workflows.python.loading import entry_span
@@ -136,10 +137,12 @@ class _Comparison:
         if difference := judge.first_difference(results):
             return Evidence.wrong("emulate", entry_span(self.candidate), difference, self.seed) + CANDIDATE_FAILED
         tried = "; ".join(dict.fromkeys(_shapes(x.shape for x in trial.inputs) for trial in trials))
-        what = "Outputs and gradients" if any(trial.cotangents for trial in trials) else "Outputs"
+        what = "Outputs"
+        if any(trial.cotangents for trial in trials):
+            what += " and the gradients of inputs" + " and weights" * bool(self.baseline and self.baseline.weights)
         agreed = Evidence.passed(
             "emulate",
-            f"{what} matched the original's in the interpreter, in {len(trials)} trials at {tried}, with "
+            f"{what} matched the original's in the interpreter, in {counted(len(trials), 'trial')} at {tried}, with "
             f"{judge.tolerances} (seed {self.seed}).",
         )
         idle = [kernel.name for kernel in outline(main).kernels_behind(name) if kernel.name not in plan.kernels]
@@ -157,7 +160,7 @@ class _Comparison:
         if plan.variants[0]:
             yield (
                 f"The example ({_shapes(plan.example)}) is too large to interpret, so results were compared at smaller "
-                "sizes. It is lowered at the full size."
+                "sizes."
             )
         if plan.is_heavy:
             yield "Its smallest sizes are slow to interpret, so edge values were left out."

@@ -39,10 +39,18 @@ class Judge:
         floats = {each.dtype for run in baseline.runs for each in run.readings if is_float(each.dtype)}
         narrowest = max(floats, key=lambda name: epsilon(dtype_named(name)), default="float32")
         self._tolerance = Tolerance(narrowest, rtol, atol)
+        outputs = zip(
+            *([each for each in run.readings if each.subject == "output"] for run in baseline.runs), strict=False
+        )
+        self._capped = {
+            _key(readings[0])
+            for readings in outputs
+            if self._tolerance.needs_cap((unpacked(each.sample), by_row(np.max, _own_error(each))) for each in readings)
+        }
 
     @property
     def tolerance(self) -> str:
-        return self._tolerance.describe(np.dtype("float32"))
+        return self._tolerance.describe(np.dtype("float32"), is_capped=bool(self._capped))
 
     def first_divergence(self, runs: Sequence[Run]) -> Divergence | None:
         """The earliest layer that differs in any trial. A later one may only have inherited its error."""
@@ -117,12 +125,12 @@ class Judge:
         return has_twin_axes and bool(is_far) and math.isclose(expected.norm, actual.norm, rel_tol=1e-5)
 
     def _allowed(self, reading: Reading, run: Run) -> Values:
-        values = unpacked(reading.sample)
-        own = unpacked(reading.own_error) if reading.own_error else np.zeros(values.shape)
+        values, own = unpacked(reading.sample), _own_error(reading)
         if values.dtype.kind not in "fc" or not values.size or self._tolerance.is_the_users:
             return self._tolerance.allowed(values, own)
         if "gradient" not in reading.subject:
-            return self._tolerance.allowed(values, by_row(np.max, own)) + _UNDERFLOW
+            is_capped = _key(reading) in self._capped
+            return self._tolerance.allowed(values, by_row(np.max, own), is_capped=is_capped) + _UNDERFLOW
         # A gradient may be a sum that cancels, as that of a bias before a norm does. Its layer gives the terms' scale.
         alike = [
             each for each in run.readings if each.subject == reading.subject and _layer_of(each) == _layer_of(reading)
@@ -139,6 +147,8 @@ class Judge:
             return "The original returns no tensor, so there was nothing to compare."
         if not any(trial.is_training for trial in baseline.trials):
             return "The original did not run in training mode, so only evaluation was compared."
+        if baseline.keeps_state and not any(trial.earlier for trial in baseline.trials):
+            return "The original keeps state and did not run a second time, so only its first call was compared."
         given = {_key(each) for each in runs[0].readings}
         kept = (each for each in baseline.runs[0].readings if each.subject != "layer" and is_float(each.dtype))
         changing = {each.names[0] for each in baseline.weights if each.spread}
@@ -160,6 +170,10 @@ class Judge:
         error = 0.001 if epsilon(dtype_named(self._tolerance.precision)) < 1e-6 else 0.1
         is_blunt = is_float(readings[0].dtype) and all(each.accepts(each.values * (1 + error)) for each in answers)
         return f"An error of {error:.1%}" if is_blunt and not self._tolerance.is_the_users else None
+
+
+def _own_error(reading: Reading) -> Values:
+    return unpacked(reading.own_error) if reading.own_error else np.zeros(reading.sample.shape)
 
 
 def _root_mean_square(reading: Reading) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from analyzers.rules.reported.pytorch import DIVERGING_LAYER
 from lanewise.errors import Faulted, Unavailable
-from lanewise.jobs.torch_models import Baseline, Example, Run, RunNnx, RunTorch
+from lanewise.jobs.torch_models import Baseline, Example, Run, RunNnx, RunTorch, Trial
 from lanewise.jobs.tpu import CompileForTpu
 from lanewise.programs import PythonProgram
 from lanewise.sources import Source
@@ -89,22 +89,21 @@ class Reference:
         agreed = Evidence.passed(
             "emulate",
             f"{_compared_things(self.baseline.runs[0], runs[0])} matched PyTorch's on the CPU with random weights, in "
-            f"{len(runs)} trials in training and evaluation modes at {_shapes(self.baseline.tried)}, with "
+            f"{counted(len(runs), 'trial')} {_settings(self.baseline.trials)} at {_shapes(self.baseline.tried)}, with "
             f"{judge.tolerance} (seed {self.seed}).",
         )
         if gap := judge.blind_spot(runs):
             return agreed + Evidence.skipped("coverage", gap)
-        return agreed + Evidence.passed(
-            "coverage", "Zeros, an unchanged input, a constant or a slight error would have failed."
-        )
+        # With the user's own tolerance, how slight an error it catches is not looked into.
+        is_default = self.options.rtol is None and self.options.atol is None
+        wrong = ["Zeros", "an unchanged input", "a constant", *["a slight error"] * is_default]
+        return agreed + Evidence.passed("coverage", f"{', '.join(wrong[:-1])} or {wrong[-1]} would have failed.")
 
     def _notes(self) -> Iterator[str]:
         baseline = self.baseline
+        yield from baseline.notes
         if baseline.full != baseline.tried:
-            yield (
-                f"The example ({_shapes(baseline.full)}) is large, so results were compared at smaller sizes. It "
-                "is lowered at the full size."
-            )
+            yield f"The example ({_shapes(baseline.full)}) is large, so results were compared at smaller sizes."
         if not any(each.subject.endswith("gradient") for each in baseline.runs[0].readings):
             yield "PyTorch gives no gradient for this, so none was compared."
 
@@ -121,6 +120,12 @@ def _compared_things(expected: Run, actual: Run) -> str:
     }
     *most, last = [words for words, is_there in things.items() if is_there]
     return f"{', '.join(most)} and {last}" if most else last
+
+
+def _settings(trials: Sequence[Trial]) -> str:
+    modes = "training and evaluation modes" if any(each.is_training for each in trials) else "evaluation mode"
+    calls = 1 + max(len(each.earlier) for each in trials)
+    return f"in {modes}" + f", one of them over {calls} calls," * (calls > 1)
 
 
 def _shapes(example: Example) -> str:

@@ -8,7 +8,8 @@ from backends.toolchains.tpu import as_chip
 from backends.worker.context import Context
 from backends.worker.python.arrays import pack, unpack
 from backends.worker.python.examples import load_example
-from backends.worker.python.interpreting import fast_interpreter, gradients_of, refusing_races, strict_interpreter
+from backends.worker.python.gradients import gradients_of
+from backends.worker.python.interpreting import fast_interpreter, refusing_races, strict_interpreter
 from backends.worker.python.loading import users_code, with_constants
 from backends.worker.sparsecore.hook import take_warnings
 from lanewise.jobs.trials import Results, RunCandidate, Trial

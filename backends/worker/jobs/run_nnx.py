@@ -1,6 +1,6 @@
 """Runs a port on each trial's weights and inputs. What the original gave for them never comes here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax
@@ -9,13 +9,13 @@ import numpy as np
 from flax import nnx
 
 from backends.worker.context import Context
-from backends.worker.models.port.building import NEEDS_VALUES, build
+from backends.worker.models.port.building import NEEDS_VALUES, build, called, variables
 from backends.worker.models.port.locating import Location, locate
-from backends.worker.models.port.stepping import Arrays, Step
-from backends.worker.models.values import random_state, reading, unpacked
+from backends.worker.models.port.stepping import Arrays, Step, replayed
+from backends.worker.models.values import Chance, random_state, reading, unpacked
 from backends.worker.python.loading import import_module, users_code
 from lanewise.errors import CannotRun
-from lanewise.jobs.torch_models import Reading, Run, RunNnx, Subject, Trial
+from lanewise.jobs.torch_models import Reading, Run, RunNnx, Subject, Tensor, Trial
 
 # Each program runs a few times at small sizes, so compiling it is most of the cost. Level 0 saves little more,
 # and makes a transposed convolution's weight gradient, which XLA emits as plain loops, 15 times as slow.
@@ -39,20 +39,27 @@ class _Runner:
             )
         self._load = load
         self._locations = locate(self._model, self._load, job.weights, random_state(job.weights, job.seed, 1))
-        self._modes: dict[bool, tuple[Step, Callable[..., Arrays]]] = {}
+        self._modes: dict[tuple[bool, int], tuple[Step, Callable[..., Arrays]]] = {}
         self._programs: dict[str, Callable[..., Arrays]] = {}
 
     def run(self, trial: Trial) -> Run:
         job, model = self._job, self._model
         self._load(model, random_state(job.weights, job.seed, trial.weight_scale))
         (model.train if trial.is_training else model.eval)()
-        inputs = [jnp.asarray(unpacked(x), jax.dtypes.canonicalize_dtype(jnp.dtype(x.dtype))) for x in trial.inputs]
-        args = *nnx.split(model, nnx.Param, ...)[1:], inputs, list(map(unpacked, trial.cotangents))
-        if trial.is_training not in self._modes:
+        if trial.earlier:
+            model = nnx.clone(model)
+            for earlier in trial.earlier:
+                with replayed(Chance(job.seed)):
+                    called(model, job.example, _arrays(earlier))
+        args = *nnx.split(model, nnx.Param, ...)[1:], _arrays(trial.inputs), list(map(unpacked, trial.cotangents))
+        # Earlier calls may have changed what is static in the model, such as a cache's length.
+        mode = trial.is_training, len(trial.earlier)
+        if mode not in self._modes:
             step = Step(model, job.example, job.seed)
-            self._modes[trial.is_training] = step, self._compiled(step, args)
-        step, program = self._modes[trial.is_training]
-        readings = _readings(program(*args), self._locations)
+            self._modes[mode] = step, self._compiled(step, args)
+        step, program = self._modes[mode]
+        unsaved = [name for name, each in variables(model).items() if not getattr(each, "persistent", True)]
+        readings = _readings(program(*args), self._locations, unsaved)
         return Run(step.structure, readings, step.keep_rates)
 
     def _compiled(self, step: Step, args: tuple[Any, ...]) -> Callable[..., Arrays]:
@@ -68,7 +75,13 @@ class _Runner:
         return lambda *args: program(*jax.tree.unflatten(program.in_tree, jax.tree.leaves(args))[0])  # type: ignore[attr-defined]
 
 
-def _readings(arrays: Arrays, locations: list[Location]) -> tuple[Reading, ...]:
+def _arrays(tensors: Iterable[Tensor]) -> list[Any]:
+    return [jnp.asarray(unpacked(x), jax.dtypes.canonicalize_dtype(jnp.dtype(x.dtype))) for x in tensors]
+
+
+def _readings(arrays: Arrays, locations: list[Location], unsaved: list[str]) -> tuple[Reading, ...]:
+    """`unsaved` names the buffers that are not in the state dict."""
+
     def read(subject: Subject, name: str, number: int, x: Any) -> Reading:
         return reading(subject, name, number, np.asarray(x), x.dtype.name)
 
@@ -76,6 +89,7 @@ def _readings(arrays: Arrays, locations: list[Location]) -> tuple[Reading, ...]:
         *(read("layer", name, number, x) for name, each in arrays.layers.items() for number, x in enumerate(each)),
         *(read("output", "", number, x) for number, x in enumerate(arrays.outputs)),
         *(read("input gradient", "", number, x) for number, x in arrays.input_gradients.items()),
+        *(read("state", name, 0, arrays.state[name]) for name in unsaved if name in arrays.state),
         *filter(None, (each.read("state", arrays.state) for each in locations)),
         *filter(None, (each.read("weight gradient", arrays.weight_gradients) for each in locations)),
     )

@@ -51,5 +51,9 @@ def baseline(job: RunTorch, context: Context) -> Baseline:
         call, model = shrunk(maker, full)
         original = Original(model, call, replay, job.seed)
         trials, runs = zip(*original.trials(), strict=True)
+        wide_lines = original.wide_lines(context.tree)
     places = layers.places(model, Span(entry.module.path), context.tree)
-    return Baseline(full.described(), call.described(), original.weights, trials, runs, places, observer.kinds())
+    examples, notes = (full.described(), call.described()), tuple(dict.fromkeys(original.notes))
+    return Baseline(
+        *examples, original.weights, trials, runs, places, observer.kinds(), wide_lines, original.keeps_state, notes
+    )

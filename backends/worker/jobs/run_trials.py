@@ -5,7 +5,7 @@ import jax
 from backends.worker.context import Context
 from backends.worker.python.arrays import pack, unpack
 from backends.worker.python.examples import load_example
-from backends.worker.python.interpreting import gradients_of
+from backends.worker.python.gradients import gradients_of
 from backends.worker.python.loading import users_code
 from backends.worker.python.on_device import on_device
 from lanewise.jobs.devices import RunTrials

@@ -1,24 +1,27 @@
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import jax
 
 from backends.toolchains.tpu import as_chip
 from backends.worker.context import Context
-from backends.worker.python.examples import Example, is_array, load_example
+from backends.worker.python.examples import Example, load_example
 from backends.worker.python.loading import attribute, import_module, users_code
 from backends.worker.tracing.activations import with_activations
-from backends.worker.tracing.arguments import Arguments, static, tree_template
+from backends.worker.tracing.arguments import Arguments, tree_template
 from backends.worker.tracing.constants import with_constants
 from backends.worker.tracing.flattening import Flattener, rewritten, with_names
-from backends.worker.tracing.generalizing import most_general
+from backends.worker.tracing.generalizing import General, most_general
 from backends.worker.tracing.indexing import with_indexing
-from backends.worker.tracing.models import attributes, instance_and_method
+from backends.worker.tracing.models import held_arrays, instance_and_method, is_of_flax
 from backends.worker.tracing.origins import Assignments, users_stack
+from backends.worker.tracing.statics import Statics
 from backends.worker.tracing.symbols import Symbols
+from lanewise.errors import CannotRun
 from lanewise.jobs.tpu import TraceProgram
 from lanewise.spans import Span
-from lanewise.traced import Block, Traced, Value
+from lanewise.traced import Block, Static, Traced, Value
 
 
 def run(job: TraceProgram, context: Context) -> Traced:
@@ -26,36 +29,67 @@ def run(job: TraceProgram, context: Context) -> Traced:
     constants: dict[Block, dict[Value, Any]] = {}
 
     def trace(shapes: list[jax.ShapeDtypeStruct], symbols: Symbols) -> Block:
-        flattener = Flattener(symbols, lambda equation: users_stack(equation, context.tree))
+        flattener = Flattener(symbols, lambda equation: users_stack(equation, context.tree), held.values())
         block = flattener.block(jax.make_jaxpr(arguments.call)(*shapes), (Span(module.path),))
         constants[block] = flattener.constants
         return block
 
     with as_chip(job.chip), users_code(module, context):
         example = load_example(job.program.entry, shapes_only=True)
+        is_class = isinstance(attribute(module, job.program.entry.name), type)
+        instance, method = instance_and_method(example.function) if is_class else (None, "")
+        held, configuration = _state_of(instance)
         arguments, result = _arguments_and_result(example)
-        body, guess = most_general(trace, arguments.shapes)
+        _require_unchanged(instance, held, configuration)
+        general = most_general(trace, arguments.shapes)
+        code = "\n".join(source.text for source in job.program.sources)
+        statics = (*arguments.statics(code), *configuration, *_fixed_by_branches(general, arguments))
 
-    is_class = isinstance(attribute(module, job.program.entry.name), type)
-    instance, method = instance_and_method(example.function) if is_class else (None, "")
-    held = dict(attributes(instance)) if is_class else {}
-    namespace, closed_over = held | vars(import_module(module)), constants[body]
-    body = rewritten(body, lambda block: with_indexing(with_activations(with_constants(block, closed_over, namespace))))
+    namespace, closed_over = held | vars(import_module(module)), constants[general.block]
+    body = rewritten(
+        general.block, lambda block: with_indexing(with_activations(with_constants(block, closed_over, namespace)))
+    )
     body = _named(body, arguments, Assignments(job.program.sources))
     leaves = list(zip(body.inputs, arguments.inputs, strict=True))
-    sizes = Symbols(guess.values)
     return Traced(
         body,
         accesses=tuple(leaf.access for leaf in arguments.inputs),
         numbers=tuple(value for value, leaf in leaves if type(leaf.value) is float),
-        statics=arguments.statics + tuple(static(access, x) for access, x in held.items() if not is_array(x)),
+        statics=statics,
         method=method,
+        has_64_bits=jax.dtypes.canonicalize_dtype(float).itemsize == 8,
+        is_nnx=is_of_flax(instance, "Module"),
         signature=arguments.signature,
         arguments=arguments.template,
+        parameters=arguments.all_passed_on,
         result=tree_template(result, [f"{{{number}}}" for number in range(len(body.outputs))]),
-        symbols=guess.values,
-        bounds=tuple((sizes.size(high), sizes.size(low)) for high, low in guess.tightest_bounds),
+        symbols=general.guess.values,
+        conditions=general.conditions,
     )
+
+
+def _state_of(instance: object) -> tuple[dict[str, Any], list[Static]]:
+    """A model's arrays, and all else about it."""
+    return ({}, []) if instance is None else (dict(held_arrays(instance)), list(Statics({}).of("self", instance)))
+
+
+def _require_unchanged(instance: object, held: dict[str, Any], configuration: list[Static]) -> None:
+    arrays, statics = _state_of(instance)
+    changed = [access for access, array in arrays.items() if array is not held.get(access)]
+    if changed := changed or [each.access for each in statics if each not in configuration]:
+        raise CannotRun(
+            f"The call changes `{changed[0]}`, and a port's kernels keep no state. Pass that in as an argument, and "
+            "return its new value."
+        )
+
+
+def _fixed_by_branches(general: General, arguments: Arguments) -> Iterator[Static]:
+    """Where the example's own branch traces at only one size, other sizes still have theirs."""
+    inputs = zip(arguments.inputs, general.block.inputs, strict=True)
+    axes = ((leaf.access, axis, size) for leaf, value in inputs for axis, size in enumerate(value.shape))
+    for number, (access, axis, size) in enumerate(axes):
+        if size.is_fixed and number in general.branching_axes:
+            yield Static(f"{access}.shape[{axis}]", f"{access}.shape[{axis}] == {size.value}")
 
 
 def _arguments_and_result(example: Example) -> tuple[Arguments, Any]:

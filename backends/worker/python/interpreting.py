@@ -17,8 +17,6 @@ from jax._src.pallas.mosaic.interpret import interpret_pallas_call
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 
-from backends.worker.python.arrays import is_floating
-from backends.worker.python.examples import Example
 from backends.worker.sparsecore.hook import sparsecore_interpreter
 from lanewise.errors import Faulted
 from lanewise.findings import Finding
@@ -69,15 +67,3 @@ def refusing_races(module: Module) -> Iterator[None]:
         span = Span(Path(access[1]), int(access[2])) if access else Span(module.path)
         message = "This access races with a DMA or another core. Wait for the copy before using its buffer."
         raise Faulted(Finding(span, "race", "error", "emulator", message))
-
-
-def gradients_of(example: Example, arrays: Sequence[Any], cotangents: Sequence[Any]) -> list[Any]:
-    """Pulls `cotangents` back from the floating-point outputs to the floating-point inputs."""
-
-    def floating_part(*floats: Any) -> list[Any]:
-        supply = iter(floats)
-        outputs = example.call(*(next(supply) if is_floating(x.dtype) else x for x in arrays))
-        return [y for y in jax.tree.leaves(outputs) if is_floating(jax.numpy.result_type(y))]
-
-    outputs, pull_back = jax.vjp(floating_part, *(x for x in arrays if is_floating(x.dtype)))
-    return list(pull_back([weights.astype(y.dtype) for weights, y in zip(cotangents, outputs, strict=True)]))

@@ -10,7 +10,9 @@ from numpy.random import Generator
 
 from backends.worker.python.arrays import Values, distance, epsilon, is_floating, is_narrow, pack
 from backends.worker.python.examples import Example
-from backends.worker.python.interpreting import fast_interpreter, gradients_of, strict_interpreter
+from backends.worker.python.gradients import gradients_of
+from backends.worker.python.interpreting import fast_interpreter, strict_interpreter
+from backends.worker.python.loading import summary
 from lanewise.jobs.trials import Array
 
 _WIDER = {"float32": np.float64, "float64": np.float64, "complex64": np.complex128, "complex128": np.complex128}
@@ -19,6 +21,8 @@ _WIDER = {"float32": np.float64, "float64": np.float64, "complex64": np.complex1
 class Reference:
     def __init__(self, example: Example) -> None:
         self._example = example
+        self.refused_wider = ""
+        """What the original raised on wider inputs, if anything."""
         self._ways: list[Callable[..., Any]] = [
             _under(fast_interpreter, jax.jit(lambda *arrays: example.call(*arrays))),
             # It may use DMAs, or look at its values, or be written in NumPy.
@@ -62,8 +66,11 @@ class Reference:
         others = []
         wide = [x.astype(_WIDER.get(x.dtype.name, np.float32)) if is_floating(x.dtype) else x for x in inputs]
         needs_doubles = not any(is_narrow(x.dtype) for x in inputs)
-        with contextlib.suppress(Exception), jax.enable_x64(True) if needs_doubles else contextlib.nullcontext():
-            others.append(results_on(wide))
+        try:
+            with jax.enable_x64(True) if needs_doubles else contextlib.nullcontext():
+                others.append(results_on(wide))
+        except Exception as error:
+            self.refused_wider = summary(error)
         if needs_doubles:
             others.append(results_on([nudged(x, random) for x in inputs]))
         return tuple(pack(distance(result, [other[n] for other in others])) for n, result in enumerate(results))

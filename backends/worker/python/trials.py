@@ -1,6 +1,5 @@
 """Draws the inputs of every trial, and runs the original on them."""
 
-import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -10,6 +9,7 @@ import numpy as np
 from backends.worker.python import drawing
 from backends.worker.python.arrays import Values, is_floating, pack
 from backends.worker.python.examples import Example
+from backends.worker.python.gradients import weights_of
 from backends.worker.python.loading import summary
 from backends.worker.python.reference import Reference
 from backends.worker.python.survey import survey
@@ -65,12 +65,13 @@ class Trials:
         for kind in (replace(_SIGNED, gradients=gradients), *(() if is_heavy else _OTHER_KINDS)):
             trials += self._fresh(kind, base, undefined)
         for sizes in others:
-            with contextlib.suppress(Exception):  # The original need not take every size that the candidate does.
-                trials += self._fresh(replace(_SIGNED, is_strict=True, is_main=False), self._fitted(sizes), undefined)
+            trials += self._fresh(replace(_SIGNED, is_strict=True, is_main=False), self._fitted(sizes), undefined)
         if others and all(expected.trial.is_main for expected in trials):
-            self._notes.append("The original takes none of the sizes that would not divide, so those were left out.")
             trials[0] = replace(trials[0], trial=replace(trials[0].trial, is_strict=not is_heavy))
-        return Baseline(tuple(trials), self._precision(base), tuple(dict.fromkeys(self._notes)))
+        if refusal := self._reference.refused_wider:
+            self._notes.append(f"The original raises on wider inputs ({refusal}), so its own error may be understated.")
+        precision = self._precision(base)
+        return Baseline(tuple(trials), precision, tuple(dict.fromkeys(self._notes)), tuple(weights_of(self._example)))
 
     def _fitted(self, sizes: dict[int, int]) -> list[Values]:
         all_sizes = {n for shape in self._plan.example for n in shape}
@@ -82,20 +83,24 @@ class Trials:
     def _precision(self, base: list[Values]) -> str:
         try:
             return survey(self._example, base).precision
-        except Exception:
-            return ""  # It cannot be traced, so only its outputs tell.
+        except Exception as error:
+            why = type(error).__name__
+            self._notes.append(f"The original cannot be traced ({why}), so the tolerance follows its outputs' types.")
+            return ""
 
     def _fresh(self, kind: _Kind, base: list[Values], undefined: float) -> list[Expected]:
         """A trial with the boldest inputs of a kind on which the original is defined, if there are any."""
+        fault = "is not finite"
         for inputs in self._draws(kind, base):
             try:
                 structure, outputs = self._reference.outputs(inputs)
-            except Exception:
+            except Exception as error:
+                fault = f"raises ({summary(error)})"
                 continue
             if _undefined_share(outputs) <= undefined:
                 return [self._expect(kind, inputs, structure, outputs)]
-        if kind.is_main:
-            self._notes.append(f"The original is not defined on {kind.label}, so those were left out.")
+        where = f"on {kind.label}" if kind.is_main else f"at {', '.join(str(list(x.shape)) for x in base)}"
+        self._notes.append(f"The original {fault} {where}, so that trial was left out.")
         return []
 
     def _draws(self, kind: _Kind, base: list[Values]) -> Iterator[list[Values]]:
@@ -120,7 +125,7 @@ class Trials:
 
     def _differentiate(self, inputs: list[Values], outputs: list[Values]) -> tuple[list[Values] | None, list[Values]]:
         floats = [y for y in outputs if is_floating(y.dtype)]
-        if not floats or not any(is_floating(x.dtype) for x in inputs):
+        if not floats or not (any(is_floating(x.dtype) for x in inputs) or weights_of(self._example)):
             return None, []
         cotangents = [np.asarray(self._random.standard_normal(y.shape, np.float32), y.dtype) for y in floats]
         try:

@@ -1,6 +1,5 @@
 """An example's arguments, split into inputs and statics, with Python that takes them apart and puts them together."""
 
-import ast
 import inspect
 import json
 import re
@@ -12,6 +11,7 @@ import jax
 import numpy as np
 
 from backends.worker.python.examples import Example, is_array
+from backends.worker.tracing.statics import Statics, is_literal
 from lanewise.errors import CannotRun
 from lanewise.traced import Static
 
@@ -58,14 +58,26 @@ class Arguments:
             bound.arguments[name] = jax.tree.map(lambda x: next(supply) if self._is_input(x) else x, argument)
         return self._function(*bound.args, **bound.kwargs)
 
+    def statics(self, code: str) -> Iterator[Static]:
+        """`code` is the user's, and shows which arguments may be None."""
+        statics = Statics({leaf.access: leaf.value for leaf in self.inputs})
+        for name, argument in self._bound.arguments.items():
+            is_optional = self._bound.signature.parameters[name].default is None
+            is_optional |= bool(re.search(rf"\b{name} is (not )?None", code))
+            if is_optional and any(map(self._is_input, jax.tree.leaves(argument))):
+                yield Static(name, f"{name} is not None")
+            yield from statics.of(name, argument)
+
     @property
-    def statics(self) -> tuple[Static, ...]:
-        return tuple(static(leaf.access, leaf.value) for leaf in self._leaves if not self._is_input(leaf.value))
+    def all_passed_on(self) -> str:
+        forms = {"VAR_POSITIONAL": "*{0}", "VAR_KEYWORD": "**{0}", "KEYWORD_ONLY": "{0}={0}"}
+        parameters = self._bound.signature.parameters.values()
+        return ", ".join(forms.get(each.kind.name, "{0}").format(each.name) for each in parameters)
 
     @property
     def signature(self) -> str:
         bare = [p.replace(annotation=p.empty) for p in self._bound.signature.parameters.values()]
-        literal = [p if _is_literal(p.default) else p.replace(default=p.empty) for p in bare]
+        literal = [p if is_literal(p.default) else p.replace(default=p.empty) for p in bare]
         return str(inspect.Signature(literal, __validate_parameters__=False))[1:-1]
 
     @property
@@ -118,22 +130,3 @@ def _shape(value: Any) -> jax.ShapeDtypeStruct:
     if not is_array(value):
         return jax.ShapeDtypeStruct((), jax.dtypes.canonicalize_dtype(np.float64), weak_type=True)
     return jax.ShapeDtypeStruct(value.shape, jax.dtypes.canonicalize_dtype(value.dtype, True))
-
-
-def _is_literal(value: object) -> bool:
-    try:
-        return bool(ast.literal_eval(repr(value)) == value)
-    except (ValueError, SyntaxError):
-        return False
-
-
-def static(access: str, value: object) -> Static:
-    if value is None or isinstance(value, bool):
-        return Static(access, f"{access} is {value}", str(value))
-    if _is_literal(value):
-        text = json.dumps(value) if isinstance(value, str) else repr(value)
-        return Static(access, f"{access} == {text}", text)
-    if isinstance(name := getattr(value, "__name__", None), str):
-        return Static(access, f'getattr({access}, "__name__", "") == "{name}"', name)
-    has_address = re.search(r" at 0x[0-9a-f]+", repr(value))
-    return Static(access, "" if has_address else f"repr({access}) == {json.dumps(repr(value))}", repr(value))

@@ -2,7 +2,7 @@
 
 import enum
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import fields, replace
 from typing import Any
 
@@ -23,7 +23,9 @@ Stack = tuple[Span, ...]
 class Flattener:
     """`constants` collects the arrays that the function closed over. Each is the result of a `constant` operation."""
 
-    def __init__(self, symbols: Symbols, stack_of: Callable[[Any], Stack]) -> None:
+    def __init__(self, symbols: Symbols, stack_of: Callable[[Any], Stack], weights: Iterable[Any] = ()) -> None:
+        """`weights` may get other values, so even a scalar among them is not taken for a number."""
+        self._weights = set(map(id, weights))
         self._symbols = symbols
         self._stack_of = stack_of
         self._ids = itertools.count()
@@ -83,7 +85,7 @@ class Flattener:
         return Value(next(self._ids), dtype, tuple(map(self._symbols.size, getattr(aval, "shape", ()))))
 
     def _constant(self, constant: Any, aval: Any, into: list[Operation], stack: Stack) -> Operand:
-        if not aval.shape and not jax.numpy.issubdtype(aval.dtype, jax.dtypes.extended):
+        if not (aval.shape or id(constant) in self._weights or jax.numpy.issubdtype(aval.dtype, jax.dtypes.extended)):
             number = np.asarray(constant).item()
             if not isinstance(number, complex):
                 return Scalar(str(aval.dtype), number)

@@ -10,14 +10,16 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
 
+from backends.worker.tracing.branches import Branches
 from backends.worker.tracing.guesses import SYMBOL, Guess
 from backends.worker.tracing.leniency import lenient_symbols
 from backends.worker.tracing.symbols import Symbols
-from lanewise.traced import Block, Operation, Scalar, Size
+from lanewise.traced import Block, Condition, Operation, Scalar, Size
 from lanewise.traced_axes import Ties
 
 _SECONDS = 20
@@ -27,8 +29,19 @@ _ARITHMETIC = frozenset({"dot_general", "conv_general_dilated", "exp", "log", "t
 Trace = Callable[[list[jax.ShapeDtypeStruct], Symbols], Block]
 
 
-def most_general(trace: Trace, shapes: Sequence[jax.ShapeDtypeStruct]) -> tuple[Block, Guess]:
-    """The trace with the most free sizes, and the guess that gave it."""
+@dataclass(frozen=True)
+class General:
+    """A trace in which sizes are symbols."""
+
+    block: Block
+    guess: Guess
+    conditions: tuple[Condition, ...] = ()
+    branching_axes: frozenset[int] = frozenset()
+    """Counted over all inputs: those whose length the function asks about, whether or not it could be left free."""
+
+
+def most_general(trace: Trace, shapes: Sequence[jax.ShapeDtypeStruct]) -> General:
+    """The trace with the most free sizes."""
     example = trace(list(shapes), Symbols({}))
     ties = Ties(example)
     classes = [(ties.find((x, axis)), size.value) for x in example.inputs for axis, size in enumerate(x.shape)]
@@ -42,11 +55,12 @@ class _Search:
     def __init__(self, trace: Trace, shapes: Sequence[jax.ShapeDtypeStruct], example: Block) -> None:
         self.trace, self.shapes, self.example = trace, shapes, example
         self.deadline = time.process_time() + _SECONDS
+        self.branching_axes: set[int] = set()
 
-    def run(self, guess: Guess) -> tuple[Block, Guess]:
+    def run(self, guess: Guess) -> General:
         """Mends the guess until it traces. Then frees again each symbol that was fixed only on suspicion."""
         suspects: list[str] = []
-        while not isinstance(found := self._attempt(tried := guess.fixed(*suspects)), Block):
+        while isinstance(found := self._attempt(tried := guess.fixed(*suspects)), str):
             if mended := guess.mended(tried, found):
                 guess = mended
             else:
@@ -54,31 +68,38 @@ class _Search:
         for symbol in list(suspects):
             if symbol in suspects and (freed := self._freed(guess, suspects, symbol)):
                 guess, suspects, found = freed
-        return found, guess.fixed(*suspects)
+        return replace(found, branching_axes=frozenset(self.branching_axes))
 
-    def _attempt(self, guess: Guess) -> Block | str:
+    def _attempt(self, guess: Guess) -> General | str:
         """The trace, or why there is none."""
         if not guess.values:
-            return self.example
+            return General(self.example, guess)
         if time.process_time() > self.deadline:
             return "The search ran out of time."
+        symbols = Symbols(guess.values)
+        branches = Branches(symbols)
         try:
             scope = jax.export.SymbolicScope([f"{high} >= {low}" for high, low in guess.bounds])
             sizes = iter(jax.export.symbolic_shape(", ".join("*".join(axis) for axis in guess.axes), scope=scope))
             shapes = [x.update(shape=tuple(next(sizes) for _ in x.shape)) for x in self.shapes]
-            block = self.trace(shapes, Symbols(guess.values))
+            with branches.answering():
+                block = self.trace(shapes, symbols)
         except Exception as error:
-            return str(error)
-        if not _does_the_same(block, self.example):
-            return "The function branches on a size."
-        return next((wish for operation in block.walk() for wish in _wishes(operation)), block)
+            return branches.complaint or str(error)
+        finally:
+            self.branching_axes |= {n for n, axis in enumerate(guess.axes) if branches.symbols.intersection(axis)}
+        if branches.complaint or not _does_the_same(block, self.example):
+            return branches.complaint or "The function branches on a size."
+        bounds = (Condition(symbols.size(high), ">=", symbols.size(low)) for high, low in guess.tightest_bounds)
+        found = General(block, guess, (*bounds, *branches.conditions))
+        return next((wish for operation in block.walk() for wish in _wishes(operation)), found)
 
-    def _freed(self, guess: Guess, suspects: list[str], symbol: str) -> tuple[Guess, list[str], Block] | None:
+    def _freed(self, guess: Guess, suspects: list[str], symbol: str) -> tuple[Guess, list[str], General] | None:
         """Frees `symbol`, with the suspects that turn out to be tied to it."""
         suspects = [other for other in suspects if other != symbol]
         while symbol in guess.values:
             found = self._attempt(tried := guess.fixed(*suspects))
-            if isinstance(found, Block):
+            if isinstance(found, General):
                 return guess, suspects, found
             if mended := guess.mended(tried, found):
                 guess = mended
@@ -113,7 +134,7 @@ def _wishes(operation: Operation) -> Iterator[str]:
 
 
 def _does_the_same(block: Block, example: Block) -> bool:
-    """`size == 1024` is quietly false for a symbol, so a function that asks may take another path."""
+    """A symbol is no `int`, so a function that looks at its type or its text may take another path."""
     steps, expected = _arithmetic(block), _arithmetic(example)
     if [_outline(step) for step in steps] != [_outline(step) for step in expected]:
         return False

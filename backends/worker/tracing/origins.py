@@ -15,6 +15,11 @@ from lanewise.traced import Operation
 _NOT_USERS = (*jax.__path__, str(Path(__file__).parents[2]), str(Path(ast.__file__).with_name("contextlib.py")), "<")
 
 
+def is_users_file(name: str) -> bool:
+    """Whether it is neither JAX's nor ours."""
+    return not name.startswith(_NOT_USERS)
+
+
 def users_stack(equation: Any, tree: Path | None) -> tuple[Span, ...]:
     """The user's lines that were running when `equation` was traced, innermost first.
 
@@ -26,7 +31,7 @@ def users_stack(equation: Any, tree: Path | None) -> tuple[Span, ...]:
     places = (
         (code.co_filename, traceback.code_addr2location(code, offset))
         for code, offset in zip(*traceback.raw_frames(), strict=True)
-        if (code.co_filename.startswith(f"{tree}/") if tree else not code.co_filename.startswith(_NOT_USERS))
+        if (code.co_filename.startswith(f"{tree}/") if tree else is_users_file(code.co_filename))
     )
     return tuple(Span(Path(file), line, start + 1, last, end + 1) for file, (line, start, last, end) in places)
 

@@ -1,78 +1,110 @@
-"""Prints the entry point: it checks what the port assumed, and joins the kernels to the original's gradient."""
+"""Prints the entry point: it checks what tracing took as given, and joins the kernels to the original's gradient."""
 
 import ast
-import json
-from collections.abc import Iterator
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 from lanewise.programs import CaseSignature, Entry
 from lanewise.traced import Traced
 from porting.pallas.printing.original import Original
 from porting.pallas.printing.sizes import Sizes
-from porting.python.formatting import INDENT, as_tuple, definition, dtype_code, formatted, tidy
+from porting.python.formatting import INDENT, WIDTH, as_tuple, definition, dtype_code, formatted, tidy
+
+_OPPOSITES: dict[type, ast.cmpop] = {
+    ast.Is: ast.IsNot(), ast.IsNot: ast.Is(), ast.Eq: ast.NotEq(), ast.NotEq: ast.Eq(), ast.GtE: ast.Lt(),
+}  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Passes:
+    """The functions that the entry point joins, by name."""
+
+    forward: str
+    reference: str
+    reads_weights: bool
+    """Whether `forward` takes the model before the inputs."""
 
 
 def print_entry(
-    entry: Entry, original: Original, traced: Traced, sizes: Sizes, inputs: list[str], forward: str, reference: str
+    entry: Entry, original: Original, traced: Traced, sizes: Sizes, inputs: list[str], passes: Passes
 ) -> list[str]:
     """`inputs` has a variable's name for each of the traced inputs."""
     margin = INDENT * (2 if traced.method else 1)
-    lines = [line for statement in _checks(traced, sizes, inputs) for line in formatted(statement, margin)]
-    for condition, message in _refusals(traced, sizes):
-        lines += [f"{margin}if {condition}:", *formatted(f"raise ValueError({json.dumps(message)})", margin + INDENT)]
-    differentiated = f"super({entry.name}, self).{traced.method}" if traced.method else reference
-    arguments = traced.arguments.format(*inputs)
-    if arguments != ", ".join(inputs):
-        call = formatted(f"return {differentiated}({arguments})", margin + INDENT)
-        differentiated = "reference" + "_" * ("reference" in traced.signature)
-        lines += ["", *definition(differentiated, inputs, margin), *call, ""]
-    lines += formatted(f"return _with_gradient_of({differentiated}, {forward}){as_tuple(inputs)}", margin)
+    whole = f"super().{traced.method}" if traced.method else passes.reference
+    lines = _checks(traced, sizes, inputs, f"return {whole}({traced.parameters})", margin)
+    lines += _call(traced, inputs, passes, margin)
     case = entry.case
     comment = [f"# lanewise: inputs({' '.join(case.text.split())})"] if isinstance(case, CaseSignature) else []
     if traced.method:
-        head = [f"class {entry.name}({reference}):", f"{INDENT}def {traced.method}(self, {traced.signature}):"]
+        head = [f"class {entry.name}({passes.reference}):", f"{INDENT}def {traced.method}(self, {traced.signature}):"]
         return [*comment, *head, *lines]
     return [*comment, *_head(entry.name, original.entry, traced), *lines]
 
 
-def _checks(traced: Traced, sizes: Sizes, inputs: list[str]) -> list[str]:
-    arrays = list(zip(inputs, traced.body.inputs, strict=True))
-    statements = []
-    for (name, value), access in zip(arrays, traced.accesses, strict=True):
-        if value in traced.numbers:
-            statements.append(f"{name} = jnp.asarray(1.0 * {access})")
-        elif name != access:
-            statements.append(f"{name} = {access}")
-    statements += sizes.read_off(arrays, sizes.names.values())[0]
-    statements += [
-        f"_expect({access!r}, {name}, {sizes.shape(value.shape)}, {dtype_code(value.dtype)})"
-        for (name, value), access in zip(arrays, traced.accesses, strict=True)
-        if value not in traced.numbers and not value.dtype.startswith("key")
+def _checks(traced: Traced, sizes: Sizes, inputs: list[str], fallback: str, margin: str) -> list[str]:
+    def laid_out(statements: Iterable[str]) -> list[str]:
+        return [line for statement in statements for line in formatted(statement, margin)]
+
+    def unless(tests: list[str]) -> list[str]:
+        return [*_if_any(list(map(_negated, tests)), margin), *formatted(fallback, margin + INDENT)] if tests else []
+
+    named = list(zip(inputs, traced.body.inputs, traced.accesses, strict=True))
+    arrays = [(name, value, access) for name, value, access in named if value not in traced.numbers]
+    statics, conditions = [static.test for static in traced.statics if static.test], size_conditions(traced, sizes)
+    comment = f"{margin}# The kernels are for the path that the example took. The original takes the others."
+    return [
+        *[comment] * bool(statics),
+        *unless(statics),
+        *laid_out(f"{name} = {access}" for name, _, access in arrays if name != access),
+        *laid_out(sizes.read_off([(name, value) for name, value, _ in arrays], sizes.names.values())[0]),
+        *[comment] * bool(conditions and not statics),
+        *unless(conditions),
+        *laid_out(f"{name} = jnp.asarray(1.0 * {access})" for name, value, access in named if value in traced.numbers),
+        *laid_out(
+            f"_expect({access!r}, {name}, {sizes.shape(value.shape)}, {dtype_code(value.dtype)})"
+            for name, value, access in arrays
+            if not value.dtype.startswith("key")
+        ),
     ]
-    return statements
 
 
-def _refusals(traced: Traced, sizes: Sizes) -> Iterator[tuple[str, str]]:
-    for static in filter(lambda static: static.test, traced.statics):
-        message = f"This port was made for {static.access}={static.shown}. Port it again for another value."
-        yield _negated(static.test), message
-    for high, low in ([sizes.code(size) for size in bound] for bound in traced.bounds):
-        yield f"{high} < {low}", f"This port needs {high} >= {low}. Port it again for other sizes."
+def _call(traced: Traced, inputs: list[str], passes: Passes, margin: str) -> list[str]:
+    reference = f"{passes.reference}.{traced.method}" if traced.method else passes.reference
+    model, arguments, lines = ["self"] * bool(traced.method), traced.arguments.format(*inputs), []
+    if arguments != ", ".join(inputs):
+        call = formatted(f"return {reference}({', '.join([*model, arguments])})", margin + INDENT)
+        reference = "reference" + "_" * ("reference" in traced.signature)
+        lines = ["", *definition(reference, model + inputs, margin), *call, ""]
+    if passes.reads_weights:
+        joined = f"{'_with_nnx_gradient_of' if traced.is_nnx else '_with_method_gradient_of'}(self, {reference}"
+    else:
+        joined = f"_with_gradient_of({f'functools.partial({reference}, self)' if model else reference}"
+    return lines + formatted(f"return {joined}, {passes.forward}){as_tuple(inputs)}", margin)
 
 
-def assumptions(traced: Traced, sizes: Sizes) -> list[str]:
-    arrays = [
+def _if_any(tests: list[str], margin: str) -> list[str]:
+    if len(line := f"{margin}if {' or '.join(tests)}:") <= WIDTH:
+        return [line]
+    inner = margin + INDENT
+    return [f"{margin}if (", inner + tests[0], *(f"{inner}or {test}" for test in tests[1:]), f"{margin}):"]
+
+
+def array_types(traced: Traced, sizes: Sizes) -> list[str]:
+    return [
         f"{access}: {value.dtype}[{', '.join(map(sizes.code, value.shape))}]"
         for access, value in zip(traced.accesses, traced.body.inputs, strict=True)
         if value not in traced.numbers
     ]
-    bounds = [f"{sizes.code(high)} >= {sizes.code(low)}" for high, low in traced.bounds]
-    return [*arrays, *bounds, *(f"{static.access}={static.shown}" for static in traced.statics if static.test)]
+
+
+def size_conditions(traced: Traced, sizes: Sizes) -> list[str]:
+    return [sizes.named(f"{each.left.formula} {each.relation} {each.right.formula}") for each in traced.conditions]
 
 
 def _negated(test: str) -> str:
     comparison = ast.parse(test, mode="eval").body
     assert isinstance(comparison, ast.Compare)
-    comparison.ops = [ast.IsNot() if isinstance(comparison.ops[0], ast.Is) else ast.NotEq()]
+    comparison.ops = [_OPPOSITES[type(comparison.ops[0])]]
     return tidy(ast.unparse(comparison))
 
 

@@ -12,6 +12,8 @@ from porting.python.formatting import INDENT, dtype_code
 
 def print_grouped_matmul(kernel: GroupedMatmul, module: Module, name: str, prefix: str, summary: str) -> Callee:
     fed, (result,) = kernel.matmul.dtype, kernel.results
+    lhs, rhs, _ = kernel.inputs
+    module.whole_axes |= dict.fromkeys(module.sizes.used_in(module.sizes.code(lhs.shape[1])))
     casts = [f".astype({dtype_code(fed)})" * (x.dtype != fed) for x in kernel.inputs]
     text = Template(Path(__file__).with_name("grouped_matmul.py.in").read_text()).substitute(
         name=name,
@@ -23,6 +25,9 @@ def print_grouped_matmul(kernel: GroupedMatmul, module: Module, name: str, prefi
         options=dot_options(kernel.matmul),
         dtype=dtype_code(result.dtype),
         itemsize=bits(result.dtype) // 8,
+        lhs_bytes=2 * bits(lhs.dtype) // 8,
+        rhs_bytes=2 * bits(rhs.dtype) // 8,
+        room=module.room(kernel.cost.vmem),
         vmem_limit="".join(f"\n{3 * INDENT}{keyword}," for keyword in module.vmem_limit(kernel.cost.vmem)),
     )
     module.functions.append(text.splitlines())

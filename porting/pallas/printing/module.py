@@ -1,10 +1,11 @@
 """Puts a port's file together."""
 
 import ast
+import itertools
 import sys
 import textwrap
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -15,10 +16,11 @@ from lanewise.errors import CannotRun
 from lanewise.findings import Finding
 from lanewise.programs import PythonProgram
 from lanewise.sizes import MIB
+from lanewise.spans import Span
 from lanewise.traced import Operation, Traced
 from porting.pallas.likeness import counterparts, likeness
 from porting.pallas.planning import Kernel, Plan
-from porting.pallas.printing.entry import assumptions, print_entry
+from porting.pallas.printing.entry import Passes, array_types, print_entry, size_conditions
 from porting.pallas.printing.forward import ForwardPrinter
 from porting.pallas.printing.grouped import print_grouped_matmul
 from porting.pallas.printing.labels import kind
@@ -28,10 +30,12 @@ from porting.pallas.printing.sharing import VMEM_LIMIT, Callee, Module
 from porting.pallas.printing.sizes import Sizes
 from porting.pallas.printing.wrapper import print_wrapper
 from porting.pallas.recurrences import Recurrence
-from porting.pallas.scheduling import Schedule
+from porting.pallas.scheduling import Budget, Schedule
 from porting.python.formatting import INDENT, WIDTH, definition, formatted, words
 from porting.sparsecore.printing import print_sparse
 from porting.sparsecore.regions import SparseRegion
+
+_WIDE_TYPES = ("int64", "uint64", "float64", "complex128")
 
 
 @dataclass(frozen=True)
@@ -43,11 +47,15 @@ class Port:
     findings: list[Finding]
     """What could not be written."""
     assumptions: list[str]
-    """What the entry point checks of its arguments."""
+    """The types of its arrays. It raises for others."""
+    conditions: list[str]
+    """On sizes. Where one does not hold, or a static value is not the example's, it runs the original."""
+    whole_axes: list[str]
+    """The free sizes that a kernel holds whole, so that VMEM limits them."""
 
 
-def print_port(program: PythonProgram, traced: Traced, plan: Plan, chip: Tpu, *, is_beside: bool) -> Port:
-    entry = program.entry
+def print_port(program: PythonProgram, traced: Traced, plan: Plan, budget: Budget, *, is_beside: bool) -> Port:
+    entry, chip = program.entry, budget.chip
     stem = entry.name.lstrip("_")
     reference = f"_{stem}Reference" if traced.method else f"_{stem}_reference"
     original = read_original(program, reference, is_beside=is_beside)
@@ -60,21 +68,50 @@ def print_port(program: PythonProgram, traced: Traced, plan: Plan, chip: Tpu, *,
     local.taken |= {value.name for operation in traced.body.walk() for value in operation.results if value.shape}
     local.taken |= _constant_sources(traced)
     names.taken -= original.names.intersection(inputs)
-    module = Module(chip, names, Sizes(traced, original.entry, local))
+    module = Module(chip, budget.vmem, names, Sizes(traced, original.entry, local))
     callees = _print_kernels(plan.all_kernels, module, program.main.path)
     forward, findings = _print_forward(f"_{stem.lower()}_forward", traced, plan, module, callees)
     ours = ["\n".join(lines) for lines in module.functions]
-    public = "\n".join(print_entry(entry, original, traced, module.sizes, inputs, forward, reference))
+    passes = Passes(forward, reference, _reads_weights(traced))
+    public = "\n".join(print_entry(entry, original, traced, module.sizes, inputs, passes))
     ours += _helpers_called_by([*ours, public])
     kept = "\n\n\n".join(original.statements)
     head = [_docstring(program, chip), _imports(original, "\n".join([*ours, public])), _constants(module)]
     sections = [
         "\n\n".join(filter(None, head)),
         *ours,
-        f"# The original. Only the backward pass runs it.\n\n\n{kept}",
+        f"# The original. It gives the gradients, and the results on paths that have no kernels.\n\n\n{kept}",
         public,
     ]
-    return Port("\n\n\n".join(sections) + "\n", plan, module.blocks, findings, assumptions(traced, module.sizes))
+    findings += _untestable(traced, Span(program.main.path, original.entry.lineno))
+    findings += _narrowed(traced)
+    takes = array_types(traced, module.sizes), size_conditions(traced, module.sizes), list(module.whole_axes)
+    return Port("\n\n\n".join(sections) + "\n", plan, module.blocks, findings, *takes)
+
+
+def _untestable(traced: Traced, span: Span) -> Iterator[Finding]:
+    for static in traced.statics:
+        if not static.test:
+            message = (
+                f"The kernels would keep the example's `{static.access}`, and could not tell when they get another. "
+                "Pass it as an argument of its own, or register its owner as a pytree."
+            )
+            yield Finding(span, "untranslated", "error", "port", message)
+
+
+def _narrowed(traced: Traced) -> Iterator[Finding]:
+    """Types that are on only within a `with` are off where the port's own code runs."""
+    wide = ((op, x.dtype) for op in traced.body.walk() for x in op.results if x.dtype in _WIDE_TYPES)
+    for operation, dtype in itertools.islice(wide, not traced.has_64_bits):
+        message = (
+            f"The port would cut this {dtype} to 32 bits. Turn on `jax_enable_x64` at the top of the module, or move "
+            "this out of the function that you port."
+        )
+        yield Finding(operation.span, "untranslated", "error", "port", message)
+
+
+def _reads_weights(traced: Traced) -> bool:
+    return bool(traced.method) and "self" in _constant_sources(traced)
 
 
 def _constant_sources(traced: Traced) -> set[str]:
@@ -143,10 +180,10 @@ def _print_forward(
             return callee.name, printer.findings
     reads, _ = sizes.read_off(list(zip(parameters, traced.body.inputs, strict=True)), sizes.used_in("\n".join(body)))
     name = module.names.new(name)
-    holder = ["self"] if traced.method and "self" in _constant_sources(traced) else []
+    holder = ["self"] * _reads_weights(traced)
     sizing = [line for read in reads for line in formatted(read, INDENT)]
     module.functions.append([*definition(name, holder + parameters), *sizing, *body])
-    return f"functools.partial({name}, self)" if holder else name, printer.findings
+    return name, printer.findings
 
 
 @cache

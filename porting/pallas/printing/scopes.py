@@ -17,6 +17,7 @@ MODULES = {
     "jax": "import jax",
     "jnp": "import jax.numpy as jnp",
     "lax": "from jax import lax",
+    "nnx": "from flax import nnx",
     "pl": "from jax.experimental import pallas as pl",
     "pltpu": "from jax.experimental.pallas import tpu as pltpu",
     "plsc": "from jax.experimental.pallas import tpu_sc as plsc",

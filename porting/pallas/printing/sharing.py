@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from lanewise.chips.tpus import Tpu
+from lanewise.sizes import MIB
 from lanewise.traced import Value
 from porting.pallas.printing.scopes import Names
 from porting.pallas.printing.sizes import Sizes
@@ -13,11 +14,14 @@ VMEM_LIMIT = "VMEM_LIMIT_BYTES"
 @dataclass
 class Module:
     chip: Tpu
+    vmem: int
+    """What a kernel may plan for, once its limit is raised."""
     names: Names
     sizes: Sizes
     blocks: dict[str, int] = field(default_factory=dict)
     """The constants for block sizes."""
     needs_more_vmem: bool = False
+    whole_axes: dict[str, None] = field(default_factory=dict)
     functions: list[list[str]] = field(default_factory=list)
 
     def constant(self, wish: str, value: int) -> str:
@@ -31,6 +35,11 @@ class Module:
             return []
         self.needs_more_vmem = True
         return [f"vmem_limit_bytes={VMEM_LIMIT}"]
+
+    def room(self, needed: int) -> str:
+        """Python for the VMEM that a kernel's blocks may take at any size, under the limit that it runs with."""
+        room = self.vmem if self.vmem_limit(needed) else self.vmem * self.chip.scoped_vmem // self.chip.vmem
+        return f"{-(-max(room, needed) // MIB)} << 20"
 
 
 @dataclass(frozen=True)

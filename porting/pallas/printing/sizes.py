@@ -31,6 +31,9 @@ class Sizes:
             return str(size)
         # JAX guards a convolution's size against going negative, which the original would not survive either.
         formula = re.sub(r"max\(([^(),]*), 0\)", r"(\1)", size.formula) if size.value else size.formula
+        return self.named(formula)
+
+    def named(self, formula: str) -> str:
         return tidy(_SYMBOL.sub(lambda found: self.names[found.group()], formula))
 
     def shape(self, sizes: Iterable[Size | int]) -> str:

@@ -9,6 +9,7 @@ from porting.pallas.loops import Loop
 from porting.pallas.placing import Buffer, Tile
 from porting.pallas.printing.arranging import arranged
 from porting.pallas.printing.estimate import cost_estimate
+from porting.pallas.printing.footprint import footprint, whole_sizes
 from porting.pallas.printing.kernel import print_kernel
 from porting.pallas.printing.labels import Labels
 from porting.pallas.printing.scopes import Scope
@@ -49,6 +50,7 @@ class _Wrapper:
             [*filter(self.schedule.blocks.__contains__, self.schedule.grid), *self.layout.vector]
         ):
             self._set_sizes(loop)
+        self._fit_blocks()
         self._define_skip()
         lines, keywords = print_kernel(kernel, labels, self.needed, self.shared)
         self.module.functions.append(lines)
@@ -82,10 +84,28 @@ class _Wrapper:
             return
         constant = self.module.constant(f"{self.prefix}{labels.block}", self.schedule.blocks[loop])
         if loop.group:
-            # A block holds whole groups.
-            unit = f"math.lcm({tiling(loop, self.schedule.placement)}, {self.sizes.code(size_of(loop.group))})"
-            constant = f"_round_up({constant}, {unit})"
+            constant = f"_round_up({constant}, {self._unit(loop)})"
         self._set(labels.block, f"min({constant}, {labels.size})")
+
+    def _unit(self, loop: Loop) -> str:
+        """What a block is a multiple of. It holds whole groups."""
+        unit = tiling(loop, self.schedule.placement) if loop in self.layout.vector else 1
+        return f"math.lcm({unit}, {self.sizes.code(size_of(loop.group))})" if loop.group else str(unit)
+
+    def _fit_blocks(self) -> None:
+        """The blocks suit the example, and an axis that is held whole may be far longer than it was there."""
+        schedule, labels = self.schedule, self.labels
+        if not (whole := self.sizes.used_in(" ".join(map(self.sizes.code, whole_sizes(schedule))))):
+            return
+        self.module.whole_axes |= dict.fromkeys(whole)
+        blocks = [labels.loops[loop].block for loop in schedule.blocks]
+        needed = f"lambda {', '.join(blocks)}: {footprint(labels, self.module.chip)}"
+        arguments = f"{needed}, {self.module.room(schedule.cost.vmem)}"
+        if blocks:
+            units = as_tuple(map(self._unit, schedule.blocks))
+            self._add(f"{as_tuple(blocks)} = _fit_vmem({arguments}, {as_tuple(blocks)}, {units})")
+        else:
+            self._add(f"_fit_vmem({arguments})")
 
     def _set_image_sizes(self, geometry: Geometry, positions: str) -> None:
         labels = self.labels

@@ -1,6 +1,7 @@
 """Builds the user's model and its example inputs, at their own sizes or at others."""
 
 import contextlib
+import functools
 import inspect
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -85,7 +86,9 @@ class Maker:
 
     def build(self, call: Call) -> Callable[..., Any]:
         args, keywords = call.constructor
-        built: Callable[..., Any] = self._callee(*args, **keywords) if self._is_class else self._callee
+        # What `empty` leaves in a cache could not be compared, and JAX's gives zeros.
+        with mock.patch.object(torch, "empty", functools.partial(_cleared, torch.empty)):
+            built: Callable[..., Any] = self._callee(*args, **keywords) if self._is_class else self._callee
         return built
 
     def _constructor(self, keywords: dict[str, Any]) -> Arguments:
@@ -114,6 +117,12 @@ class Maker:
             case CaseFunction():
                 return with_keywords(attribute(case.module, case.name)())
         return positional(attribute(case.module, case.name)())
+
+
+def _cleared(make: Callable[..., torch.Tensor], *args: Any, **keywords: Any) -> torch.Tensor:
+    tensor = make(*args, **keywords)
+    tensor.data.zero_()
+    return tensor
 
 
 def _tensor_for(value: object) -> object:

@@ -15,6 +15,7 @@ from unittest import mock
 
 import torch
 
+from backends.worker.models.original.state import roles_of
 from lanewise.jobs.torch_models import Kinds, Position, position_of
 
 _PROBE = "__lanewise_saw__"
@@ -55,6 +56,7 @@ class Observer:
         if isinstance(value, torch.Tensor):
             yield from ("tensor", f"rank:{value.ndim}")
             yield "mask" if value.dtype == torch.bool else "floats" if value.is_floating_point() else "integers"
+            yield from roles_of(value)
             yield from ["parameter"] * isinstance(value, torch.nn.Parameter)
         elif isinstance(value, torch.nn.Module):
             yield "module"
@@ -108,6 +110,10 @@ class _Probing(ast.NodeTransformer):
         }
         self.generic_visit(node)
         vars(node).update(annotations)
+        if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+            # The name is read too, but no call can stand in its place.
+            name = self.visit(ast.copy_location(ast.Name(node.target.id, ast.Load()), node.target))
+            return [ast.copy_location(ast.Expr(name), node), node]
         is_read = isinstance(getattr(node, "ctx", ast.Load()), ast.Load)
         has_slice = isinstance(node, ast.Tuple) and any(isinstance(each, ast.Slice) for each in node.elts)
         if not isinstance(node, _PROBED + _COLLECTIONS) or not is_read or has_slice:

@@ -3,8 +3,10 @@
 import contextlib
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -14,8 +16,12 @@ from backends.worker.models.nesting import flatten, unflatten
 from backends.worker.models.original.examples import Call, dtype_name
 from backends.worker.models.original.layers import as_numpy, named_layers, state_of, weights_of
 from backends.worker.models.original.replaying import Replay
+from backends.worker.models.original.state import State, as_input
+from backends.worker.models.original.widths import Widths
 from backends.worker.models.values import Chance, Values, generator, is_float, packed, random_state, reading, unpacked
+from backends.worker.python.loading import summary
 from lanewise.jobs.torch_models import Reading, Run, Subject, Tensor, Trial
+from lanewise.spans import Span
 
 _NUDGE_ULPS = 32
 _HEAVY_ELEMENTS = 20_000_000
@@ -38,6 +44,10 @@ _DRAWS = (
     _Draw("small values and weights", True, 0.003, 0.03),
     _Draw("large values", False, 8),
 )
+_THIRD_CALL = _Draw("the example after other calls", False, None)
+
+_Earlier = tuple[tuple[Tensor, ...], ...]
+_Calls = tuple[list[Tensor], _Earlier]
 
 
 class Original:
@@ -45,7 +55,9 @@ class Original:
         self._model, self._replay, self._seed = model, replay, seed
         self._arguments = call.described().arguments
         self._example = [packed(as_numpy(x), dtype_name(x)) for x in call.inputs]
+        self._state = State(model)
         self.weights = weights_of(model)
+        self.notes: list[str] = []
 
     def trials(self) -> Iterator[tuple[Trial, Run]]:
         first = self._measured(_DRAWS[0], self._example)
@@ -53,12 +65,50 @@ class Original:
         is_heavy = sum(math.prod(each.shape) for each in first[1].readings) > _HEAVY_ELEMENTS
         for draw in _DRAWS[1 : 3 if is_heavy else None]:
             # A logarithm or a probability may be defined only on values like the example's.
-            for inputs in self._fresh(draw, is_signed=True), self._fresh(draw, is_signed=False), self._example:
-                with contextlib.suppress(Exception):
-                    trial, run = self._measured(draw, inputs)
-                    if _undefined(run) <= _undefined(first[1]):
-                        yield trial, run
-                        break
+            choices = self._fresh(draw, is_signed=True), self._fresh(draw, is_signed=False), self._example
+            yield from self._first_defined(draw, [(inputs, ()) for inputs in choices], _undefined(first[1]))
+        if self.keeps_state:
+            yield from self._first_defined(_THIRD_CALL, self._sequences(), _undefined(first[1]))
+
+    def wide_lines(self, tree: Path) -> dict[str, Span]:
+        self._reset(False, random_state(self.weights, self._seed, 1), 0)
+        inputs = [_tensor(unpacked(x), x.dtype) for x in self._example]
+        args, keywords = unflatten(self._arguments, inputs)
+        widths = Widths(tree, inputs)
+        with torch.no_grad(), self._replay.by(Chance(self._seed)), widths:
+            self._model(*args, **keywords)
+        return widths.first_lines
+
+    @cached_property
+    def keeps_state(self) -> bool:
+        """In evaluation mode. What only training updates, as a norm's statistics, is compared after one call."""
+        self._reset(False, random_state(self.weights, self._seed, 1), 0)
+        state = State(self._model)
+        self._call_for_state(self._example)
+        return state.has_changed
+
+    def _sequences(self) -> Iterator[_Calls]:
+        """Best first. Integers may say where a cache is written, so the earlier calls get others if they can."""
+        draws = (replace(_THIRD_CALL, label=f"call {number}") for number in (1, 2))
+        first, second = (self._fresh(draw, is_signed=False) for draw in draws)
+        integers = [number for number, x in enumerate(self._example) if "int" in x.dtype]
+        for moved in dict.fromkeys([tuple(integers), *((number,) for number in integers), ()]):
+            yield self._example, (tuple(_beyond(x) if n in moved else x for n, x in enumerate(first)), tuple(second))
+        yield self._example, (tuple(first),)
+
+    def _first_defined(self, draw: _Draw, choices: Iterable[_Calls], undefined: int) -> list[tuple[Trial, Run]]:
+        fault = "is not finite"
+        for inputs, earlier in choices:
+            try:
+                trial, run = self._measured(draw, inputs, earlier)
+            except Exception as error:
+                fault = f"raises ({summary(error)})"
+                continue
+            if _undefined(run) <= undefined:
+                return [(trial, run)]
+        mode = "training" if draw.is_training else "evaluation"
+        self.notes.append(f"In {mode} mode on {draw.label} the original {fault}, so that trial was left out.")
+        return []
 
     def _fresh(self, draw: _Draw, *, is_signed: bool) -> list[Tensor]:
         """Integers, labels and masks stay as they are."""
@@ -73,8 +123,8 @@ class Original:
             inputs.append(tensor)
         return inputs
 
-    def _measured(self, draw: _Draw, inputs: list[Tensor]) -> tuple[Trial, Run]:
-        trial = Trial(draw.label, draw.is_training, draw.weight_scale, tuple(inputs))
+    def _measured(self, draw: _Draw, inputs: list[Tensor], earlier: _Earlier = ()) -> tuple[Trial, Run]:
+        trial = Trial(draw.label, draw.is_training, draw.weight_scale, tuple(inputs), earlier=earlier)
         state = random_state(self.weights, self._seed, draw.weight_scale)
         (run, cotangents), (above, _), (below, _) = (self._run(trial, state, nudge) for nudge in (0, 1, -1))
         others = [{(each.subject, each.name, each.number): each for each in other.readings} for other in (above, below)]
@@ -93,16 +143,28 @@ class Original:
         factors = torch.from_numpy(1 + nudge * reach * steps).to(torch.promote_types(x.dtype, torch.float32))
         return (x * factors.repeat(-(-x.numel() // len(steps)))[: x.numel()].view(x.shape)).to(x.dtype)
 
-    def _run(self, trial: Trial, state: dict[str, Values], nudge: int) -> tuple[Run, tuple[Tensor, ...]]:
+    def _reset(self, is_training: bool, state: dict[str, Values], nudge: int) -> None:
+        self._state.restore()
         if isinstance(self._model, torch.nn.Module):
-            self._model.train(trial.is_training)
+            self._model.train(is_training)
         held = state_of(self._model)
         for weight in self.weights:
             name = weight.names[0]
             held[name].data = self._nudged(_tensor(state[name], weight.tensor.dtype), nudge if weight.spread else 0)
+
+    def _call_for_state(self, inputs: Iterable[Tensor], nudge: int = 0) -> None:
+        tensors = (self._nudged(_tensor(unpacked(x), x.dtype), nudge) for x in inputs)
+        args, keywords = unflatten(self._arguments, tensors)
+        with torch.no_grad(), self._replay.by(Chance(self._seed)):
+            self._model(*args, **keywords)
+
+    def _run(self, trial: Trial, state: dict[str, Values], nudge: int) -> tuple[Run, tuple[Tensor, ...]]:
+        self._reset(trial.is_training, state, nudge)
+        for earlier in trial.earlier:
+            self._call_for_state(earlier, nudge)
         inputs = [self._nudged(_tensor(unpacked(x), x.dtype), nudge) for x in trial.inputs]
         inputs = [x.requires_grad_(x.is_floating_point()) for x in inputs]
-        args, keywords = unflatten(self._arguments, (x.clone() for x in inputs))
+        args, keywords = unflatten(self._arguments, map(as_input, inputs))
         chance = Chance(self._seed)
         readings: list[Reading] = []
         with self._replay.by(chance), self._reading_layers(readings, nudge):
@@ -122,8 +184,13 @@ class Original:
                 sources.append(("weight gradient", name, 0, tensor))
             else:
                 readings.append(_reading("state", name, 0, tensor))
-        with self._replay.by(chance):
-            readings += _gradients(floats, cotangents, [each for each in sources if each[3].requires_grad])
+        unsaved = {name: buffer for name, buffer in self._state.changed_buffers().items() if name not in held}
+        readings += (_reading("state", name, 0, buffer) for name, buffer in unsaved.items())
+        try:
+            with self._replay.by(chance):
+                readings += _gradients(floats, cotangents, [each for each in sources if each[3].requires_grad])
+        except RuntimeError as error:
+            self.notes.append(f"Gradients were left out where PyTorch raises for them ({summary(error)}).")
         return Run(structure, tuple(readings), chance.keep_rates), tuple(packed(np.asarray(x)) for x in cotangents)
 
     @contextlib.contextmanager
@@ -153,6 +220,12 @@ def _tensor(values: Values, dtype: str) -> torch.Tensor:
     return torch.tensor(values).to(getattr(torch, dtype))
 
 
+def _beyond(integers: Tensor) -> Tensor:
+    """The run of values that follows its own."""
+    values = unpacked(integers)
+    return packed(np.asarray(values + np.ptp(values) + 1, values.dtype)) if values.size else integers
+
+
 def _reading(subject: Subject, name: str, number: int, tensor: torch.Tensor) -> Reading:
     return reading(subject, name, number, as_numpy(tensor), dtype_name(tensor))
 
@@ -167,10 +240,7 @@ def _gradients(
     ]
     if not (terms and sources):
         return
-    try:
-        slopes = torch.autograd.grad(terms, [source[3] for source in sources], allow_unused=True)
-    except RuntimeError:
-        return  # PyTorch cannot differentiate it, as after some updates in place, so there is nothing to match.
+    slopes = torch.autograd.grad(terms, [source[3] for source in sources], allow_unused=True)
     for (subject, name, number, source), slope in zip(sources, slopes, strict=True):
         yield _reading(subject, name, number, torch.zeros_like(source) if slope is None else slope.to_dense())
 

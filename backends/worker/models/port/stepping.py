@@ -35,7 +35,7 @@ class Step:
     def __call__(self, weights: Any, rest: Any, inputs: list[Any], cotangents: list[Any]) -> Arrays:
         def loss(weights: Any, floats: dict[int, Any]) -> tuple[Any, Any]:
             model, chance = nnx.merge(self._graph, weights, rest, copy=True), Chance(self._seed)
-            with _replayed(chance), _reading_layers(model) as layers:
+            with replayed(chance), _reading_layers(model) as layers:
                 outputs, self.structure = called(model, self._example, [floats.get(n, x) for n, x in enumerate(inputs)])
             self.keep_rates = chance.keep_rates
             pairs = zip(filter(_is_float, outputs), cotangents, strict=False)
@@ -59,7 +59,7 @@ def _arrays(model: Any, *, are_weights: bool) -> dict[str, Any]:
     return {name: each.get_value() for name, each in chosen.items() if _is_float(each) or not are_weights}
 
 
-def _replayed(chance: Chance) -> contextlib.AbstractContextManager[Any]:
+def replayed(chance: Chance) -> contextlib.AbstractContextManager[Any]:
     def normal(key: Any, shape: Any = (), dtype: Any = None) -> Any:
         return jnp.asarray(chance.draw("normal", shape), dtype)
 
