@@ -4,6 +4,8 @@ import statistics
 from dataclasses import dataclass
 from typing import Literal
 
+from lanewise.wording import figure
+
 Subject = Literal["original", "candidate"]
 
 _UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"))
@@ -35,7 +37,7 @@ class Timing:
     def __str__(self) -> str:
         scale, unit = next((each for each in _UNITS if self.median >= each[0]), _UNITS[-1])
         return (
-            f"The {self.subject} took {self.median / scale:.4g} {unit} on {self.device}: the median of "
-            f"{len(self.samples)} runs by {self.timer}, half of them within {self.spread / scale:.2g} {unit}. It "
-            f"compiled in {self.compile_seconds:.1f} s."
+            f"The {self.subject} took {figure(self.median / scale, 4)} {unit} on {self.device}: the median of "
+            f"{len(self.samples)} runs by {self.timer}, half of them within {figure(self.spread / scale, 2)} {unit}. "
+            f"It compiled in {self.compile_seconds:.1f} s."
         )

@@ -15,7 +15,7 @@ from porting.from_torch.rows import IGNORED_KEYWORDS, Bound, Row, bind, rows
 # Where the run never reached, a method with one of these names may as well be that of a builtin.
 _BUILTIN_METHODS = frozenset(name for kind in (str, list, dict, set) for name in dir(kind))
 _MODULE_METHODS_WITHOUT_ROWS = (
-    "state_dict", "load_state_dict", "register_forward_hook", "register_forward_pre_hook", "requires_grad_",
+    "state_dict", "load_state_dict", "register_forward_hook", "register_forward_pre_hook",
     "register_full_backward_hook", "zero_grad", "buffers", "named_buffers", "get_submodule", "double", "type",
 )  # fmt: skip
 _OTHER_FORM = "has no translation to JAX with these arguments"
@@ -30,6 +30,10 @@ def call(node: ast.Call, draft: Draft) -> str | None:
     match callee:
         case ast.Attribute(value=ast.Call(func=ast.Name(id="super")), attr="__init__"):
             return _base_constructor(node, draft)
+        case ast.Attribute(value=owner, attr="requires_grad_") if facts.kinds(owner) & {"parameter", "module"}:
+            mode = [draft.code(each) for each in [*node.args, *(each.value for each in node.keywords)]]
+            weights = draft.reference(owner) if draft.is_variable(owner) else draft.code(owner)
+            return draft.written("set_trainable(x, *mode)", node, x=weights, mode=mode)
         case ast.Attribute(value=owner, attr=method) if is_tensor_method(callee, draft):
             name = without_underscore(method)
             return _operator([f"Tensor.{name}", name], node, [owner, *node.args], draft, f"Tensor.{method}")

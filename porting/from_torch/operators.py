@@ -285,7 +285,8 @@ _NEW_ARRAYS = {
 
 _CONTAINERS = {
     "nn.Parameter(data, requires_grad: False)": "Buffer(data)",
-    "nn.Parameter(data, requires_grad=...)": "nnx.Param(data)",
+    "nn.Parameter(data, requires_grad: True = True)": "nnx.Param(data)",
+    "nn.Parameter(data, requires_grad)": "set_trainable(nnx.Param(data), requires_grad)",
     "nn.Buffer(data, *, persistent=...)": "Buffer(data, persistent=persistent)",
     "nn.ModuleList(modules=...)": "nnx.List(modules)",
     "nn.ParameterList(values=...)": "nnx.List(values)",

@@ -83,4 +83,45 @@ def is_shortcut(node: ast.If, draft: Draft) -> bool:
         if isinstance(each, ast.Call) and last_name(each.func) in ("any", "sum") and draft.facts.is_a(each, "tensor")
     )
     numbers = {each.value for each in ast.walk(node.test) if isinstance(each, ast.Constant)}
-    return not node.orelse and any(counts) and numbers <= {0} and _writes_back(node, draft)
+    if node.orelse or not any(counts) or not numbers <= {0} or not _writes_back(node, draft):
+        return False
+    if not _tests_for_none(node.test):
+        return _only_writes_back(node.body, draft)
+    siblings = getattr(draft.facts.parents[node], "body", [])
+    skips = node in siblings and [type(each) for each in node.body] == [ast.Continue]
+    return skips and _only_writes_back(siblings[siblings.index(node) + 1 :], draft)
+
+
+def _tests_for_none(test: ast.expr) -> bool:
+    if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
+        return not _tests_for_none(test.operand)
+    return isinstance(test, ast.Compare) and isinstance(test.ops[0], ast.Eq)
+
+
+def _only_writes_back(statements: list[ast.stmt], draft: Draft) -> bool:
+    """Whether running them on an empty selection changes nothing that other code sees."""
+    inside = {node for statement in statements for node in ast.walk(statement)}
+    outside = [each for each in ast.walk(draft.facts.scope(statements[0])) if each not in inside] if statements else []
+    earlier = {
+        each.arg if isinstance(each, ast.arg) else each.id
+        for each in outside
+        if isinstance(each, ast.arg | ast.Name) and each.lineno < statements[0].lineno
+    }
+
+    def is_harmless(target: ast.expr) -> bool:
+        if isinstance(target, ast.Subscript):
+            return any(draft.facts.is_a(part, "tensor") for part in index_parts(target.slice))
+        parts = target.elts if isinstance(target, ast.Tuple) else [target]
+        return all(isinstance(part, ast.Name) and part.id not in earlier for part in parts)
+
+    for node in inside:
+        match node:
+            case ast.Assign(value=ast.Call(func=callee)) | ast.Expr(value=ast.Call(func=callee)) if (
+                last_name(callee) in _SCATTERS
+            ):
+                continue
+            case ast.Assign(targets=[target]) | ast.AugAssign(target=target) if is_harmless(target):
+                continue
+            case ast.stmt() if not isinstance(node, ast.If | ast.For):
+                return False
+    return True

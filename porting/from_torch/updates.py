@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 
 from analyzers.python.nodes import last_name
-from analyzers.rules.reported.pytorch import FROZEN_WEIGHT, UPDATED_ARGUMENT
+from analyzers.rules.reported.pytorch import UPDATED_ARGUMENT
 from porting.from_torch import calls, selections
 from porting.from_torch.draft import DROPPED, Draft
 
@@ -36,10 +36,10 @@ def assignment(node: ast.Assign, draft: Draft) -> str | None:
     if len(node.targets) > 1:
         return None
     match target:
-        case ast.Attribute(attr="requires_grad"):
-            if ast.unparse(value) != "True":
-                draft.report(FROZEN_WEIGHT, node, "The port leaves this trainable. Filter it out of the optimizer.")
-            return DROPPED
+        case ast.Attribute(value=owner, attr="requires_grad"):
+            if draft.facts.kinds(owner) and not draft.facts.is_a(owner, "parameter"):
+                return DROPPED
+            return draft.written("set_trainable(x, mode)", node, x=draft.reference(owner), mode=draft.code(value))
         case ast.Subscript(value=base, slice=index) if draft.facts.is_a(base, "tensor"):
             ranks = [{kind for kind in draft.facts.kinds(each) if kind.startswith("rank:")} for each in (base, index)]
             if draft.facts.is_a(index, "mask") and draft.facts.is_a(value, "number") and ranks[0] == ranks[1]:

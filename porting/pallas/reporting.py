@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from decimal import Decimal
 
 from lanewise.chips import Tpu
 from lanewise.chips.tpu_time import hbm_seconds
@@ -14,7 +13,7 @@ from lanewise.programs import PythonProgram
 from lanewise.spans import Span
 from lanewise.traced import Operation, Traced
 from lanewise.verdicts import Evidence
-from lanewise.wording import counted, quoted
+from lanewise.wording import counted, figure, quoted
 from porting.pallas import Port
 from porting.pallas.dtypes import bits
 from porting.pallas.expanding import flops
@@ -163,12 +162,7 @@ def _what_it_takes(port: Port, traced: Traced) -> Iterator[str]:
 
 
 def _percentage(share: float) -> str:
-    return f"{_figure(100 * share)}%" if share >= 1e-4 else "under 0.01%"
-
-
-def _figure(number: float) -> str:
-    """Three digits or its whole part, and never an exponent."""
-    return f"{number:,.0f}" if number >= 100 else f"{Decimal(f'{number:.3g}'):f}"
+    return f"{figure(100 * share)}%" if share >= 1e-4 else "under 0.01%"
 
 
 def _timing(figures: Estimates, compilation: Compilation, chip: Tpu) -> str:
@@ -197,4 +191,4 @@ def _timing(figures: Estimates, compilation: Compilation, chip: Tpu) -> str:
 
 
 def _time(seconds: float) -> str:
-    return f"{_figure(seconds * 1e3)} ms" if seconds >= 1e-3 else f"{_figure(seconds * 1e6)} µs"
+    return f"{figure(seconds * 1e3)} ms" if seconds >= 1e-3 else f"{figure(seconds * 1e6)} µs"

@@ -55,6 +55,21 @@ def test_a_branch_on_a_size_is_kept(tmp_path, test, example, other):
     assert_same(ported, normal(*other))
 
 
+@pytest.mark.parametrize(
+    ("text", "example", "shapes", "is_kernel"),
+    [
+        ("x + y[: x.shape[0]]", "f32[24, 40]", [(8, 40), (24, 40)], True),
+        ("lax.dynamic_update_slice(x, y, (0, 0))", "f32[24, 40]", [(24, 40), (8, 40)], True),
+        ("x + y", "f32[1, 40]", [(8, 40), (1, 40)], False),
+    ],
+)
+def test_sizes_that_are_equal_by_chance_may_differ(tmp_path, text, example, shapes, is_kernel):
+    ported = kit.port(tmp_path, f"jnp.exp({text})", f"x={example}, y={example}")
+    arrays = [normal(*shape) for shape in shapes]
+    assert has_kernel(ported.function, *arrays) == is_kernel
+    assert_same(ported, *arrays)
+
+
 def test_a_branch_on_what_is_passed_is_kept(tmp_path):
     text = """
         def f(layers, x, mask=None):

@@ -1,5 +1,8 @@
 """What a model keeps between calls, and the types that JAX would narrow."""
 
+import runpy
+
+import numpy as np
 import pytest
 
 from tests.torch.kit import HEAD, bench
@@ -125,3 +128,40 @@ def test_a_trial_that_the_original_refuses_is_reported(tmp_path):
                 return x.tanh()
     """
     assert "the original raises (AssertionError: for inference)" in bench(tmp_path, text).baseline.notes[0]
+
+
+def test_a_frozen_weight_is_not_trained(tmp_path):
+    frozen = bench(
+        tmp_path,
+        """
+        class Model(nn.Module):
+            def __init__(self, learns=False):
+                super().__init__()
+                self.first, self.second = nn.Linear(3, 3), nn.Linear(3, 3)
+                self.scale = nn.Parameter(torch.ones(3), requires_grad=learns)
+                self.first.requires_grad_(False)
+                self.second.bias.requires_grad = False
+
+            # lanewise: inputs(x=f32[2, 3])
+            def forward(self, x):
+                return self.second(self.first(x)) * self.scale
+        """,
+    )
+    frozen.assert_matches()
+    port = runpy.run_path(frozen.port.files[0].path)
+    nnx = port["nnx"]
+    slopes = nnx.grad(lambda model: model(np.ones((2, 3))).sum())(port["Model"](rngs=nnx.Rngs(0)))
+    assert [path for path, _ in nnx.to_flat_state(slopes)] == [("second", "weight")]
+
+
+def test_a_branch_that_does_more_than_skip_an_empty_selection_is_kept(tmp_path):
+    text = """
+        # lanewise: inputs(x=f32[9, 3])
+        def f(x):
+            y, low = x.clone(), x[:, 0] < 0
+            if low.any():
+                y[low] = x[low] * 2
+                x = x + 1
+            return x + y
+    """
+    assert "if low.any():" in bench(tmp_path, text).text

@@ -86,9 +86,10 @@ class Reference:
             message = f"{divergence.message} Repeat it with --seed {self.seed}."
             finding = DIVERGING_LAYER.finding(divergence.span, message, origin="emulator")
             return Evidence.failed("emulate", message, [finding]) + Evidence.skipped("coverage", "The port failed.")
+        weights = " with random weights" * any(each.spread for each in self.baseline.weights)
         agreed = Evidence.passed(
             "emulate",
-            f"{_compared_things(self.baseline.runs[0], runs[0])} matched PyTorch's on the CPU with random weights, in "
+            f"{_compared_things(self.baseline.runs[0], runs[0])} matched PyTorch's on the CPU{weights}, in "
             f"{counted(len(runs), 'trial')} {_settings(self.baseline.trials)} at {_shapes(self.baseline.tried)}, with "
             f"{judge.tolerance} (seed {self.seed}).",
         )

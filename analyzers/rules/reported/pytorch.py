@@ -24,7 +24,10 @@ UPDATED_ARGUMENT = Rule(
     "updated-argument",
     "warning",
     "An argument is changed in place, and in JAX the caller will not see that",
-    "JAX arrays never change, so the port only rebinds its own name. If the caller needs the new value, return it.",
+    """
+    JAX arrays never change, so the port only rebinds its own name. If the caller needs the new value, return it. A
+    store into the model's state or into an input, which a later call would read, is a `no-jax-form` error instead.
+    """,
 )
 PADDED_SELECTION = Rule(
     "padded-selection",
@@ -35,11 +38,5 @@ PADDED_SELECTION = Rule(
     expert of a mixture runs on all tokens. Sort tokens by expert and use `jax.lax.ragged_dot` to get the saving back.
     """,
 )
-FROZEN_WEIGHT = Rule(
-    "frozen-weight",
-    "warning",
-    "A weight is frozen after it was made, and the port leaves it trainable",
-    "Flax has no `requires_grad`. Leave the weight out of the filter that you give `nnx.Optimizer` as `wrt`.",
-)
 
-RULES = (NO_JAX_FORM, DIVERGING_LAYER, UPDATED_ARGUMENT, PADDED_SELECTION, FROZEN_WEIGHT)
+RULES = (NO_JAX_FORM, DIVERGING_LAYER, UPDATED_ARGUMENT, PADDED_SELECTION)

@@ -21,7 +21,7 @@ from backends.worker.tracing.symbols import Symbols
 from lanewise.errors import CannotRun
 from lanewise.jobs.tpu import TraceProgram
 from lanewise.spans import Span
-from lanewise.traced import Block, Static, Traced, Value
+from lanewise.traced import Block, Size, Static, Traced, Value
 
 
 def run(job: TraceProgram, context: Context) -> Traced:
@@ -43,7 +43,7 @@ def run(job: TraceProgram, context: Context) -> Traced:
         _require_unchanged(instance, held, configuration)
         general = most_general(trace, arguments.shapes)
         code = "\n".join(source.text for source in job.program.sources)
-        statics = (*arguments.statics(code), *configuration, *_fixed_by_branches(general, arguments))
+        statics = (*arguments.statics(code), *configuration, *_lengths_of_other_paths(general, arguments))
 
     namespace, closed_over = held | vars(import_module(module)), constants[general.block]
     body = rewritten(
@@ -83,13 +83,16 @@ def _require_unchanged(instance: object, held: dict[str, Any], configuration: li
         )
 
 
-def _fixed_by_branches(general: General, arguments: Arguments) -> Iterator[Static]:
-    """Where the example's own branch traces at only one size, other sizes still have theirs."""
+def _lengths_of_other_paths(general: General, arguments: Arguments) -> Iterator[Static]:
+    """Lengths that the trace needs and the function does not: its branch traces at one size, or may be a broadcast."""
     inputs = zip(arguments.inputs, general.block.inputs, strict=True)
-    axes = ((leaf.access, axis, size) for leaf, value in inputs for axis, size in enumerate(value.shape))
-    for number, (access, axis, size) in enumerate(axes):
+    axes = ((f"{leaf.access}.shape[{axis}]", size) for leaf, value in inputs for axis, size in enumerate(value.shape))
+    firsts: dict[Size, str] = {}
+    for number, (length, size) in enumerate(axes):
         if size.is_fixed and number in general.branching_axes:
-            yield Static(f"{access}.shape[{axis}]", f"{access}.shape[{axis}] == {size.value}")
+            yield Static(length, f"{length} == {size.value}")
+        elif not size.is_fixed and size.value == 1 and firsts.setdefault(size, length) != length:
+            yield Static(length, f"{length} == {firsts[size]}")
 
 
 def _arguments_and_result(example: Example) -> tuple[Arguments, Any]:

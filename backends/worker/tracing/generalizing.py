@@ -47,8 +47,17 @@ def most_general(trace: Trace, shapes: Sequence[jax.ShapeDtypeStruct]) -> Genera
     classes = [(ties.find((x, axis)), size.value) for x in example.inputs for axis, size in enumerate(x.shape)]
     axes = tuple((f"s{classes.index(found)}" if found[1] else "0",) for found in classes)
     guess = Guess(axes, {symbol: size for (symbol,), (_, size) in zip(axes, classes, strict=True) if size})
-    with lenient_symbols():
-        return _Search(trace, shapes, example).run(guess)
+    with lenient_symbols() as slice_ends:
+        search = _Search(trace, shapes, example)
+        found = search.run(guess)
+        for symbol in sorted((slice_ends | _window_sizes(found.block)) & guess.values.keys()):
+            found = search.untied(found, symbol)
+    return replace(found, branching_axes=frozenset(search.branching_axes))
+
+
+def _window_sizes(block: Block) -> set[str]:
+    windows = (op for op in block.walk() if op.primitive in ("dynamic_slice", "dynamic_update_slice"))
+    return {size.formula for operation in windows for size in operation.result.shape}
 
 
 class _Search:
@@ -68,7 +77,16 @@ class _Search:
         for symbol in list(suspects):
             if symbol in suspects and (freed := self._freed(guess, suspects, symbol)):
                 guess, suspects, found = freed
-        return replace(found, branching_axes=frozenset(self.branching_axes))
+        return found
+
+    def untied(self, found: General, symbol: str) -> General:
+        """A window that covers its whole array in the example makes two lengths look like one. This parts them."""
+        guess: Guess | None = found.guess.split(symbol)
+        while guess and len(guess.values) > len(found.guess.values):
+            if isinstance(freer := self._attempt(guess), General):
+                return freer
+            guess = guess.mended(guess, freer)
+        return found
 
     def _attempt(self, guess: Guess) -> General | str:
         """The trace, or why there is none."""

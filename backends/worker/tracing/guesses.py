@@ -34,6 +34,12 @@ class Guess:
         bounds = ([re.sub(rf"\b{symbol}\b", "*".join(factors), size) for size in pair] for pair in self.bounds)
         return Guess(axes, values, tuple((high, low) for high, low in bounds if SYMBOL.search(high + " " + low)))
 
+    def split(self, symbol: str) -> "Guess":
+        """With a symbol of its own for each axis that has this one."""
+        names = {n: f"s{n}" for n, axis in enumerate(self.axes) if axis == (symbol,) and f"s{n}" not in self.values}
+        axes = tuple((names[n],) if n in names else axis for n, axis in enumerate(self.axes))
+        return replace(self, axes=axes, values=self.values | dict.fromkeys(names.values(), self.values[symbol]))
+
     def fixed(self, *symbols: str) -> "Guess":
         guess = self
         for symbol in symbols:

@@ -11,8 +11,12 @@ from jax.export import is_symbolic_dim
 
 
 @contextlib.contextmanager
-def lenient_symbols() -> Iterator[None]:
-    """For a symbol, JAX refuses `n ** -0.5` and `jnp.arange(n, dtype=float)`, and makes a gather of `x[:, :n]`."""
+def lenient_symbols() -> Iterator[set[str]]:
+    """For a symbol, JAX refuses `n ** -0.5` and `jnp.arange(n, dtype=float)`, and makes a gather of `x[:, :n]`.
+
+    It yields a set that collects the sizes at which a slice ends.
+    """
+    ends: set[str] = set()
     symbol = type(jax.export.symbolic_shape("n")[0])
     whole_power: Any = symbol.__pow__
     whole_range: Any = jax.numpy.arange
@@ -28,6 +32,7 @@ def lenient_symbols() -> Iterator[None]:
 
     def getitem(x: Any, index: Any) -> Any:
         items = list(index) if isinstance(index, tuple) else [index]
+        ends.update(str(item.stop) for item in items if isinstance(item, slice) and is_symbolic_dim(item.stop))
         is_plain = all(map(_is_plain, items)) and any(map(is_symbolic_dim, x.shape))
         return any_index(*_sliced(x, items)) if is_plain else any_index(x, index)
 
@@ -36,7 +41,7 @@ def lenient_symbols() -> Iterator[None]:
         mock.patch.object(jax.numpy, "arange", arange),
         mock.patch.object(jax.core.Tracer, "__getitem__", getitem),
     ):
-        yield
+        yield ends
 
 
 def _is_size(item: Any) -> bool:

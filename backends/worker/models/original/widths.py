@@ -32,7 +32,7 @@ _GROWTH: dict[str, Callable[..., float]] = {
 }
 
 
-class Widths(TorchFunctionMode):
+class Widths(TorchFunctionMode):  # type: ignore[misc]
     def __init__(self, tree: Path, inputs: list[torch.Tensor]) -> None:
         super().__init__()
         self._tree = tree
