@@ -29,7 +29,8 @@ def _die_with_supervisor(lifeline: int, folder: Path) -> None:
 def _run(job: object, context: Context) -> object:
     name = re.sub(r"(?<!^)(?=[A-Z])", "_", type(job).__name__).lower()
     try:
-        handler = importlib.import_module(f".jobs.{name}", __package__)
+        # A job may import a library only once it knows that it needs it.
+        return importlib.import_module(f".jobs.{name}", __package__).run(job, context)
     except ModuleNotFoundError as error:
         raise Unavailable(
             f"{sys.executable} has no `{error.name}`. Install it there, or name another Python with `python` in "
@@ -42,7 +43,6 @@ def _run(job: object, context: Context) -> object:
             f"`{library}` cannot be imported by {sys.executable}: {error}. Install releases that suit each other "
             "there, or name another Python with `python` in lanewise.toml."
         ) from None
-    return handler.run(job, context)
 
 
 def _library_behind(error: ImportError) -> str | None:

@@ -1,6 +1,7 @@
 """What a reader should know about a port: what is in its kernels, what it assumes, and whether it is likely to pay."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -154,9 +155,11 @@ def _what_it_takes(port: Port, traced: Traced) -> Iterator[str]:
         f"The port takes {quoted(port.assumptions) or 'no arrays'}, where named sizes may vary, and raises "
         f"`ValueError` for other arrays.{limit * bool(port.whole_axes)}"
     )
-    subjects = dict.fromkeys("self" if each.access.startswith("self") else each.access for each in traced.statics)
+    subjects = dict.fromkeys(re.sub(r"^self\b.*", "self", each.access) for each in traced.statics)
     paths = [f"`{condition}`" for condition in port.conditions]
     paths += [f"{quoted(subjects)} {'are' if len(subjects) > 1 else 'is'} set up as in the example"] * bool(subjects)
+    has_modes = any(each.access.endswith((".deterministic", ".use_running_average")) for each in traced.statics)
+    paths += ["the model is in evaluation mode"] * has_modes
     if paths:
         yield f"The kernels run where {' and '.join(paths)}. Otherwise the port runs the original, as plain JAX."
 

@@ -48,7 +48,7 @@ class Statics:
         """A port reads its model's own arrays on each call, and has no way to those inside an opaque argument."""
         if all(id(leaf) in self._arrays for leaf in jax.tree.leaves(array)):
             return
-        if not access.startswith("self"):
+        if not access.startswith(("self.", "self[")):
             yield Static(access, "")
         elif not hasattr(array, "shape"):
             yield from self.of(f"{access}.get_value()", array.get_value())
