@@ -14,7 +14,7 @@ from lanewise.programs import PythonProgram
 from lanewise.spans import Span
 from lanewise.traced import Operation, Traced
 from lanewise.verdicts import Evidence
-from lanewise.wording import counted, figure, quoted
+from lanewise.wording import counted, figure, listed, quoted
 from porting.pallas import Port
 from porting.pallas.dtypes import bits
 from porting.pallas.expanding import flops
@@ -136,8 +136,8 @@ def report(port: Port, traced: Traced, figures: Estimates, compilation: Compilat
             f"HBM traffic and any other kernels come to at least {_time(figures.kernels)}. Time both on a device."
         ]
     if (left := _left_to_xla(port.plan)) and not all(map(_is_on_indices, left)):
-        listed = ", ".join(f"`{operation.primitive}` (line {operation.stack[-1].line})" for operation in left[:4])
-        notes.append(f"Left as JAX, with {_percentage(1 - figures.share_in_kernels)} of the FLOPs: {listed}.")
+        heaviest = ", ".join(f"`{operation.primitive}` (line {operation.stack[-1].line})" for operation in left[:4])
+        notes.append(f"Left as JAX, with {_percentage(1 - figures.share_in_kernels)} of the FLOPs: {heaviest}.")
     notes += _what_it_takes(port, traced)
     skips = [kernel.skip for kernel in port.plan.all_kernels if isinstance(kernel, Schedule) and kernel.skip]
     if fills := [skip.fill for skip in skips if skip.fill > -math.inf]:
@@ -161,7 +161,7 @@ def _what_it_takes(port: Port, traced: Traced) -> Iterator[str]:
     has_modes = any(each.access.endswith((".deterministic", ".use_running_average")) for each in traced.statics)
     paths += ["the model is in evaluation mode"] * has_modes
     if paths:
-        yield f"The kernels run where {' and '.join(paths)}. Otherwise the port runs the original, as plain JAX."
+        yield f"The kernels run where {listed(paths)}. Otherwise the port runs the original, as plain JAX."
 
 
 def _percentage(share: float) -> str:

@@ -13,11 +13,14 @@ from jax.experimental.pallas import tpu as pltpu
 
 from backends.worker.python.gradients import gradients_of, weights_of
 from lanewise.chips import CHIPS
-from lanewise.errors import CannotRun
+from lanewise.errors import Faulted
 from lanewise.jobs.tpu import Compilation
 from lanewise.programs import CaseSignature
 from porting.pallas.reporting import estimates, report
 from tests.pallas import kit
+from tests.tpu_verdicts import RIGHT, standing
+from workflows.port import port
+from workflows.requests import PortRequest
 
 X = "x=f32[24, 40]"
 
@@ -109,7 +112,7 @@ def test_an_array_that_hides_in_an_object_is_refused(tmp_path):
 
 def test_a_model_that_changes_itself_is_refused(tmp_path):
     text = "class Model:\n    def __call__(self, x):\n        self.last = x\n        return jnp.exp(x)"
-    with pytest.raises(CannotRun, match=r"changes `self\.last`"):
+    with pytest.raises(Faulted, match=r"changes `self\.last`"):
         kit.port(tmp_path, text, X, entry="Model")
 
 
@@ -194,3 +197,17 @@ def test_what_the_function_computes_in_64_bits_is_not_narrowed(tmp_path):
     """
     (finding,) = kit.port(tmp_path, text, f"{X}, ids=i32[40]").port.findings
     assert (finding.span.line, "int64" in finding.message) == (kit.HEADER.count("\n") + 3, True)
+
+
+@pytest.mark.slow
+async def test_a_module_that_turns_on_64_bits_keeps_them(tmp_path, workspace):
+    text = """
+        jax.config.update("jax_enable_x64", True)
+
+        # lanewise: inputs(ids=i64[16, 128] < 1000, x=f32[16, 128])
+        def f(ids, x):
+            return jax.nn.softmax(x + (ids * 50257**2 % 7).astype(jnp.float32))
+    """
+    outcome = await port(PortRequest(kit.write_program(tmp_path, text, "").main.path, "pallas"), workspace)
+    assert standing(outcome.evidence) == RIGHT, outcome.evidence
+    assert '_expect("ids", ids, (rows, cols), jnp.int64)' in outcome.files[0].text

@@ -53,7 +53,9 @@ async def verify_python(
     """
     device = await find_device(target, workspace)
     seed = options.fresh_seed()
-    comparison = _Comparison(original, candidate, options, seed, gradients, small_blocks or {})
+    comparison = _Comparison(
+        original, candidate, options, seed, gradients, small_blocks or {}, small_blocks is not None
+    )
     steps = compiled or compile_check(candidate, target, workspace), comparison.run(target, workspace)
     evidence = sum(await together(*steps), Evidence())
     if device is None:
@@ -74,6 +76,7 @@ class _Comparison:
     seed: int
     gradients: bool
     small_blocks: dict[str, int]
+    is_our_port: bool
     baseline: Baseline | None = None
     """What the original gave, once it has run."""
 
@@ -122,8 +125,8 @@ class _Comparison:
         return replace(baseline, trials=tuple(trials))
 
     def _written_sizes(self) -> tuple[int, ...]:
-        if self.small_blocks:
-            return ()  # It is our own port, which raises for any size that it counts on.
+        if self.is_our_port:
+            return ()  # It raises for any size that it counts on.
         shape = outline(self.candidate.main)
         return tuple(shape.constants.union(*(found.numbers for found in shape.reached_from(self.candidate.entry.name))))
 
@@ -139,7 +142,8 @@ class _Comparison:
         tried = "; ".join(dict.fromkeys(_shapes(x.shape for x in trial.inputs) for trial in trials))
         what = "Outputs"
         if any(trial.cotangents for trial in trials):
-            what += " and the gradients of inputs" + " and weights" * bool(self.baseline and self.baseline.weights)
+            has_weights = self.baseline and self.baseline.weights
+            what += ", input gradients and weight gradients" if has_weights else " and input gradients"
         agreed = Evidence.passed(
             "emulate",
             f"{what} matched the original's in the interpreter, in {counted(len(trials), 'trial')} at {tried}, with "

@@ -7,7 +7,7 @@ import jax
 from backends.toolchains.tpu import as_chip
 from backends.worker.context import Context
 from backends.worker.python.examples import Example, load_example
-from backends.worker.python.loading import attribute, import_module, users_code
+from backends.worker.python.loading import attribute, import_module, users_code, users_line
 from backends.worker.tracing.activations import with_activations
 from backends.worker.tracing.arguments import Arguments, tree_template
 from backends.worker.tracing.constants import with_constants
@@ -18,7 +18,8 @@ from backends.worker.tracing.models import held_arrays, instance_and_method, is_
 from backends.worker.tracing.origins import Assignments, users_stack
 from backends.worker.tracing.statics import Statics
 from backends.worker.tracing.symbols import Symbols
-from lanewise.errors import CannotRun
+from lanewise.errors import Faulted
+from lanewise.findings import Finding
 from lanewise.jobs.tpu import TraceProgram
 from lanewise.spans import Span
 from lanewise.traced import Block, Size, Static, Traced, Value
@@ -39,8 +40,13 @@ def run(job: TraceProgram, context: Context) -> Traced:
         is_class = isinstance(attribute(module, job.program.entry.name), type)
         instance, method = instance_and_method(example.function) if is_class else (None, "")
         held, configuration = _state_of(instance)
-        arguments, result = _arguments_and_result(example)
-        _require_unchanged(instance, held, configuration)
+        try:
+            arguments, result = _arguments_and_result(example)
+        except Exception as error:
+            if type(error).__name__ != "TraceContextError":  # Flax's, for a variable that is set while tracing.
+                raise
+            raise _stateful("a variable of the model", users_line(error, context) or Span(module.path)) from None
+        _require_unchanged(instance, held, configuration, Span(module.path))
         general = most_general(trace, arguments.shapes)
         code = "\n".join(source.text for source in job.program.sources)
         statics = (*arguments.statics(code), *configuration, *_lengths_of_other_paths(general, arguments))
@@ -73,14 +79,19 @@ def _state_of(instance: object) -> tuple[dict[str, Any], list[Static]]:
     return ({}, []) if instance is None else (dict(held_arrays(instance)), list(Statics({}).of("self", instance)))
 
 
-def _require_unchanged(instance: object, held: dict[str, Any], configuration: list[Static]) -> None:
+def _require_unchanged(instance: object, held: dict[str, Any], configuration: list[Static], span: Span) -> None:
     arrays, statics = _state_of(instance)
     changed = [access for access, array in arrays.items() if array is not held.get(access)]
     if changed := changed or [each.access for each in statics if each not in configuration]:
-        raise CannotRun(
-            f"The call changes `{changed[0]}`, and a port's kernels keep no state. Pass that in as an argument, and "
-            "return its new value."
-        )
+        raise _stateful(f"`{changed[0]}`", span)
+
+
+def _stateful(changed: str, span: Span) -> Faulted:
+    message = (
+        f"The call changes {changed}, and a port's kernels keep no state. Pass that in as an argument, and return its "
+        "new value."
+    )
+    return Faulted(Finding(span, "untranslated", "error", "port", message))
 
 
 def _lengths_of_other_paths(general: General, arguments: Arguments) -> Iterator[Static]:

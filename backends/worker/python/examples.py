@@ -121,6 +121,7 @@ def load_function(entry: Entry) -> Callable[..., Any]:
 
 def _maker(entry: Entry) -> Callable[[], Arguments]:
     """Imports what the case needs, and returns what makes its arguments."""
+    import_module(entry.module)  # It may turn on 64-bit types, without which the inputs would be narrowed.
     match case := entry.case:
         case CaseSignature():
             return lambda: _from_signature(case.text)
