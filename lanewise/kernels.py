@@ -192,6 +192,10 @@ class Kernel:
         held = (buffer for buffer in self.buffers if buffer.space == "vmem")
         return self.scoped_vmem + sum(b.copies * (b.vmem if self.core == "tensor" else b.bytes) for b in held)
 
+    @property
+    def vmem_needed(self) -> int:
+        return self.vmem
+
     def vmem_limit(self, chip: Tpu) -> int:
         if self.core != "tensor" and chip.sparse_core:
             return chip.sparse_core.vmem

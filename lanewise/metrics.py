@@ -13,7 +13,7 @@ class Metric(NamedTuple):
 
 METRICS = {
     "seconds": Metric("seconds", "time"),
-    "compute_seconds": Metric("seconds", "time to run the schedule, if no transfer held it up"),
+    "compute_seconds": Metric("seconds", "time to run the instructions, if no transfer held it up"),
     "memory_seconds": Metric("seconds", "time to move the blocks at HBM's peak rate"),
     "step_seconds": Metric("seconds", "time to start and await the grid's steps"),
     "wait_seconds": Metric("seconds", "time spent waiting for DMA"),
@@ -45,6 +45,7 @@ METRICS = {
     "scalar_registers": Metric("count", "scalar registers a wavefront"),
     "shared_bytes": Metric("bytes", "of shared memory a block"),
     "scratch_bytes": Metric("bytes", "of scratch memory a thread"),
+    "vmem_bytes": Metric("bytes", "of VMEM, for blocks, scratch and intermediates"),
     "occupancy": Metric("share", "achieved occupancy"),
     "occupancy_limit": Metric("share", "theoretical occupancy"),
     "blocks_by_registers": Metric("count", "blocks that an SM's registers hold"),

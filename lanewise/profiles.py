@@ -119,7 +119,7 @@ class Diagnosis:
 @dataclass(frozen=True)
 class Profile:
     tool: str
-    origin: Literal["device", "compiler", "emulator"]
+    origin: Basis
     device: str = ""
     kernels: tuple[Kernel, ...] = ()
     """The costliest first, once diagnosed."""

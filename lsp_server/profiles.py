@@ -20,10 +20,13 @@ _SUMMARY = (
     ("memory_use", "memory {}"),
     ("flops_use", "{} of peak FLOPs"),
     ("dram_use", "{} of peak bandwidth"),
+    ("dram_bytes", "{} moved"),
     ("compute_seconds", "instructions {}"),
     ("memory_seconds", "HBM {}"),
     ("step_seconds", "steps {}"),
     ("matrix_use", "matrix units {}"),
+    ("vector_use", "vector units {}"),
+    ("vmem_bytes", "VMEM {}"),
     ("occupancy", "occupancy {}"),
     ("registers", "{} registers"),
     ("warps", "{} wavefronts"),
@@ -92,6 +95,8 @@ def provenance(profile: Profile) -> str:
             return f"counted in the emulator as {profile.device}"
         case "compiler":
             return f"estimated from the schedule of {profile.tool} for {profile.device}"
+        case "estimate":
+            return f"estimated from the traced program for {profile.device}, with nothing compiled"
     return f"measured by {profile.tool}" + (f" on {profile.device}" if profile.device else "")
 
 
@@ -165,7 +170,9 @@ def hot_lines(kernel: Kernel) -> list[Line]:
 
 
 def line_hint(kernel: Kernel, line: Line) -> str:
-    facts = [f"{written(kernel.share(line), 'share')} of {_COSTS[kernel.cost[0]]}", *_leading_stall(line)]
+    is_estimate = "bundles" in line.figures and line.figures["bundles"].origin == "estimate"
+    cost = "estimated bundles" if is_estimate else _COSTS[kernel.cost[0]]
+    facts = [f"{written(kernel.share(line), 'share')} of {cost}", *_leading_stall(line)]
     if (line.ratio("sectors", "ideal_sectors") or 0) >= _WASTE:
         facts.append(f"{written(line.count('sectors') / line.count('ideal_sectors'), 'count')}x the sectors")
     if (ways := line.ratio("bank_passes", "ideal_bank_passes") or 0) >= _WASTE:

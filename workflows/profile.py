@@ -47,7 +47,7 @@ async def profile(path: Path, options: Options, workspace: Workspace) -> Profile
 
 
 async def _without_device(source: Source, target: Target, options: Options, workspace: Workspace) -> Profile:
-    """The emulator's counts for CUDA and HIP, and the compiler's schedule for Pallas."""
+    """The emulator's counts for CUDA and HIP, and an estimate for Pallas."""
     if source.language == "python":
         found = await scheduled_profile(python_loading.load_program(source, options, workspace), target, workspace)
     else:

@@ -104,9 +104,11 @@ def _diagnosis(observation: Observation, number: int, kernel: Kernel, profile: P
     origin = {
         "device": f"Measured by {profile.tool}",
         "compiler": f"Estimated from the compiler's schedule for {profile.device}",
+        "estimate": f"Estimated from the traced program for {profile.device}",
         "emulator": f"Counted in the emulator as {profile.device}",
     }[profile.origin]
     whole = "counted cost" if profile.origin == "emulator" else "time"
     saving = f"; could save up to {written(gain, 'share')} of its {whole}" if gain >= 0.01 else ""
     message = f"In {place}, {observation.words} {origin}{saving}."
-    return Diagnosis(observation.rule.finding(span, message, origin=profile.origin), number, gain)
+    seer = "analysis" if profile.origin == "estimate" else profile.origin
+    return Diagnosis(observation.rule.finding(span, message, origin=seer), number, gain)

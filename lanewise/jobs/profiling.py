@@ -90,6 +90,15 @@ class Control:
 
 
 @dataclass(frozen=True)
+class LineWork:
+    """The cycles for which a line keeps each unit busy over a whole grid, as estimated from its operations."""
+
+    span: Span
+    vector: float
+    matrix: float
+
+
+@dataclass(frozen=True)
 class KernelRuns:
     """What a Pallas call does over its whole grid, as far as its trace tells."""
 
@@ -114,6 +123,8 @@ class KernelRuns:
     """The share of steps after which an output block goes back to HBM."""
     guesses: tuple[str, ...]
     """What depends on data, and what was taken for it."""
+    work: tuple[LineWork, ...]
+    vmem: int
 
 
 @dataclass(frozen=True)
@@ -127,7 +138,7 @@ class Schedule:
 
 @dataclass(frozen=True)
 class XlaCost:
-    """What XLA expects of one run of one of its own operations."""
+    """What is expected of one run of one of XLA's own operations."""
 
     name: str
     kind: str
@@ -140,7 +151,9 @@ class XlaCost:
 
 @dataclass(frozen=True)
 class Schedules:
-    compiler: str
+    tool: str
+    """libtpu, or JAX where there is only the trace, and so no schedule."""
+    is_compiled: bool
     kernels: tuple[KernelRuns, ...]
     schedules: tuple[Schedule, ...]
     rest: tuple[XlaCost, ...]
@@ -155,3 +168,4 @@ class ScheduleForTpu(Job[Schedules | int]):
     program: PythonProgram
     chip: Tpu
     devices: int = 1
+    only_traces: bool = False

@@ -5,7 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from lanewise.chips import tpu_work
 from lanewise.chips.tpu_time import STEP_SECONDS, hbm_seconds, overlapped
+from lanewise.chips.tpu_work import INSTRUCTIONS_PER_CYCLE, MOVE, SHUFFLE, SPLIT, mxu_cycles
 from lanewise.chips.tpus import LANES, SUBLANES, Tpu
 from lanewise.sizes import round_up
 from porting.pallas.axes import flat, size_of
@@ -14,16 +16,6 @@ from porting.pallas.loops import Layout, Loop
 from porting.pallas.operators import CUMULATIVES, OPERATORS, REDUCTIONS
 from porting.pallas.placing import Buffer, Placed, Placement, Tile
 from porting.pallas.terms import Matmul, Term
-
-_INSTRUCTIONS_PER_CYCLE = 3.5
-"""Of the four vector slots. Fitted to the bundles that libtpu schedules for v6e."""
-_PRECISE_PASSES = 6
-_SPLIT = 12
-"""Instructions to split a register of float32 into the parts for those passes."""
-_MOVE = 2
-"""Instructions to load or store a register's worth, or to change its dtype."""
-_SHUFFLE = 8
-"""Instructions to move a register's worth across lanes."""
 
 Blocks = dict[Loop, int]
 """The block size of each vector loop that is not taken whole."""
@@ -117,9 +109,10 @@ class CostModel:
     ) -> tuple[float, float]:
         vector = sum(count * _registers(tile, sizes) for tile, count in instructions.items())
         matrix = sum(
-            mxu_cycles(dot.detail, sizes[tile[0]], sizes[over], sizes[tile[1]], self.chip) for dot, tile, over in dots
+            product_cycles(dot.detail, sizes[tile[0]], sizes[over], sizes[tile[1]], self.chip)
+            for dot, tile, over in dots
         )
-        return overlapped(vector / _INSTRUCTIONS_PER_CYCLE, matrix), vector + matrix * _INSTRUCTIONS_PER_CYCLE
+        return overlapped(vector / INSTRUCTIONS_PER_CYCLE, matrix), vector + matrix * INSTRUCTIONS_PER_CYCLE
 
     def _dots(self, phase: dict[Placed, None]) -> list[tuple[Term, Tile, Loop]]:
         return [(term, tile, self.layout.vectors(term.over)[0]) for term, tile in phase if term.op == "dot"]
@@ -133,41 +126,36 @@ class CostModel:
             if term.is_static:
                 continue
             if term.op in OPERATORS:
-                counts[tile] += math.ceil(OPERATORS[term.op].cost)
+                counts[tile] += tpu_work.instructions(term.op)
             elif term.op in REDUCTIONS:
                 is_grouped = any(loop.group for loop in self.layout.loops(term.over) if loop in tile)
-                counts[operands[0][1]] += _SHUFFLE if is_grouped else 1
-                counts[tile] += 0 if is_grouped else _SHUFFLE
+                counts[operands[0][1]] += SHUFFLE if is_grouped else 1
+                counts[tile] += 0 if is_grouped else SHUFFLE
             elif term.op in CUMULATIVES:
-                counts[tile] += _SHUFFLE // 2 * min(self.layout.loops(term.over)[0].extent, 2048).bit_length()
+                counts[tile] += SHUFFLE // 2 * min(self.layout.loops(term.over)[0].extent, 2048).bit_length()
             elif term.op == "dot":
                 counts[tile] += 1
                 for _, side in operands:
                     # The MXU transposes its right operand for nothing, but not its left.
-                    counts[side] += _SHUFFLE // 2 * (side[1] is tile[0]) + _SPLIT * term.detail.is_precise
+                    counts[side] += SHUFFLE // 2 * (side[1] is tile[0]) + SPLIT * term.detail.is_precise
             elif term.window:
                 taps = math.prod(term.window.geometry.taps)
-                counts[tile] += _SHUFFLE // 2 * (1 if term.window.stacked else taps)
+                counts[tile] += SHUFFLE // 2 * (1 if term.window.stacked else taps)
             elif buffer:
-                counts[tile] += _SHUFFLE if buffer.tile != tile else 0 if all(tile) else _MOVE
+                counts[tile] += SHUFFLE if buffer.tile != tile else 0 if all(tile) else MOVE
             else:
-                counts[tile] += _MOVE if term.op in ("state", "carry") else 1
+                counts[tile] += MOVE if term.op in ("state", "carry") else 1
         for (term, tile), buffer in zip(self.placement.results, self.placement.outputs, strict=True):
-            counts[tile] += _SHUFFLE * (buffer.tile != tile and (term, tile) in phase)
+            counts[tile] += SHUFFLE * (buffer.tile != tile and (term, tile) in phase)
         return counts
 
 
-def mxu_cycles(matmul: Matmul, rows: int, depth: int, columns: int, chip: Tpu) -> float:
-    """The MXU holds a square of the right operand while the left one's rows stream past it."""
-    squares = -(-depth // chip.mxu_size) * -(-columns // chip.mxu_size)
-    passes = _PRECISE_PASSES if matmul.is_precise or matmul.dtype == "int32" else 1
-    speed = chip.int8_ops / chip.bf16_flops if matmul.dtype == "int8" and chip.int8_ops else 1
-    streamed = max(round_up(rows, SUBLANES), chip.mxu_size // 2)
-    return squares * streamed * passes / (chip.mxus * chip.macs_per_cell * speed)
+def product_cycles(matmul: Matmul, rows: int, depth: int, columns: int, chip: Tpu) -> float:
+    return mxu_cycles(rows, depth, columns, matmul.dtype, chip, is_precise=matmul.is_precise)
 
 
 def _registers(tile: Tile, sizes: dict[Loop | None, int]) -> int:
-    return -(-sizes[tile[0]] // SUBLANES) * -(-sizes[tile[1]] // LANES)
+    return tpu_work.registers((sizes[tile[0]], sizes[tile[1]]))
 
 
 def _copied_bytes(buffer: Buffer, layout: Layout) -> int:

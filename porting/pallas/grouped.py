@@ -6,7 +6,7 @@ from lanewise.chips.tpu_time import STEP_SECONDS, hbm_seconds, overlapped
 from lanewise.chips.tpus import LANES
 from lanewise.sizes import round_up
 from lanewise.traced import Operation, Value
-from porting.pallas.costs import Cost, mxu_cycles, padded_bytes
+from porting.pallas.costs import Cost, padded_bytes, product_cycles
 from porting.pallas.expanding import matmul_for
 from porting.pallas.scheduling import MOST_INSTRUCTIONS, Budget
 from porting.pallas.terms import Matmul
@@ -59,7 +59,7 @@ def _cost(operation: Operation, matmul: Matmul, block_m: int, block_n: int, budg
     blocks, passes = -(-rows // block_m), -(-columns // block_n)
     left, right = padded_bytes((block_m, depth), lhs.dtype), padded_bytes((depth, block_n), rhs.dtype)
     out = padded_bytes((block_m, block_n), "float32")
-    cycles = mxu_cycles(matmul, block_m, depth, block_n, chip)
+    cycles = product_cycles(matmul, block_m, depth, block_n, chip)
     compute = passes * (blocks + groups) * (cycles / chip.cycles_per_second + STEP_SECONDS) / chip.cores
     seconds = overlapped(compute, hbm_seconds(passes * (blocks * (left + out) + groups * right), chip))
     return Cost(seconds, 0, 2 * (left + right) + 4 * out, 3 * cycles)

@@ -36,6 +36,8 @@ def python_test(path: Path, kernel: Entry, reference: Entry, chip: Tpu, smaller:
         reference=function(reference),
         inputs=inputs,
         topology=repr(chip.topology),
+        device_kind=repr(chip.device_kind),
+        cores=repr(chip.cores),
         smaller=repr(smaller),
     )
     return Source(path, text)

@@ -2,6 +2,7 @@ import pytest
 from pytest import approx
 
 from tests.profiles.kit import said, values
+from tests.tpu_verdicts import HAS_LIBTPU
 from workflows.profile import profile
 from workflows.requests import Options
 
@@ -93,31 +94,43 @@ def test_a_bare_kernel_gets_a_harness_and_is_counted_for_the_chip(lanewise, case
     assert "16-way" in finding["message"]
 
 
-@pytest.mark.needs("libtpu")
-async def test_a_schedule_ranks_blocks_and_weighs_each_line_by_how_often_it_runs(workspace, lanewise):
-    small, large = [
-        await profile(lanewise.write(f"m{size}.py", MATMUL.replace("BLOCK", str(size))), Options(), workspace)
-        for size in (256, 512)
-    ]
+@pytest.fixture
+async def matmuls(workspace, lanewise):
+    paths = [lanewise.write(f"m{size}.py", MATMUL.replace("BLOCK", str(size))) for size in (256, 512)]
+    return [await profile(path, Options(), workspace) for path in paths]
+
+
+async def test_an_estimate_ranks_blocks_and_weighs_each_line_by_how_often_it_runs(matmuls):
+    small, large = matmuls
     assert small.seconds > 2 * large.seconds > 2 * 2 * 2048**3 / 920e12
     assert said(small)[0] == ("m256.py", 5, "step-overhead")
     kernel = large.kernels[0]
     assert values(kernel, "flops", "dram_bytes", "least_bytes") == [2 * 2048**3, (4 + 4 + 1) * 2**23, 3 * 2**23]
-    lines = {line.span.line: line for line in kernel.lines}
-    # 256 registers are stored two a bundle, in 16 of the 64 steps. The product's stores are not this line's.
-    assert lines[8].get("bundles") == approx(128 * 16, rel=0.1)
-    assert kernel.share(lines[9]) > 0.6
-    assert lines[9].get("matrix_bundles") == approx(kernel.get("matrix_bundles"))
-    assert (kernel.figures["seconds"].origin, kernel.figures["bundles"].origin) == ("estimate", "compiler")
+    # Three blocks of bfloat16 are held twice, and the total once.
+    assert (kernel.get("blocks"), kernel.get("vmem_bytes") >= 512**2 * (3 * 2 * 2 + 4)) == (64, True)
+    assert kernel.share(next(line for line in kernel.lines if line.span.line == 9)) > 0.6
+    assert sum(map(kernel.share, kernel.lines)) <= 1 + 1e-9
+    assert kernel.figures["seconds"].origin == "estimate"
+    assert large.origin == kernel.figures["bundles"].origin == ("compiler" if HAS_LIBTPU else "estimate")
 
 
 @pytest.mark.needs("libtpu")
+async def test_a_schedule_has_each_lines_own_bundles(matmuls):
+    kernel = matmuls[1].kernels[0]
+    lines = {line.span.line: line for line in kernel.lines}
+    # 256 registers are stored two a bundle, in 16 of the 64 steps. The product's stores are not this line's.
+    assert lines[8].get("bundles") == approx(128 * 16, rel=0.1)
+    assert lines[9].get("matrix_bundles") == approx(kernel.get("matrix_bundles"))
+
+
 async def test_loops_and_copies_follow_prefetched_scalars(workspace, lanewise):
     found = await profile(lanewise.write("r.py", RAGGED), Options(), workspace)
     kernel = next(each for each in found.kernels if each.name == "kernel")
     assert kernel.get("dram_bytes") == (16 + 4) * 256 * 512 * 4
-    # One `exp` starts in a bundle, for each of 128 registers, 16 times.
-    assert max(line.get("bundles") for line in kernel.lines if line.span.line == 11) == approx(128 * 16, rel=0.2)
+    # For each of 128 registers, 16 times: libtpu starts one `exp` a bundle, and the model counts 7 instructions.
+    bundles = approx(128 * 16, rel=0.2) if HAS_LIBTPU else approx(128 * 16 * 7 / 3.5)
+    assert max(line.get("bundles") for line in kernel.lines if line.span.line == 11) == bundles
     assert len(found.notes) == 1
     (doubling,) = (each for each in found.kernels if each.category == "mul")
     assert (doubling.span.line, doubling.figures["seconds"].origin) == (19, "estimate")
+    assert doubling.total_seconds >= 1024 * 512 * 4 / 1640e9

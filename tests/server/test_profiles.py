@@ -118,7 +118,7 @@ async def test_a_pallas_kernel_has_its_vmem_and_its_estimate_until_its_blocks_ch
     assert resources.title.startswith("VMEM about") and profile.arguments[0]["entry"] == "matmul"
     await editor.execute(profile.command, **profile.arguments[0])
     assert "µs estimated" in (await editor.lenses("m.py"))[5][1]
-    assert "of bundles, MXU" in (await editor.hints("m.py"))[9]
+    assert "bundles, MXU" in (await editor.hints("m.py"))[9]
     editor.type("m.py", (14, 19), (14, 22), "256")
     assert (await editor.hints("m.py"))[9].startswith("stale: ")
 

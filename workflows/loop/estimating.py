@@ -1,9 +1,11 @@
-"""What a candidate would cost, with no device: by the TPU compiler's schedule, or by the emulator's counts."""
+"""What a candidate would cost, with no device: by a TPU's profile, or by the emulator's counts."""
 
 import asyncio
 
-from lanewise.errors import CannotRun, Faulted, Unavailable
+from analyzers.pallas.judging import judge
+from lanewise.errors import CannotRun, Faulted
 from lanewise.findings import Finding
+from lanewise.jobs.tpu import CompileForTpu
 from lanewise.profiles import TRANSACTIONS, Profile
 from lanewise.sources import Source
 from lanewise.targets import Target
@@ -14,7 +16,7 @@ from workflows.native.loading import load_program
 from workflows.profiling.counting import counted_profile
 from workflows.profiling.scheduling import schedule_of
 from workflows.python import loading as python_loading
-from workflows.python.reviewing import review_program
+from workflows.python.compiling import compile_for_tpu
 from workflows.requests import Options
 from workflows.workspace import Workspace
 
@@ -30,16 +32,11 @@ async def estimate(
     if candidate.language == "python":
         reference = python_loading.load_program(original, options, workspace)
         program = python_loading.load_candidate(reference, (candidate,), workspace)
-        review = await review_program(program, target, workspace)
-        evidence = review.evidence
-        _refuse_errors(evidence.findings)
-        if not evidence.has_passed("compile"):
-            raise Unavailable(
-                f"With no TPU, candidates are ranked by the compiler's schedule. {evidence.checks[0].detail}"
-            )
-        if idle := next((kernel for kernel in review.kernels if 0 in kernel.grid), None):
+        compilation = await compile_for_tpu(CompileForTpu(program, target.tpu, reviews=True), target, workspace)
+        _refuse_errors((*compilation.errors, *await asyncio.to_thread(judge, compilation.kernels, target.tpu)))
+        if idle := next((kernel for kernel in compilation.kernels if 0 in kernel.grid), None):
             raise CannotRun(f"The grid of `{idle.name}` is empty, so it does no work.")
-        return figure_of(await schedule_of(program, review.kernels, target, workspace))
+        return figure_of(await schedule_of(program, compilation, target, workspace))
     before, after = [await asyncio.to_thread(load_program, source, workspace) for source in (original, candidate)]
     kernels, _ = await compiled_kernels(after, await compile_program(after, target, workspace), target, workspace)
     profile = await counted_profile(after, target, options, workspace, inputs_of=before)

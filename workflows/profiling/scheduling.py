@@ -1,14 +1,12 @@
-"""A profile of Pallas with no TPU: the compiler's schedule."""
+"""A profile of Pallas with no TPU: the compiler's schedule, or without libtpu an estimate from the trace."""
 
 import asyncio
-from collections.abc import Sequence
 from dataclasses import replace
 
 from analyzers.profiles.schedules.kernels import scheduled
 from lanewise.errors import Faulted, Unavailable
 from lanewise.jobs.profiling import ScheduleForTpu, Schedules
-from lanewise.jobs.tpu import CompileForTpu
-from lanewise.kernels import Kernel
+from lanewise.jobs.tpu import Compilation, CompileForTpu
 from lanewise.profiles import Profile
 from lanewise.programs import PythonProgram
 from lanewise.targets import Target
@@ -24,24 +22,23 @@ async def scheduled_profile(program: PythonProgram, target: Target, workspace: W
     compilation = await compile_for_tpu(CompileForTpu(program, target.tpu), target, workspace)
     if compilation.errors:
         raise Faulted(*compilation.errors)
-    if compilation.unavailable:
-        raise Unavailable(f"There is no schedule to profile. {compilation.unavailable}")
-    return await schedule_of(program, compilation.kernels, target, workspace)
+    return await schedule_of(program, compilation, target, workspace)
 
 
-async def schedule_of(
-    program: PythonProgram, kernels: Sequence[Kernel], target: Target, workspace: Workspace
-) -> Profile:
-    """Of a program that is known to compile."""
-    sparse = ", ".join(dict.fromkeys(f"`{each.name}`" for each in kernels if each.core != "tensor"))
-    if sparse and all(each.core != "tensor" for each in kernels):
-        raise Unavailable(f"The compiler gives no schedule for a SparseCore, where {sparse} runs. {_REMEDY}")
-    workspace.progress(f"Reading the schedule of {program.main.path.name}")
+async def schedule_of(program: PythonProgram, built: Compilation, target: Target, workspace: Workspace) -> Profile:
+    """Of a program in which no error was found."""
+    if not built.lowered_by:
+        raise Unavailable(f"There is nothing to estimate from. {built.unavailable}")
+    sparse = ", ".join(dict.fromkeys(f"`{each.name}`" for each in built.kernels if each.core != "tensor"))
+    if sparse and all(each.core != "tensor" for each in built.kernels):
+        raise Unavailable(f"A SparseCore, where {sparse} runs, has no schedule and no published rates. {_REMEDY}")
+    workspace.progress(f"Estimating the time of {program.main.path.name}")
     found: Schedules | int = 1
     while isinstance(found, int):
-        found = await workspace.run(ScheduleForTpu(program, target.tpu, devices=found), target)
+        job = ScheduleForTpu(program, target.tpu, devices=found, only_traces=not built.compiler)
+        found = await workspace.run(job, target)
     profile = await asyncio.to_thread(scheduled, found, target.tpu)
-    if not profile.kernels or (found.kernels and not found.schedules):
-        raise Unavailable(f"{found.compiler} gave no schedule for `{program.entry.name}`. {_REMEDY}")
+    if not profile.kernels or (found.is_compiled and found.kernels and not found.schedules):
+        raise Unavailable(f"{found.tool} gave no work to profile in `{program.entry.name}`. {_REMEDY}")
     left_out = (f"The time leaves out {sparse}, since a SparseCore has no schedule.",) if sparse else ()
     return replace(profile, notes=profile.notes + left_out)

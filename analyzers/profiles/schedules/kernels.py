@@ -1,4 +1,4 @@
-"""A schedule and its counts, as a kernel with a time."""
+"""The compiler's schedule, or failing that the traced operations, as kernels with times."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,33 +13,59 @@ from analyzers.profiles.schedules.weights import weights
 from lanewise.chips import Tpu
 from lanewise.chips.tpu_time import STEP_SECONDS, hbm_seconds, overlapped
 from lanewise.jobs.profiling import KernelRuns, Schedule, Schedules
-from lanewise.profiles import Kernel, Line, Profile, figures
+from lanewise.profiles import Basis, Kernel, Line, Profile, figures
 from lanewise.spans import Span
 
 Counts = dict[str, float]
 
 
 def scheduled(found: Schedules, chip: Tpu) -> Profile:
+    kernels = list(_from_schedules(found, chip)) if found.is_compiled else [_from_trace(x, chip) for x in found.kernels]
+    for cost in found.rest:
+        if seconds := cost.cycles / chip.cycles_per_second + hbm_seconds(cost.other_bytes, chip):
+            stack, time = (cost.span,) if cost.span else (), figures("estimate", {"seconds": seconds})
+            kernels.append(Kernel(cost.name, None, stack, cost.runs, category=cost.kind, figures=time))
+    origin: Basis = "compiler" if found.is_compiled else "estimate"
+    return Profile(found.tool, origin, chip.name, tuple(by_shape(kernels)), notes=tuple(_notes(found)))
+
+
+def _notes(found: Schedules) -> Iterator[str]:
+    if found.is_compiled:
+        yield "Times are estimates from the compiler's schedule, for ranking alternatives. Nothing ran on a TPU."
+    else:
+        yield (
+            "All figures are estimates from the traced program and the chip's rates, for ranking alternatives. Nothing "
+            "was compiled, so spills and stalls are left out, and nothing ran on a TPU."
+        )
+    for runs in found.kernels:
+        if runs.guesses:
+            yield f"Parts of `{runs.name}` depend on data. It is taken that {', and that '.join(runs.guesses[:4])}."
+
+
+def _from_trace(runs: KernelRuns, chip: Tpu) -> Kernel:
+    """The vector unit and the MXU work side by side. Each line gets its share of the time that they take together."""
+    vector, matrix = (sum(getattr(line, unit) for line in runs.work) / runs.cores for unit in ("vector", "matrix"))
+    cycles = overlapped(vector, matrix)
+    scale = cycles / (vector + matrix) / runs.cores if cycles else 0
+    by_line = {
+        line.span: {"bundles": (line.vector + line.matrix) * scale, "matrix_bundles": line.matrix * scale}
+        for line in runs.work
+    }
+    totals = {"bundles": cycles, "matrix_bundles": matrix, "vector_bundles": vector}
+    return _kernel(runs, by_line, totals, "estimate", chip)
+
+
+def _from_schedules(found: Schedules, chip: Tpu) -> Iterator[Kernel]:
     read = [(schedule, read_bundles(schedule.bundles)) for schedule in found.schedules]
-    kernels, unused = [], list(read)
+    unused = list(read)
     for runs in found.kernels:
         # XLA drops a call whose results are not used, and compiles two that are alike only once.
         best = max(read, key=lambda each: (_likeness(runs, *each), each in unused), default=None)
         if best and any(_likeness(runs, *best)):
             unused = [each for each in unused if each is not best]
-            kernels.append(_kernel(runs, best[1], read_utilization(best[0].utilization), chip))
-    for cost in found.rest:
-        if seconds := cost.cycles / chip.cycles_per_second + hbm_seconds(cost.other_bytes, chip):
-            stack, time = (cost.span,) if cost.span else (), figures("estimate", {"seconds": seconds})
-            kernels.append(Kernel(cost.name, None, stack, cost.runs, category=cost.kind, figures=time))
-    return Profile(found.compiler, "compiler", chip.name, tuple(by_shape(kernels)), notes=tuple(_notes(found)))
-
-
-def _notes(found: Schedules) -> Iterator[str]:
-    yield "Times are estimates from the compiler's schedule, for ranking alternatives. Nothing ran on a TPU."
-    for runs in found.kernels:
-        if runs.guesses:
-            yield f"Parts of `{runs.name}` depend on data. It is taken that {', and that '.join(runs.guesses[:4])}."
+            bundles, uses = best[1], read_utilization(best[0].utilization)
+            by_line, totals = _counted(_with_lost_products(bundles, runs), uses, weights(bundles, runs))
+            yield _kernel(runs, by_line, totals, "compiler", chip)
 
 
 def _likeness(runs: KernelRuns, schedule: Schedule, bundles: Sequence[Bundle]) -> tuple[float, float]:
@@ -48,15 +74,16 @@ def _likeness(runs: KernelRuns, schedule: Schedule, bundles: Sequence[Bundle]) -
     return round(len(lines & own) / max(len(lines), 1), 1), len(shapes & set(runs.operands)) / max(len(shapes), 1)
 
 
-def _kernel(runs: KernelRuns, bundles: Sequence[Bundle], uses: Sequence[Counts], chip: Tpu) -> Kernel:
-    by_line, totals = _counted(_with_lost_products(bundles, runs), uses, weights(bundles, runs))
+def _kernel(runs: KernelRuns, by_line: dict[Span, Counts], totals: Counts, origin: Basis, chip: Tpu) -> Kernel:
+    """The counts are of bundles, on one core."""
+    pipeline, vector = totals.get("pipeline_bundles", 0), totals.pop("vector_bundles", 0)
     clock, steps = chip.cycles_per_second, prod(runs.grid) / runs.cores
     peak_flops, peak_bandwidth = chip.bf16_flops * chip.cores, chip.hbm_bytes_per_second * chip.cores
-    body = totals["bundles"] - totals["pipeline_bundles"]
+    body = totals["bundles"] - pipeline
     # A bundle that waits for the MXU is still one bundle.
     compute = max(body / clock, runs.matrix_flops / runs.cores / chip.bf16_flops)
     memory = hbm_seconds(runs.moved_bytes, chip) * chip.cores / runs.cores
-    stepping = max(steps * STEP_SECONDS, totals["pipeline_bundles"] / clock)
+    stepping = max(steps * STEP_SECONDS, pipeline / clock)
     # Nothing overlaps the first step's fetch or the last one's write.
     seconds = max(overlapped(compute + stepping, memory), compute + stepping + memory / max(steps, 1))
     estimates = {
@@ -69,18 +96,15 @@ def _kernel(runs: KernelRuns, bundles: Sequence[Bundle], uses: Sequence[Counts],
         "peak_bandwidth": peak_bandwidth,
         "dram_use": runs.moved_bytes / seconds / peak_bandwidth,
         "compute_use": compute / seconds,
+        "vmem_bytes": runs.vmem,
     }
     if runs.matrix_flops:
         estimates |= {"flops": runs.matrix_flops, "peak_flops": peak_flops}
         estimates["flops_use"] = runs.matrix_flops / seconds / peak_flops
-    if uses and body:
-        estimates |= {"matrix_use": totals["matrix_bundles"] / body, "vector_use": totals["vector_bundles"] / body}
-    totals.pop("vector_bundles", None)
-    lines = (
-        Line(Span(Path(file), line), figures=figures("compiler", counts))
-        for (file, line), counts in sorted(by_line.items())
-    )
-    known = figures("estimate", estimates) | figures("compiler", totals | {"blocks": prod(runs.grid)})
+    if body and (vector or totals["matrix_bundles"]):
+        estimates |= {"matrix_use": totals["matrix_bundles"] / body, "vector_use": vector / body}
+    lines = (Line(span, figures=figures(origin, counts)) for span, counts in sorted(by_line.items()))
+    known = figures("estimate", estimates) | figures(origin, totals | {"blocks": prod(runs.grid)})
     return Kernel(
         runs.name,
         runs.definition or runs.call,
@@ -106,10 +130,10 @@ def _with_lost_products(bundles: Sequence[Bundle], runs: KernelRuns) -> list[Bun
 
 def _counted(
     bundles: Sequence[Bundle], uses: Sequence[Counts], counts: Sequence[float]
-) -> tuple[dict[tuple[str, int], Counts], Counts]:
+) -> tuple[dict[Span, Counts], Counts]:
     """A bundle is shared among the lines of its instructions. One with none, such as a spill, goes with the bundle
     before it, unless it lies outside the kernel's body."""
-    by_line: dict[tuple[str, int], Counts] = defaultdict(lambda: defaultdict(float))
+    by_line: dict[Span, Counts] = defaultdict(lambda: defaultdict(float))
     totals: Counts = defaultdict(float)
     placed = [at for at, bundle in enumerate(bundles) if bundle.places]
     owners: Sequence[Place] = ()
@@ -130,5 +154,5 @@ def _counted(
         ):
             totals[name] += count * share
             for place in places if share and count else ():
-                by_line[place[:2]][name] += count * share / len(places)
+                by_line[Span(Path(place[0]), place[1])][name] += count * share / len(places)
     return by_line, totals

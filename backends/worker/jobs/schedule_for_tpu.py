@@ -10,6 +10,7 @@ from backends.worker.mosaic.staging import example_inputs, staged, traced
 from backends.worker.mosaic.watch import KernelWatch
 from backends.worker.schedules.dumps import dumping, read_dumps
 from backends.worker.schedules.runs import kernel_runs
+from backends.worker.schedules.work import costs_outside_kernels
 from lanewise.errors import CannotRun, Faulted
 from lanewise.jobs.profiling import ScheduleForTpu, Schedules
 
@@ -17,21 +18,22 @@ from lanewise.jobs.profiling import ScheduleForTpu, Schedules
 def run(job: ScheduleForTpu, context: Context) -> Schedules | int:
     if job.devices > 1:
         jax.config.update("jax_num_cpu_devices", job.devices)
-    dumps = context.scratch / "dumps"
-    with dumping(dumps), tpu.as_chip(job.chip), KernelWatch(context.tree).watching(), meshes.inputs_as_sharded():
-        devices = tpu.absent_devices(job.chip, job.devices)
+    dumps, watch = context.scratch / "dumps", KernelWatch(context.tree)
+    with dumping(dumps), tpu.as_chip(job.chip), watch.watching(), meshes.inputs_as_sharded():
         try:
             program = traced(job.program, context)
         except Faulted as fault:
             if (wanted := meshes.devices_wanted(str(fault))) > job.devices:
                 return wanted
             raise
+        with np.errstate(all="ignore"):
+            kernels = tuple(kernel_runs(program, example_inputs(program, job.program.entry), job.chip, watch))
+        if job.only_traces:
+            rest = tuple(costs_outside_kernels(program, job.chip, context.tree))
+            return Schedules(f"JAX {jax.__version__}", False, kernels, (), rest)
+        devices = tpu.absent_devices(job.chip, job.devices)
         try:
-            compiled = staged(program, devices).lower(lowering_platforms=("tpu",)).compile()
+            hlo = staged(program, devices).lower(lowering_platforms=("tpu",)).compile().as_text()
         except Exception as error:
             raise CannotRun(f"The compiler for {job.chip.name} refused it: {cause(error)}") from None
-        inputs = example_inputs(program, job.program.entry)
-        with np.errstate(all="ignore"):
-            kernels = tuple(kernel_runs(program, inputs, job.chip, context.tree))
-    hlo = compiled.as_text()
-    return Schedules(f"libtpu {tpu.find().version}", kernels, tuple(read_dumps(dumps, hlo)), operation_costs(hlo))
+    return Schedules(f"libtpu {tpu.find().version}", True, kernels, tuple(read_dumps(dumps, hlo)), operation_costs(hlo))

@@ -1,30 +1,33 @@
 """What each Pallas call of a traced program does over its whole grid."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from backends.worker.jaxprs import structure
 from backends.worker.jaxprs.references import bits_of, core_of, space_of
+from backends.worker.mosaic.describing import Site, describe
 from backends.worker.mosaic.operands import NotKnown, Scope
+from backends.worker.mosaic.watch import KernelWatch
 from backends.worker.schedules.tallying import MOST_OCCASIONS, Occasions, Table, Tally, frames_of
-from backends.worker.tracing.origins import kernel_origin, users_stack
+from backends.worker.schedules.work import cycles_of
+from backends.worker.tracing.origins import kernel_origin, users_line, users_stack
 from lanewise.chips import Tpu
-from lanewise.jobs.profiling import KernelRuns
+from lanewise.jobs.profiling import KernelRuns, LineWork
 from lanewise.spans import Span
 
 
-def kernel_runs(program: Any, inputs: Sequence[Any], chip: Tpu, tree: Path) -> Iterator[KernelRuns]:
+def kernel_runs(program: Any, inputs: Sequence[Any], chip: Tpu, watch: KernelWatch) -> Iterator[KernelRuns]:
     """Those on a TensorCore."""
     launches = dict(_launches(program, 1))
     for scope, equation in Scope(program, inputs).outside_kernels():
         if equation.primitive.name in structure.KERNEL_CALLS:
             for body, mesh in structure.kernel_bodies(equation):
                 if core_of(mesh) == "tensor":
-                    yield _Call(scope, equation, body, tree).runs(launches[id(equation)], chip)
+                    yield _Call(scope, equation, body, watch).runs(launches[id(equation)], chip)
 
 
 def _launches(jaxpr: Any, times: int) -> Iterator[tuple[int, int]]:
@@ -42,8 +45,8 @@ def _lines(equations: Iterable[Any]) -> tuple[tuple[str, int], ...]:
 
 
 class _Call:
-    def __init__(self, scope: Scope, equation: Any, body: Any, tree: Path) -> None:
-        self._scope, self._equation, self._body, self._tree = scope, equation, body, tree
+    def __init__(self, scope: Scope, equation: Any, body: Any, watch: KernelWatch) -> None:
+        self._scope, self._equation, self._body, self._watch, self._tree = scope, equation, body, watch, watch.tree
         self._mapping = equation.params.get("grid_mapping")
         self._guesses: list[str] = []
         operands = iter(equation.invars)
@@ -68,6 +71,7 @@ class _Call:
             self._guesses.append(f"a {kind}{f' on line {span.line}' if span else ' inside a library'} {guess}")
         moved, least, write_backs = self._traffic()
         call = self._scope.span(self._equation, self._tree)
+        described = describe(Site(self._scope, self._equation, call or Span(self._tree)), self._watch, evaluates=False)
         int8_cost = chip.bf16_flops / (chip.int8_ops or chip.bf16_flops)
         return KernelRuns(
             *kernel_origin(self._equation, self._body, self._tree),
@@ -84,7 +88,18 @@ class _Call:
             least + tally.copied_bytes,
             write_backs,
             tuple(dict.fromkeys(self._guesses)),
+            self._work(tally, call, chip),
+            max(each.vmem_needed for each in described if each.core == "tensor"),
         )
+
+    def _work(self, tally: Tally, call: Span | None, chip: Tpu) -> tuple[LineWork, ...]:
+        """What a library's kernel does is charged to the line that calls it."""
+        lines: dict[Span, Any] = defaultdict(lambda: np.zeros(2))
+        for nesting, count in tally.counts:
+            cycles, span = cycles_of(nesting[0], chip), users_line(nesting, self._tree) or call
+            if span and count and any(cycles):
+                lines[Span(span.path, span.line)] += count * np.array(cycles)
+        return tuple(LineWork(span, *map(float, cycles)) for span, cycles in sorted(lines.items()))
 
     def _dynamic_size(self, atom: Any) -> int:
         try:

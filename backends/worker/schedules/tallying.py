@@ -62,6 +62,9 @@ class Tally:
         """FLOPs, by the dtype of their operands."""
         self.copied_bytes = 0.0
         self.guesses: list[tuple[Any, str]] = []
+        self.counts: list[tuple[tuple[Any, ...], float]] = []
+        """How often each equation that nests no other runs. Those that it is nested in follow it."""
+        self._nesting: tuple[Any, ...] = ()
 
     def run(self, jaxpr: Any, arguments: Sequence[Any], at: Occasions) -> list[Any]:
         variables = structure.variables(jaxpr)
@@ -73,9 +76,14 @@ class Tally:
                 structure.literal_value(atom) if is_scalar else None if structure.is_literal(atom) else known.get(atom)
             )
 
+        around, count = self._nesting, at.count
         for equation in jaxpr.eqns:
+            self._nesting = (equation, *around)
+            if not structure.nested(equation):
+                self.counts.append((self._nesting, count))
             results = self._equation(equation, list(map(read, equation.invars)), at)
             known.update(zip(equation.outvars, results or (), strict=False))
+        self._nesting = around
         return list(map(read, structure.opened(jaxpr).outvars))
 
     def _equation(self, equation: Any, operands: list[Any], at: Occasions) -> Sequence[Any] | None:
