@@ -7,11 +7,9 @@ compiles every kernel that it launches. A gather of 8,192 rows of 128 is timed a
 """
 
 import argparse
-import importlib.util
 import os
 import sys
 import time
-import types
 import unittest
 from collections import Counter
 from unittest import mock
@@ -20,15 +18,14 @@ from backends.toolchains.offline import go_offline
 
 go_offline()
 
-import hypothesis  # noqa: E402
 import jax  # noqa: E402
 import jax.numpy as jnp  # noqa: E402
 import numpy as np  # noqa: E402
-from jax._src import test_util  # noqa: E402
 from jax._src.pallas import mpmd  # noqa: E402
 from jax.experimental import pallas as pl  # noqa: E402
 from jax.experimental.pallas import tpu as pltpu  # noqa: E402
 from jax.experimental.pallas import tpu_sc as plsc  # noqa: E402
+from jax_suites import load_tests, on_a_tpu  # noqa: E402
 
 from backends.toolchains import tpu  # noqa: E402
 from backends.worker.sparsecore import hook  # noqa: E402
@@ -82,24 +79,6 @@ def outcome(test, launches):
     return ("passed", "") if launches.count and not launches.refusal else ("launches no kernel that compiles", "")
 
 
-def load_suite(path):
-    # JAX's wheel leaves this helper out. It only configures hypothesis.
-    helper = "jax._src.hypothesis_test_util"
-    if helper not in sys.modules and not importlib.util.find_spec(helper):
-        sys.modules[helper] = types.SimpleNamespace(setup_hypothesis=lambda: None, hypothesis_is_thread_safe=bool)
-    hypothesis.settings.register_profile("suite", deadline=None, max_examples=6, derandomize=True, database=None)
-    hypothesis.settings.load_profile("suite")
-    spec = importlib.util.spec_from_file_location("suite", path)
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-def tests_in(suite):
-    for each in suite:
-        yield from tests_in(each) if isinstance(each, unittest.TestSuite) else [each]
-
-
 def time_gather():
     def kernel(table_hbm, ids_hbm, out_hbm):
         pltpu.emit_pipeline(
@@ -134,15 +113,9 @@ def main():
     chip, sys.argv[1:] = CHIPS[options.chip], []
     launches, counts = Launches(chip), Counter()
     with tpu.as_chip(chip):
-        module = load_suite(options.tests)
-        with (
-            mock.patch.object(test_util, "device_under_test", lambda: "tpu"),
-            mock.patch.object(test_util, "is_cloud_tpu", lambda: True),
-            mock.patch.object(test_util, "is_cloud_tpu_at_least", lambda *date: True, create=True),
-            mock.patch.object(test_util, "is_libtpu_at_least", lambda *version: True, create=True),
-            mock.patch.object(hook, "_refuse_what_a_tpu_would", launches.compile),
-        ):
-            for test in tests_in(unittest.defaultTestLoader.loadTestsFromModule(module)):
+        tests = load_tests(options.tests)
+        with on_a_tpu(), mock.patch.object(hook, "_refuse_what_a_tpu_would", launches.compile):
+            for test in tests:
                 if options.k in test.id():
                     kind, detail = outcome(test, launches)
                     counts[kind] += 1

@@ -16,6 +16,28 @@ Core = Literal["tensor", "vector", "scalar"]
 Space = Literal["vmem", "smem", "hbm", "shared", "semaphore"]
 
 
+def packing(bits: int) -> int:
+    """The elements in a word."""
+    return max(1, 32 // bits)
+
+
+def tile_rows(rows: int, bits: int) -> int:
+    """An array with few rows has a tile that is no taller than it need be."""
+    return min(SUBLANES, max(packing(bits), 1 << (rows - 1).bit_length()))
+
+
+def tiled_shape(shape: Index, bits: int) -> Index:
+    """The shape in a TensorCore's VMEM, which holds whole tiles."""
+    *leading, rows, columns = (1, 1, *shape)[-max(2, len(shape)) :]
+    if len(shape) < 2:
+        return (round_up(columns, LANES * packing(bits)),)
+    return (*leading, round_up(rows, tile_rows(rows, bits)), round_up(columns, LANES))
+
+
+def tiled_bytes(shape: Index, bits: int) -> int:
+    return math.prod(tiled_shape(shape, bits)) * bits // 8
+
+
 @dataclass(frozen=True)
 class Walk:
     """What an index map returns at each step of its grid."""
@@ -81,18 +103,12 @@ class Buffer:
 
     @property
     def tiled_shape(self) -> Index:
-        """The shape in a TensorCore's VMEM, which holds whole tiles."""
-        *leading, rows, columns = (1, 1, *self.shape)[-max(2, len(self.shape)) :]
-        packing = max(1, 32 // self.bits)
-        if len(self.shape) < 2:
-            return (round_up(columns, LANES * packing),)
-        tile = min(SUBLANES, max(packing, 1 << (rows - 1).bit_length()))
-        return (*leading, round_up(rows, tile), round_up(columns, LANES))
+        return tiled_shape(self.shape, self.bits)
 
     @property
     def vmem(self) -> int:
         """Of one copy, in a TensorCore."""
-        return math.prod(self.tiled_shape) * self.bits // 8 if self.space == "vmem" else 0
+        return tiled_bytes(self.shape, self.bits) if self.space == "vmem" else 0
 
 
 @dataclass(frozen=True)
@@ -132,6 +148,20 @@ class Step:
 
 
 @dataclass(frozen=True)
+class Slice:
+    """The part of one axis of a reference that an operation names. An index is a slice of size 1."""
+
+    whole: int
+    size: int | None
+    """None when the kernel computes it."""
+    factor: int
+    """The largest number of which its start is seen to be a multiple. Zero is a multiple of any."""
+    is_dynamic: bool = False
+    """Whether its start is known only when the kernel runs."""
+    stride: int = 1
+
+
+@dataclass(frozen=True)
 class Operand:
     """A value, or the part of a reference that an operation names."""
 
@@ -141,6 +171,10 @@ class Operand:
     buffer: int | None = None
     is_indirect: bool = False
     """Whether its rows are chosen by an array of indices."""
+    slices: tuple[Slice, ...] = ()
+    """Along the last two axes of a reference, which are the tiled ones. Empty where that is not known."""
+    may_be_column: bool = False
+    """For a value: whether its last axis may lie down the sublanes, as a reduction over the lanes leaves it."""
 
 
 @dataclass(frozen=True)
@@ -149,6 +183,8 @@ class Operation:
     span: Span | None
     operands: tuple[Operand, ...]
     """For a load or a store, the reference and then the value. For a copy, the source and then the destination."""
+    adds: bool = False
+    """For a copy: whether it adds to what the destination holds."""
 
 
 @dataclass(frozen=True)
@@ -177,7 +213,9 @@ class Kernel:
     steps: tuple[Step, ...] = ()
     carried_sums: tuple[CarriedSum, ...] = ()
     operations: tuple[Operation, ...] = ()
-    """Listed for a SparseCore only."""
+    """Of a TensorCore's, only those that move or regroup data."""
+    intermediates: int = 0
+    """An estimate of the VMEM that the arrays which it computes take at once."""
     uses_tc_tiling: bool = True
     unknown: tuple[tuple[Span, str], ...] = ()
     """What could not be evaluated with the example inputs, and why."""
@@ -188,13 +226,13 @@ class Kernel:
 
     @property
     def vmem(self) -> int:
-        """Its buffers' bytes, for each subcore on a SparseCore. The compiler's temporaries come on top."""
+        """Its buffers' bytes, for each subcore on a SparseCore."""
         held = (buffer for buffer in self.buffers if buffer.space == "vmem")
         return self.scoped_vmem + sum(b.copies * (b.vmem if self.core == "tensor" else b.bytes) for b in held)
 
     @property
     def vmem_needed(self) -> int:
-        return self.vmem
+        return self.vmem + self.intermediates
 
     def vmem_limit(self, chip: Tpu) -> int:
         if self.core != "tensor" and chip.sparse_core:

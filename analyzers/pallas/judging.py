@@ -10,7 +10,9 @@ from analyzers.rules.pallas import (
     output_revisited,
     padding_waste,
     parallel_output,
+    unaligned_slice,
     uninitialized_read,
+    unsupported_reshape,
     unwritten_output,
     vmem_overflow,
 )
@@ -40,6 +42,16 @@ _CAUSES = (
     row_alignment,
     vector_shape,
 )
+_LIMITS = (
+    vmem_overflow,
+    unsupported_reshape,
+    unaligned_slice,
+    scratch_overflow,
+    wrong_subcore,
+    memory_space,
+    element_width,
+    row_alignment,
+)
 
 
 def judge(kernels: Sequence[Kernel], chip: Tpu) -> list[Finding]:
@@ -55,7 +67,8 @@ def judge(kernels: Sequence[Kernel], chip: Tpu) -> list[Finding]:
 
 def predict(kernels: Sequence[Kernel], chip: Tpu) -> list[Finding]:
     """What the compiler would refuse of kernels that lower, for when it cannot be asked."""
-    return [finding for kernel in kernels for finding in vmem_overflow.estimate(kernel, chip)]
+    found = (finding for kernel in kernels for rule in _LIMITS for finding in rule.predict(kernel, chip))
+    return list({(finding.span.path, finding.span.line, finding.code): finding for finding in found}.values())
 
 
 def explain(refusal: Refusal, kernels: Sequence[Kernel], chip: Tpu) -> list[Finding]:

@@ -1,6 +1,6 @@
-"""What the rules about SparseCores share."""
+"""What the rules about a kernel's operations share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from lanewise.kernels import Buffer, Kernel, Operand, Operation, Refusal
@@ -19,21 +19,25 @@ class Placed(NamedTuple):
         return None if operand.buffer is None else self.kernel.buffers[operand.buffer]
 
 
+def operations_of(kernel: Kernel, *primitives: str) -> Iterator[Placed]:
+    """Those of these primitives, or all."""
+    return (Placed(kernel, each) for each in kernel.operations if not primitives or each.primitive in primitives)
+
+
 def suspects(refusal: Refusal, kernels: Sequence[Kernel]) -> Iterator[Placed]:
-    """The operations that a refusal may be about: those on its line, or all when it has none."""
-    for kernel in kernels:
-        for operation in kernel.operations:
-            if refusal.span is None or (operation.span and _line(operation.span) == _line(refusal.span)):
-                yield Placed(kernel, operation)
+    """The operations of SparseCores that a refusal may be about: those on its line, or all when it has none."""
+    for each in (each for kernel in kernels if kernel.core != "tensor" for each in operations_of(kernel)):
+        if refusal.span is None or (each.operation.span and _line(each.operation.span) == _line(refusal.span)):
+            yield each
 
 
 def _line(span: Span) -> Span:
     return Span(span.path, span.line)
 
 
-def indirect_ends(refusal: Refusal, kernels: Sequence[Kernel]) -> Iterator[tuple[Placed, Operand, Buffer]]:
+def indirect_ends(operations: Iterable[Placed]) -> Iterator[tuple[Placed, Operand, Buffer]]:
     """The table of each gather or scatter."""
-    for each in suspects(refusal, kernels):
+    for each in operations:
         for end in each.operation.operands if each.operation.primitive == "dma_start" else ():
             if end.is_indirect and (buffer := each.buffer(end)):
                 yield each, end, buffer

@@ -8,7 +8,7 @@ from lanewise.wording import amount
 def summary(kernel: Kernel, chip: Tpu) -> str:
     if kernel.core == "scalar":
         return "SparseCore, scalar subcore"
-    vmem = f"VMEM about {amount(kernel.vmem)} of {amount(kernel.vmem_limit(chip))}"
+    vmem = f"VMEM about {amount(kernel.vmem_needed)} of {amount(kernel.vmem_limit(chip))}"
     if kernel.core == "vector":
         return f"SparseCore, {vmem} a subcore"
     grid = " x ".join("unknown" if size is None else str(size) for size in kernel.grid)

@@ -51,6 +51,8 @@ class Tpu:
     macs_per_cell: int = 1
     """Multiply-adds that each cell of an MXU does in a cycle, in bf16."""
     sparse_core: SparseCore | None = None
+    makes_packed_columns: bool = False
+    """Whether Mosaic can turn a row of elements under 32 bits into a column."""
 
     @property
     def cycles_per_second(self) -> float:
@@ -108,6 +110,7 @@ TPUS = (
         pci_device="0x006f",
         macs_per_cell=2,
         sparse_core=SparseCore(cores=2, subcores=16, lanes=8, vmem=256 * KIB, dma_granule=32),
+        makes_packed_columns=True,
     ),
     Tpu(
         name="tpu-7x",
@@ -125,5 +128,6 @@ TPUS = (
         pci_device="0x0076",
         macs_per_cell=2,
         sparse_core=SparseCore(cores=2, subcores=16, lanes=16, vmem=512 * KIB, dma_granule=32),
+        makes_packed_columns=True,
     ),
 )

@@ -70,10 +70,11 @@ def target(chip: str) -> Target:
     return Target(chip, CHIPS[chip], Place(), emulate=True)
 
 
-def review(folder: Path, text: str, inputs: str, chip: str = "tpu-v5e"):
+def review(folder: Path, text: str, inputs: str, chip: str = "tpu-v5e", ignored: str = ""):
     """Asserts that the findings are those that `# expect:` comments name, and returns their messages as one text."""
     program = write_program(folder, PALLAS + textwrap.dedent(text), inputs)
     findings = asyncio.run(review_program(program, target(chip), InProcess(folder))).evidence.findings
+    findings = [finding for finding in findings if finding.code != ignored]
     assert sorted((finding.span.line, finding.code) for finding in findings) == expected_in(program.main.text), findings
     return "\n".join(f"{finding.severity}: {finding.message}" for finding in findings)
 

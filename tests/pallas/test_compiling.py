@@ -1,13 +1,16 @@
 import asyncio
-import sys
-from dataclasses import astuple
+from dataclasses import astuple, replace
+from pathlib import Path
 
 import pytest
 
 from backends.toolchains import tpu
+from backends.worker.mosaic.errors import refusal
 from lanewise.chips import TPUS
-from lanewise.errors import Unavailable
+from lanewise.errors import Faulted, Unavailable
+from lanewise.findings import Finding
 from lanewise.jobs.tpu import CompileForTpu
+from lanewise.spans import Span
 from tests.pallas import kit
 from workflows.python.compiling import compile_check, compile_for_tpu
 
@@ -63,19 +66,80 @@ def test_blocks_over_the_whole_of_vmem_are_not_given_to_the_compiler(tmp_path):
     assert "`x_ref` 2 x 256 MiB" in result.errors[0].message
 
 
-@pytest.mark.slow
-def test_without_libtpu_lowering_still_finds_what_it_can(tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "libtpu", None)
-    monkeypatch.delenv("TPU_LIBRARY_PATH", raising=False)
+def checked(folder, workspace=None, body="2 * x", block=(128, 256), shape=(256, 256)):
+    program = kit.write_program(folder, KERNEL.format(body=body, block=block), f"x=f32{list(shape)}")
+    evidence = asyncio.run(compile_check(program, kit.target("tpu-v5e"), workspace or kit.InProcess(folder)))
+    errors = {(each.code, program.main.line(each.span.line).split()[0]) for each in evidence.findings}
+    return [(check.name, check.result) for check in evidence.checks], errors, evidence
+
+
+def test_without_libtpu_a_program_is_only_lowered(tmp_path, without_libtpu):
     with pytest.raises(Unavailable, match=r"pip install .jax\[tpu\]"):
         tpu.find()
-    result, errors = compiled(tmp_path)
-    assert "libtpu is not installed" in result.unavailable
-    assert not errors
-    assert compiled(tmp_path, "jnp.sort(x)")[1] == [("compile-error", "out_ref[...]")]
-    assert set(compiled(tmp_path, block=(100, 256))[1]) == {("block-shape", "spec")}
-    (guess,) = compiled(tmp_path, block=(2048, 1024), shape=(4096, 1024))[0].warnings
-    assert (guess.code, guess.severity) == ("vmem-overflow", "warning")
+    checks, errors, evidence = checked(tmp_path)
+    assert (checks, errors, evidence.is_only_lowered) == ([("lower", "passed"), ("compile", "skipped")], set(), True)
+
+
+@pytest.mark.parametrize(
+    ("options", "error"),
+    [
+        ({"body": "jnp.sort(x)"}, ("compile-error", "out_ref[...]")),
+        ({"block": (100, 256)}, ("block-shape", "spec")),
+        ({"block": (2048, 1024), "shape": (4096, 1024)}, ("vmem-overflow", "return")),
+    ],
+)
+def test_what_lowering_or_a_rule_refuses_fails_lower_on_its_line(tmp_path, without_libtpu, options, error):
+    assert checked(tmp_path, **options)[:2] == ([("lower", "failed"), ("compile", "skipped")], {error})
+
+
+class WithCompiler(kit.InProcess):
+    """Lowers for real, and then gives the answer that a test has chosen for the compiler."""
+
+    def __init__(self, folder, answer):
+        super().__init__(folder)
+        self._answer = answer
+
+    async def run(self, job, target):
+        lowered = await super().run(replace(job, only_lowers=True), target)
+        return lowered if job.only_lowers else self._answer(replace(lowered, compiler="libtpu"))
+
+
+def refusing(text):
+    return lambda built: replace(built, refusal=refusal(RuntimeError(text), Path("/nowhere")))
+
+
+def stopped(code):
+    def answer(built):
+        raise Faulted(Finding(Span(Path("k.py")), code, "error", "run", "It was stopped."))
+
+    return answer
+
+
+OUT_OF_VMEM = (
+    "RESOURCE_EXHAUSTED: E1001: CompileTimeScopedVmemOom:\nRan out of memory in memory space vmem while allocating on "
+    "stack for %f.1 = f32[256,256]{1,0:T(8,128)} custom-call(%x). Scoped allocation with size 18.00M and limit 16.00M "
+    "exceeded scoped vmem limit by 2.00M."
+)
+
+
+@pytest.mark.parametrize(
+    ("answer", "result", "words"),
+    [
+        (lambda built: built, "passed", "libtpu built it for tpu-v5e"),
+        (refusing(OUT_OF_VMEM), "failed", "needs 18 MiB of VMEM and may use 16 MiB"),
+        (stopped("timeout"), "skipped", "did not finish"),
+        (stopped("memory-limit"), "skipped", "did not finish"),
+    ],
+)
+def test_the_compilers_answer_is_a_check_of_its_own(tmp_path, answer, result, words):
+    checks, _, evidence = checked(tmp_path, WithCompiler(tmp_path, answer))
+    assert (checks, evidence.is_only_lowered) == ([("lower", "passed"), ("compile", result)], False)
+    assert words in evidence.checks[1].detail
+
+
+def test_the_compiler_has_the_last_word_over_our_rules(tmp_path):
+    checks, errors, _ = checked(tmp_path, WithCompiler(tmp_path, lambda x: x), block=(2048, 1024), shape=(4096, 1024))
+    assert (checks, errors) == ([("lower", "passed"), ("compile", "passed")], set())
 
 
 @pytest.mark.slow

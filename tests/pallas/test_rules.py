@@ -9,6 +9,7 @@ import pytest
 from lanewise.verdicts import NO_LIBTPU
 from tests.command_line import places
 from tests.pallas import kit
+from tests.tpu_verdicts import HAS_LIBTPU
 from workflows.check import deep_check
 
 CASES = sorted((Path(__file__).parents[1] / "cases/findings").glob("*.py"))
@@ -260,7 +261,10 @@ def test_kernels_under_shard_map_are_traced_on_as_many_devices_as_they_want(lane
             return jax.shard_map(local, mesh=mesh, in_specs=jax.P("x"), out_specs=jax.P("x"), check_vma=False)(x)
     """
     report = lanewise.json("check", "--deep", lanewise.write("sharded.py", text), status=1)
-    assert places(report) == [("sharded.py", 5, "index-map-bounds")]
+    assert places(report) == [("sharded.py", 1, "check-skipped")] * (not HAS_LIBTPU) + [
+        ("sharded.py", 5, "index-map-bounds")
+    ]
+    assert HAS_LIBTPU or report["findings"][0]["message"].startswith(f"`compile` was left out. {NO_LIBTPU}.")
 
 
 @pytest.mark.slow

@@ -83,6 +83,7 @@ def test_vector_work_on_the_scalar_subcore(review, line):
 
 
 @pytest.mark.slow
+@pytest.mark.needs("libtpu")
 def test_an_error_with_no_line_is_found_by_cutting_the_kernel_short(review):
     body = (
         f"{GATHER}\nx = rows[0, :8]\nx = x * 2\ny = jnp.cumsum(x)  # expect: compile-error\nz = y + x\nrows[1, :8] = z"

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from analyzers.rules.rule import Rule
 from lanewise.chips.tpus import LANES, SUBLANES, Tpu
 from lanewise.findings import Finding
-from lanewise.kernels import Buffer, Index, Kernel, Refusal
+from lanewise.kernels import Buffer, Index, Kernel, Refusal, packing
 from lanewise.sizes import round_up
 
 RULE = Rule(
@@ -40,7 +40,7 @@ def explain(refusal: Refusal, kernels: Sequence[Kernel], chip: Tpu) -> Iterator[
 
 
 def _row(buffer: Buffer) -> int:
-    return LANES * max(1, 32 // buffer.bits)
+    return LANES * packing(buffer.bits)
 
 
 def _legal(buffer: Buffer, array: Index) -> Index:

@@ -16,10 +16,13 @@ RULE = Rule(
     "A kernel's blocks and scratch do not fit in VMEM",
     """
     Each block that moves is held twice, so that the next can be copied meanwhile, and is padded to whole tiles.
-    Scratch and the compiler's temporaries come on top. A kernel may use 16 MiB on v5e and v5p and 32 MiB on v6e and 7x,
-    unless `pltpu.CompilerParams(vmem_limit_bytes=...)` asks for more. The blocks that the message offers are an
-    estimate, which takes temporaries to shrink with them. Without libtpu only the buffers are counted, and the finding
-    is a warning unless they exceed the whole of VMEM.
+    Scratch and intermediates come on top. A kernel may use 16 MiB on v5e and v5p and 32 MiB on v6e and 7x, unless
+    `pltpu.CompilerParams(vmem_limit_bytes=...)` asks for more. The blocks that the message offers are an estimate,
+    which takes intermediates to shrink with them.
+
+    Without libtpu, intermediates are estimated: they are the arrays that a product or a reduction needs whole, or that
+    a loop carries, at the point where most are alive. XLA may hold an operand that is taken whole outside the kernel's
+    limit, so where only those tip it over, the finding is a warning.
     """,
 )
 
@@ -50,29 +53,29 @@ def _is_named(kernel: Kernel, said: str) -> bool:
     return all(f"[{','.join(map(str, array))}]" in results for array in arrays)
 
 
-def estimate(kernel: Kernel, chip: Tpu) -> Iterator[Finding]:
-    """For when the compiler was not asked."""
-    if kernel.core == "tensor" and kernel.vmem > (limit := kernel.vmem_limit(chip)):
-        message = _message(kernel, kernel.vmem, limit, chip)
-        yield RULE.finding(kernel.span, message, severity=None if kernel.vmem > chip.vmem else "warning")
+def predict(kernel: Kernel, chip: Tpu) -> Iterator[Finding]:
+    needed, limit = kernel.vmem_needed, kernel.vmem_limit(chip)
+    if kernel.core == "tensor" and needed > limit:
+        whole = sum(buffer.vmem for buffer in kernel.buffers if buffer.window and buffer.copies == 1)
+        is_sure = needed - whole > limit or needed > chip.vmem
+        message = _message(kernel, needed, limit, chip, is_estimate=True)
+        yield RULE.finding(kernel.span, message, severity=None if is_sure else "warning")
 
 
-def _message(kernel: Kernel, needed: int, limit: int, chip: Tpu) -> str:
+def _message(kernel: Kernel, needed: int, limit: int, chip: Tpu, *, is_estimate: bool = False) -> str:
     held = sorted(
         (buffer for buffer in kernel.buffers if buffer.vmem * buffer.copies), key=lambda b: -b.vmem * b.copies
     )
     shares = [f"{b.label} {f'{b.copies} x ' * (b.copies > 1)}{amount(b.vmem)}" for b in held[:8]]
     shares += [f"{len(held) - 8} more"] * (len(held) > 8)
     shares += [f"pipelines and `run_scoped` {amount(kernel.scoped_vmem)}"] * bool(kernel.scoped_vmem)
-    shares += [f"temporaries {amount(needed - kernel.vmem)}"] * (needed > 1.1 * kernel.vmem)
+    shares += [f"intermediates {amount(needed - kernel.vmem)}"] * (needed > 1.01 * kernel.vmem)
     remedy = _blocks_that_fit(kernel, _HEADROOM * limit * min(1, kernel.vmem / needed))
     remedy = remedy or f"Make its buffers at least {max(2, -(-needed // limit))} times smaller"
     if limit < needed < chip.vmem:
         remedy += f", or raise `vmem_limit_bytes` (the chip has {amount(chip.vmem)})"
-    return (
-        f"This kernel needs {amount(needed)} of VMEM and may use {amount(limit)} on {chip.name}: {', '.join(shares)}. "
-        f"{remedy}."
-    )
+    need = f"This kernel needs {'an estimated ' * is_estimate}{amount(needed)} of VMEM"
+    return f"{need} and may use {amount(limit)} on {chip.name}: {', '.join(shares)}. {remedy}."
 
 
 def _blocks_that_fit(kernel: Kernel, budget: float) -> str | None:

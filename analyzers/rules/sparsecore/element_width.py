@@ -1,11 +1,11 @@
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from analyzers.pallas.operations import indirect_ends
+from analyzers.pallas.operations import Placed, indirect_ends, operations_of, suspects
 from analyzers.rules.rule import Rule
 from lanewise.chips import Tpu
-from lanewise.findings import Finding
-from lanewise.kernels import Kernel, Refusal
+from lanewise.findings import Finding, Origin
+from lanewise.kernels import Kernel, Refusal, packing
 
 RULE = Rule(
     "sparsecore-element-width",
@@ -19,17 +19,25 @@ RULE = Rule(
 )
 
 
+def predict(kernel: Kernel, chip: Tpu) -> Iterator[Finding]:
+    return _narrow_tables(operations_of(kernel), "analysis")
+
+
+def _narrow_tables(operations: Iterable[Placed], origin: Origin) -> Iterator[Finding]:
+    for each, end, buffer in indirect_ends(operations):
+        if end.bits != 32:
+            message = (
+                f"{buffer.label} is {end.dtype}, and an indirect copy moves only 32-bit elements. Pack "
+                f"{packing(end.bits)} to a word with `lax.bitcast_convert_type` before the kernel."
+            )
+            yield RULE.finding(each.span, message, origin=origin)
+
+
 def explain(refusal: Refusal, kernels: Sequence[Kernel], chip: Tpu) -> Iterator[Finding]:
     if "only 32-bit elements" in refusal.text:
-        for each, end, buffer in indirect_ends(refusal, kernels):
-            if end.bits != 32:
-                message = (
-                    f"{buffer.label} is {end.dtype}, and an indirect copy moves only 32-bit elements. Pack "
-                    f"{max(1, 32 // end.bits)} to a word with `lax.bitcast_convert_type` before the kernel."
-                )
-                yield RULE.finding(each.span, message, origin="compiler")
+        yield from _narrow_tables(suspects(refusal, kernels), "compiler")
     elif re.search(r"indirect.* must be memref of 32-bit|Only int32 indices", refusal.text):
-        for each, _, _ in list(indirect_ends(refusal, kernels))[:1]:
+        for each, _, _ in list(indirect_ends(suspects(refusal, kernels)))[:1]:
             message = "The indices of an indirect copy must be int32. Convert them before the kernel."
             yield RULE.finding(each.span, message, origin="compiler")
     elif refusal.span and (found := re.search(r"(?:ref|x)\.dtype=(\w+) must be (u?int32.*float32)", refusal.text)):

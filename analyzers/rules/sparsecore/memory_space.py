@@ -1,7 +1,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from analyzers.pallas.operations import Placed, suspects
+from analyzers.pallas.operations import Placed, operations_of, suspects
 from analyzers.rules.rule import Rule
 from lanewise.chips import Tpu
 from lanewise.findings import Finding
@@ -29,6 +29,12 @@ _INDEXED = re.compile(r"(Gather|Scatter) only supports (loading from|storing to)
 _ROUTE = re.compile(r"support transfers? .*from|Scatter/gather via .* is not supported|only supported when the dest")
 
 
+def predict(kernel: Kernel, chip: Tpu) -> Iterator[Finding]:
+    for each in operations_of(kernel, "dma_start") if kernel.core != "tensor" else ():
+        if message := _route_fault(each):
+            yield RULE.finding(each.span, message)
+
+
 def explain(refusal: Refusal, kernels: Sequence[Kernel], chip: Tpu) -> Iterator[Finding]:
     for each in suspects(refusal, kernels):
         if message := _fault(each, refusal.text):
@@ -51,23 +57,23 @@ def _fault(each: Placed, said: str) -> str | None:
             return f"{where}, which holds scalars. Index one element, or put it in VMEM."
     if name in ("gather", "scatter") and buffer.space != "vmem" and _INDEXED.search(said):
         return f"{where}, and a vector {name} reaches only VMEM. Use an indirect copy, `ref.at[indices]`."
-    return _copy_fault(each, said) if name == "dma_start" else None
+    if name != "dma_start":
+        return None
+    found = re.search(r"Indices .* must be in VMEM, got (\w+)", said)
+    if found and any(end.is_indirect for end in operands):
+        return f"The indices of this copy are in {found[1]}, and must be in VMEM. Copy them to scratch first."
+    return _route_fault(each) if _ROUTE.search(said) else None
 
 
-def _copy_fault(each: Placed, said: str) -> str | None:
+def _route_fault(each: Placed) -> str | None:
     ends = each.operation.operands
     spaces = [buffer.space for end in ends if (buffer := each.buffer(end))]
     if len(spaces) < 2:
         return None
     route = f"from {_NAMES[spaces[0]]} to {_NAMES[spaces[1]]}"
-    is_indirect = any(end.is_indirect for end in ends)
-    if is_indirect and (found := re.search(r"Indices .* must be in VMEM, got (\w+)", said)):
-        return f"The indices of this copy are in {found[1]}, and must be in VMEM. Copy them to scratch first."
-    if not _ROUTE.search(said):
-        return None
-    if is_indirect and "vmem" not in spaces:
+    if any(end.is_indirect for end in ends) and "vmem" not in spaces:
         return f"An indirect copy cannot go {route}. Gather into VMEM, and copy on from there."
-    if ends[1].is_indirect and spaces[1] == "hbm" and re.search(r"StreamAdd|add=True", said):
+    if ends[1].is_indirect and spaces[1] == "hbm" and each.operation.adds:
         return "An indirect copy cannot add into HBM. Add into `VMEM_SHARED`, and copy the total out."
     if each.kernel.core == "vector" and set(spaces) == {"smem", "hbm"}:
         return f"A vector subcore cannot copy {route}. Go through VMEM."

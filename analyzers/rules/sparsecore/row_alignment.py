@@ -1,10 +1,10 @@
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from analyzers.pallas.operations import indirect_ends
+from analyzers.pallas.operations import Placed, indirect_ends, operations_of, suspects
 from analyzers.rules.rule import Rule
-from lanewise.chips import Tpu
-from lanewise.findings import Finding
+from lanewise.chips.tpus import LANES, Tpu
+from lanewise.findings import Finding, Origin
 from lanewise.kernels import Kernel, Refusal
 from lanewise.sizes import round_up
 
@@ -20,14 +20,23 @@ RULE = Rule(
 )
 
 
+def predict(kernel: Kernel, chip: Tpu) -> Iterator[Finding]:
+    if kernel.core == "vector" and chip.sparse_core:
+        tile = LANES if kernel.uses_tc_tiling else chip.sparse_core.dma_granule // 4
+        yield from _narrow_rows(operations_of(kernel), tile, "analysis")
+
+
 def explain(refusal: Refusal, kernels: Sequence[Kernel], chip: Tpu) -> Iterator[Finding]:
     if found := re.search(r"expected slice size \((\d+)\) to be aligned with .* tiling \((\d+)\)", refusal.text):
-        tile = int(found[2])
-        for each, end, buffer in indirect_ends(refusal, kernels):
-            if len(end.shape) > 1 and (width := end.shape[-1]) and width % tile:
-                other = ", or set `use_tc_tiling_on_sc=False`" if each.kernel.uses_tc_tiling else ""
-                message = (
-                    f"Rows of {buffer.label} are {width} wide, and an indirect copy moves multiples of {tile}. Pad "
-                    f"them to {round_up(width, tile)}{other}."
-                )
-                yield RULE.finding(each.span, message, origin="compiler")
+        yield from _narrow_rows(suspects(refusal, kernels), int(found[2]), "compiler")
+
+
+def _narrow_rows(operations: Iterable[Placed], tile: int, origin: Origin) -> Iterator[Finding]:
+    for each, end, buffer in indirect_ends(operations):
+        if len(end.shape) > 1 and (width := end.shape[-1]) and width % tile:
+            other = ", or set `use_tc_tiling_on_sc=False`" if each.kernel.uses_tc_tiling else ""
+            message = (
+                f"Rows of {buffer.label} are {width} wide, and an indirect copy moves multiples of {tile}. Pad "
+                f"them to {round_up(width, tile)}{other}."
+            )
+            yield RULE.finding(each.span, message, origin=origin)

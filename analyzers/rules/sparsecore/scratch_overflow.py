@@ -2,7 +2,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from analyzers.rules.rule import Rule
-from lanewise.chips import Tpu
+from lanewise.chips.tpus import SparseCore, Tpu
 from lanewise.findings import Finding
 from lanewise.kernels import Buffer, Kernel, Refusal
 from lanewise.wording import amount
@@ -17,7 +17,16 @@ RULE = Rule(
     """,
 )
 
+_VMEM = ("vmem", "shared")
 _FIGURES = re.compile(r"bound \((\d+) words\) exceeds .* bound \((\d+) words\) in memory space (\w+)")
+
+
+def predict(kernel: Kernel, chip: Tpu) -> Iterator[Finding]:
+    if kernel.core != "tensor" and (facts := chip.sparse_core):
+        shares = _shares(kernel, _VMEM, facts)
+        needed = kernel.scoped_vmem + sum(share * buffer.copies for buffer, share in shares)
+        if needed > facts.vmem:
+            yield RULE.finding(kernel.span, _message(needed, facts.vmem, "VMEM", shares, chip))
 
 
 def explain(refusal: Refusal, kernels: Sequence[Kernel], chip: Tpu) -> Iterator[Finding]:
@@ -25,22 +34,25 @@ def explain(refusal: Refusal, kernels: Sequence[Kernel], chip: Tpu) -> Iterator[
     candidates = [kernel for kernel in kernels if kernel.core != "tensor"]
     if not (found and facts and candidates):
         return
-    is_smem = found[3].startswith("smem")
-
-    def share(buffer: Buffer) -> int:
-        """Of one subcore's memory."""
-        if buffer.space not in (("smem",) if is_smem else ("vmem", "shared")):
-            return 0
-        return buffer.bytes // facts.subcores if buffer.space == "shared" else buffer.bytes
-
-    kernel = max(candidates, key=lambda kernel: sum(map(share, kernel.buffers)))
-    held = sorted(filter(share, kernel.buffers), key=share, reverse=True)
+    name, spaces = ("SMEM", ("smem",)) if found[3].startswith("smem") else ("VMEM", _VMEM)
+    kernel = max(candidates, key=lambda kernel: sum(share for _, share in _shares(kernel, spaces, facts)))
+    shares = _shares(kernel, spaces, facts)
     # For the shared memory, the compiler counts that of all the subcores together.
     needed, limit = (4 * (int(found[n]) + 1) // (facts.subcores if found[3] == "spmem" else 1) for n in (1, 2))
-    needed = max(needed, sum(share(buffer) for buffer in held if buffer.copies))
-    shares = ", ".join(f"{buffer.label} {amount(share(buffer))}" for buffer in held[:6])
-    message = (
-        f"This kernel needs {amount(needed)} of {'SMEM' if is_smem else 'VMEM'} on each subcore, and {chip.name} has "
-        f"{amount(limit)}: {shares}. Make its buffers at least {max(2, -(-needed // limit))} times smaller."
+    needed = max(needed, sum(share for buffer, share in shares if buffer.copies))
+    yield RULE.finding(kernel.span, _message(needed, limit, name, shares, chip), origin="compiler")
+
+
+def _shares(kernel: Kernel, spaces: Sequence[str], facts: SparseCore) -> list[tuple[Buffer, int]]:
+    """What one copy of each buffer takes of one subcore's memory, the largest first."""
+    held = (buffer for buffer in kernel.buffers if buffer.space in spaces and buffer.bytes)
+    shares = ((buffer, buffer.bytes // (facts.subcores if buffer.space == "shared" else 1)) for buffer in held)
+    return sorted(shares, key=lambda each: -each[1])
+
+
+def _message(needed: int, limit: int, memory: str, shares: Sequence[tuple[Buffer, int]], chip: Tpu) -> str:
+    largest = ", ".join(f"{buffer.label} {amount(share)}" for buffer, share in shares[:6])
+    return (
+        f"This kernel needs {amount(needed)} of {memory} on each subcore, and {chip.name} has {amount(limit)}: "
+        f"{largest}. Make its buffers at least {max(2, -(-needed // limit))} times smaller."
     )
-    yield RULE.finding(kernel.span, message, origin="compiler")

@@ -1,7 +1,8 @@
+import itertools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-from analyzers.pallas.operations import Placed, suspects
+from analyzers.pallas.operations import Placed, operations_of, suspects
 from analyzers.rules.rule import Rule
 from lanewise.chips import Tpu
 from lanewise.findings import Finding
@@ -25,6 +26,10 @@ _SPARSECORE_ONLY = re.compile(
 )
 
 
+def predict(kernel: Kernel, chip: Tpu) -> Iterator[Finding]:
+    return _first_fault(operations_of(kernel) if kernel.core == "scalar" else ())
+
+
 def explain(refusal: Refusal, kernels: Sequence[Kernel], chip: Tpu) -> Iterator[Finding]:
     if (missing := _MISSING.search(refusal.text)) and refusal.span:
         core, name = missing[1].lower(), missing[2]
@@ -33,12 +38,16 @@ def explain(refusal: Refusal, kernels: Sequence[Kernel], chip: Tpu) -> Iterator[
         elif core != "tc" and name in ("dot_general", "conv_general_dilated"):
             yield RULE.finding(refusal.span, "A SparseCore has no matrix unit. Do this in a TensorCore kernel.")
     on_scalar_subcores = [kernel for kernel in kernels if kernel.core == "scalar"]
-    faults = ((each.span, _fault(each)) for each in suspects(refusal, on_scalar_subcores))
-    if first := next(((span, fault) for span, fault in faults if fault), None):
-        yield RULE.finding(first[0], f"{first[1]} {_REMEDY}")
+    if found := list(_first_fault(suspects(refusal, on_scalar_subcores))):
+        yield from found
     elif "Unsupported core type" in refusal.text:
         for kernel in on_scalar_subcores:
             yield RULE.finding(kernel.span, f"A scalar subcore has no VMEM for this kernel's scratch. {_REMEDY}")
+
+
+def _first_fault(operations: Iterable[Placed]) -> Iterator[Finding]:
+    faults = (RULE.finding(each.span, f"{fault} {_REMEDY}") for each in operations if (fault := _fault(each)))
+    return itertools.islice(faults, 1)
 
 
 def _fault(each: Placed) -> str | None:

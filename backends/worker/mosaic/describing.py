@@ -10,7 +10,9 @@ import numpy as np
 
 from backends.worker.jaxprs import structure
 from backends.worker.jaxprs.references import bits_of, core_of, space_of
+from backends.worker.mosaic.dataflow import dataflow
 from backends.worker.mosaic.listing import carried_sums, operations
+from backends.worker.mosaic.liveness import intermediate_bytes
 from backends.worker.mosaic.operands import NotKnown, Scope
 from backends.worker.mosaic.rehearsal import UNKNOWN, Ref, Rehearsal, Touch, is_known
 from backends.worker.mosaic.walks import walk
@@ -65,6 +67,7 @@ class _Describer:
         name, definition = kernel_origin(self._site.equation, self._body, self._watch.tree)
         own = tuple(self._buffer(place) for place in range(len(self._variables)))
         scoped = tuple(itertools.starmap(self._scoped_buffer, self._scoped.items()))
+        nodes = dataflow(self._body)
         semantics = getattr(self._options, "dimension_semantics", None) or ()
         parallel = tuple(axis for axis, kind in zip(self._axes, semantics, strict=False) if structure.is_parallel(kind))
         grid = Grid(
@@ -81,9 +84,8 @@ class _Describer:
             self._held(self._body, dict(zip(self._scoped, scoped, strict=True))),
             tuple(self._steps()),
             tuple(carried_sums(self._body, self._watch.tree)),
-            ()
-            if self._core == "tensor"
-            else tuple(operations(self._body, self._survey, self._places, self._watch.tree)),
+            tuple(dict.fromkeys(operations(nodes, self._places, self._core, self._watch.tree))),
+            intermediate_bytes(nodes) if self._core == "tensor" else 0,
             getattr(self._options, "use_tc_tiling_on_sc", None) is not False,
             tuple(dict.fromkeys(self._unknown)),
         )

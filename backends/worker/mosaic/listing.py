@@ -1,7 +1,8 @@
 """Lists the operations that rules ask about."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,10 +10,12 @@ import jax
 
 from backends.worker.jaxprs import structure
 from backends.worker.jaxprs.references import addressed, bits_of, is_slice, is_view
-from backends.worker.mosaic.rehearsal import Ref, Rehearsal
+from backends.worker.mosaic.dataflow import Node, Value
 from backends.worker.tracing.origins import users_line
-from lanewise.kernels import CarriedSum, Lookup, Operand, Operation
+from lanewise.kernels import CarriedSum, Core, Lookup, Operand, Operation, Slice
 from lanewise.spans import Span
+
+_MOVES = frozenset({"get", "swap", "addupdate", "dma_start", "reshape", "squeeze", "broadcast_in_dim"})
 
 
 def lookup(equation: Any, span: Span) -> Lookup | None:
@@ -47,34 +50,55 @@ def _unconverted(atom: Any, makers: dict[int, Any]) -> Any:
     return maker.invars[0] if maker and maker.primitive.name == "convert_element_type" else atom
 
 
-def operations(kernel: Any, survey: Rehearsal, places: dict[Any, int], tree: Path) -> Iterator[Operation]:
-    """`survey` has gone down every branch, and so knows which buffer each variable names."""
-
-    def operand(atom: Any, transforms: Any = ()) -> Operand:
-        if is_view(atom):
-            several = isinstance(atom.ref, tuple | list)
-            return operand(atom.ref[0], transforms) if several else operand(atom.ref, (*atom.transforms, *transforms))
-        shape, dtype = tuple(getattr(atom.aval, "shape", ())), getattr(atom.aval, "dtype", jax.numpy.dtype("int32"))
-        is_indirect = False
-        for transform in transforms:
-            dtype, shape = getattr(transform, "dtype", dtype), getattr(transform, "shape", shape)
-            if hasattr(transform, "indices"):
-                is_indirect |= bool(transform.int_indexer_shape)
-                sizes = (*transform.int_indexer_shape, *(each.size for each in transform.indices if is_slice(each)))
-                shape = tuple(size if isinstance(size, int) else None for size in sizes)
-        ref = survey.values.get(atom) if structure.is_ref(atom) else None
-        place = places.get(ref.variable) if isinstance(ref, Ref) else None
-        return Operand(shape, str(dtype), bits_of(dtype), place, is_indirect)
-
-    for equation, *around in structure.nestings(kernel):
-        name, atoms = equation.primitive.name, equation.invars
-        if structure.nested(equation):
+def operations(nodes: Sequence[Node], places: dict[Any, int], core: Core, tree: Path) -> Iterator[Operation]:
+    """`places` has each buffer's place by its variable."""
+    for node in nodes:
+        equation, name, values = node.equation, node.primitive, node.operands
+        if structure.nested(equation) or (core == "tensor" and name not in _MOVES):
             continue
         if name in ("get", "load", "swap", "addupdate"):
-            value = equation.outvars[0] if name in ("get", "load") else atoms[1]
-            operands = [operand(*addressed(equation, atoms)), operand(value)]
+            ref, transforms = addressed(equation, values)
+            moved = node.results[0] if name in ("get", "load") else values[1]
+            operands = [_operand(ref, places, transforms, tiled=-1), _operand(moved, places)]
         elif name == "dma_start":
-            operands = [operand(end) for end in equation.params["tree"].unflatten(atoms)[:2]]
+            operands = [_operand(end, places) for end in equation.params["tree"].unflatten(values)[:2]]
         else:
-            operands = [operand(atom) for atom in (*atoms, *equation.outvars)]
-        yield Operation(name, users_line([equation, *around], tree), tuple(operands))
+            operands = [_operand(value, places) for value in (*values, *node.results)]
+        if name == "broadcast_in_dim" and core == "tensor":
+            # Mosaic first gives the array the new axes, and only then repeats it along them.
+            sizes = dict(zip(equation.params["broadcast_dimensions"], values[0].shape, strict=True))
+            name, shape = "reshape", tuple(sizes.get(axis, 1) for axis in range(len(node.results[0].shape)))
+            operands = [operands[0], replace(operands[-1], shape=shape)]
+        yield Operation(name, users_line(node.nesting, tree), tuple(operands), bool(equation.params.get("add")))
+
+
+def _operand(value: Any, places: dict[Any, int], transforms: Sequence[Any] = (), tiled: int = 0) -> Operand:
+    """`tiled` is the transform whose alignment Mosaic checks: the first of a copy's, and the last of a load's."""
+    if is_view(value):
+        if isinstance(value.ref, tuple | list):
+            return _operand(value.ref[0], places, transforms, tiled)
+        return _operand(value.ref, places, (*value.transforms, *transforms), tiled)
+    shape, dtype = tuple(getattr(value.aval, "shape", ())), getattr(value.aval, "dtype", jax.numpy.dtype("int32"))
+    is_indirect = False
+    for transform in transforms:
+        dtype, shape = getattr(transform, "dtype", dtype), getattr(transform, "shape", shape)
+        if hasattr(transform, "indices"):
+            is_indirect |= bool(transform.int_indexer_shape)
+            sizes = (*transform.int_indexer_shape, *(each.size for each in transform.indices if is_slice(each)))
+            shape = tuple(size if isinstance(size, int) else None for size in sizes)
+    is_ref = structure.is_ref(value.atom)
+    is_plain = transforms and not is_indirect and all(hasattr(each, "indices") for each in transforms)
+    slices = tuple(map(_slice, transforms[tiled].shape, transforms[tiled].indices))[-2:] if is_plain else ()
+    place = places.get(value.atom) if is_ref else None
+    return Operand(shape, str(dtype), bits_of(dtype), place, is_indirect, slices, not is_ref and value.may_be_column)
+
+
+def _slice(whole: Any, index: Any) -> Slice:
+    start, size, stride = (index.start, index.size, index.stride) if is_slice(index) else (index, 1, 1)
+    is_dynamic = isinstance(start, Value) and not start.is_constant
+    if isinstance(start, Value):
+        # Each turn of an unrolled loop has a start of its own, which is not worked out.
+        start = start.factor if is_dynamic or structure.is_literal(start.atom) else 0
+    return Slice(
+        whole if isinstance(whole, int) else 0, size if isinstance(size, int) else None, int(start), is_dynamic, stride
+    )
