@@ -47,9 +47,9 @@ async def main(chips: list[str]) -> None:
                 for entry in entries_with_inputs(source, workspace):
                     program, start = load_program(source, Options(entry=entry), workspace), time.monotonic()
                     review = await review_program(program, workspace.settings.named(chip), workspace)
+                    results = ", ".join(f"{check.name} {check.result}" for check in review.evidence.checks)
                     print(
-                        f"{chip} {entry}: {len(review.kernels)} kernels, compile {review.evidence.checks[0].result}, "
-                        f"{time.monotonic() - start:.1f} s",
+                        f"{chip} {entry}: {len(review.kernels)} kernels, {results}, {time.monotonic() - start:.1f} s",
                         flush=True,
                     )
                     kernels += len(review.kernels)

@@ -41,13 +41,13 @@ class Row:
     @property
     def counts(self) -> bool:
         figures = self.outcome.estimates
-        return self.outcome.evidence.status == "verified" and bool(figures and figures.share_in_kernels >= LEAST_SHARE)
+        return self.outcome.evidence.is_acceptable and bool(figures and figures.share_in_kernels >= LEAST_SHARE)
 
     @property
     def is_blind(self) -> bool:
-        """It compiled and matched, but so might a wrong port."""
+        """It lowered and agreed, but so might a wrong port."""
         evidence = self.outcome.evidence
-        return evidence.has_passed("compile") and evidence.has_passed("emulate") and not evidence.has_passed("coverage")
+        return evidence.has_passed("lower") and evidence.has_passed("emulate") and not evidence.has_passed("coverage")
 
     @property
     def ratios(self) -> tuple[float, float] | None:
@@ -121,7 +121,8 @@ async def measure(path: Path, name: str, target: str, workers: Workers) -> Row:
 
 def summarize(rows: list[Row]) -> None:
     print(
-        f"\nVerified, with {LEAST_SHARE:.0%} of the FLOPs in kernels: {sum(row.counts for row in rows)} of {len(rows)}"
+        f"\nVerified or matched, with {LEAST_SHARE:.0%} of the FLOPs in kernels: "
+        f"{sum(row.counts for row in rows)} of {len(rows)}"
     )
     print("Matched, but the output barely depends on the inputs:", *(row.name for row in rows if row.is_blind))
     print("The rest:", *(row.name for row in rows if not row.counts and not row.is_blind))

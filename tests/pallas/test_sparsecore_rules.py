@@ -1,9 +1,14 @@
+import textwrap
 from functools import partial
 
 import pytest
 
+from analyzers.pallas.judging import explain
 from analyzers.pallas.sparsecore_facts import hover
+from backends.worker.jobs import compile_for_tpu
 from lanewise.chips import CHIPS
+from lanewise.jobs.tpu import CompileForTpu
+from lanewise.kernels import Refusal
 from lanewise.sources import Source
 from tests.command_line import places
 from tests.pallas import kit
@@ -133,3 +138,18 @@ def test_hover_gives_the_chips_facts(tmp_path):
     assert "| Lanes | 16 " in hover(source, 4, 15, CHIPS["tpu-7x"])
     assert "has no SparseCore" in hover(source, 4, 9, CHIPS["tpu-v5e"])
     assert hover(source, 4, 2, CHIPS["tpu-7x"]) is None
+
+
+@pytest.mark.parametrize(
+    ("inputs", "text", "words"),
+    [
+        (TABLE.replace("128", "64"), "expected slice size (64) to be aligned with source tiling (128)", "64 wide"),
+        (TABLE.replace("f32", "bf16"), "Not implemented: only 32-bit elements are supported", "is bfloat16"),
+        (TABLE, "bound (73727 words) exceeds the bound (65535 words) in memory space tile_spmem", "288 KiB"),
+    ],
+)
+def test_the_compilers_words_are_explained_from_the_traced_kernel(tmp_path, inputs, text, words):
+    program, chip = kit.write_program(tmp_path, kit.PALLAS + textwrap.dedent(kernel(GATHER)), inputs), CHIPS["tpu-v6e"]
+    kernels = compile_for_tpu.run(CompileForTpu(program, chip, only_lowers=True), kit.context_in(tmp_path)).kernels
+    (finding,) = explain(Refusal(text, "", None), kernels, chip)
+    assert (finding.origin, words in finding.message) == ("compiler", True)
