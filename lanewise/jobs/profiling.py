@@ -128,6 +128,18 @@ class KernelRuns:
 
 
 @dataclass(frozen=True)
+class SparseRuns:
+    """What a kernel's copies move, on all of a SparseCore's subcores together."""
+
+    name: str
+    definition: Span | None
+    call: Span | None
+    launches: int
+    moved_bytes: float
+    guesses: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Schedule:
     """The compiler's dumps for one kernel."""
 
@@ -154,7 +166,7 @@ class Schedules:
     tool: str
     """libtpu, or JAX where there is only the trace, and so no schedule."""
     is_compiled: bool
-    kernels: tuple[KernelRuns, ...]
+    kernels: tuple[KernelRuns | SparseRuns, ...]
     schedules: tuple[Schedule, ...]
     rest: tuple[XlaCost, ...]
 

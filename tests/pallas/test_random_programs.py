@@ -89,4 +89,5 @@ class Writer:
 @pytest.mark.parametrize("seed", range(20))
 def test_a_random_program_matches_its_port(tmp_path, seed):
     ported = kit.port(tmp_path, *Writer(seed).program())
+    ported.build()
     ported.assert_matches(ported.draw(SIZES), floor=1e-5)

@@ -69,6 +69,25 @@ def ragged(x):
     return pl.pallas_call(kernel, jax.ShapeDtypeStruct((1024, 512), x.dtype), grid_spec=spec)(counts, x) * 2
 """
 
+GATHER = """
+import jax
+from jax.experimental import pallas as pl
+from jax.experimental.pallas import tpu as pltpu, tpu_sc as plsc
+
+def kernel(table_hbm, ids_hbm, out_hbm, ids_ref, rows_ref):
+    own = pl.ds(jax.lax.axis_index(("core", "subcore")) * 8, 8)
+    pltpu.sync_copy(ids_hbm.at[own], ids_ref)
+    pltpu.sync_copy(table_hbm.at[ids_ref], rows_ref)
+    pltpu.sync_copy(rows_ref, out_hbm.at[own])
+
+# lanewise: inputs(table=f32[100, 128], ids=i32[256] < 100)
+def f(table, ids):
+    mesh = plsc.VectorSubcoreMesh(core_axis_name="core", subcore_axis_name="subcore")
+    scratch = [pltpu.VMEM((8,), ids.dtype), pltpu.VMEM((8, 128), table.dtype)]
+    rows = jax.ShapeDtypeStruct((256, 128), table.dtype)
+    return pl.kernel(kernel, rows, mesh=mesh, scratch_types=scratch)(table, ids)
+"""
+
 
 @pytest.mark.needs("c++")
 async def test_a_programs_launches_are_counted(workspace, lanewise):
@@ -134,3 +153,11 @@ async def test_loops_and_copies_follow_prefetched_scalars(workspace, lanewise):
     (doubling,) = (each for each in found.kernels if each.category == "mul")
     assert (doubling.span.line, doubling.figures["seconds"].origin) == (19, "estimate")
     assert doubling.total_seconds >= 1024 * 512 * 4 / 1640e9
+
+
+async def test_a_sparsecore_kernel_gets_the_floor_of_its_copies(workspace, lanewise):
+    found = await profile(lanewise.write("g.py", GATHER), Options(), workspace)
+    (kernel,) = (each for each in found.kernels if each.name == "kernel")
+    # The indices come in, and the rows come in and go out.
+    assert kernel.get("dram_bytes") == 256 * 4 + 2 * 256 * 128 * 4
+    assert "only a floor" in found.notes[1] and not found.diagnoses

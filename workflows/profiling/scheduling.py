@@ -1,7 +1,6 @@
 """A profile of Pallas with no TPU: the compiler's schedule, or without libtpu an estimate from the trace."""
 
 import asyncio
-from dataclasses import replace
 
 from analyzers.profiles.schedules.kernels import scheduled
 from lanewise.errors import Faulted, Unavailable
@@ -29,16 +28,13 @@ async def schedule_of(program: PythonProgram, built: Compilation, target: Target
     """Of a program in which no error was found."""
     if not built.lowered_by:
         raise Unavailable(f"There is nothing to estimate from. {built.unavailable}")
-    sparse = ", ".join(dict.fromkeys(f"`{each.name}`" for each in built.kernels if each.core != "tensor"))
-    if sparse and all(each.core != "tensor" for each in built.kernels):
-        raise Unavailable(f"A SparseCore, where {sparse} runs, has no schedule and no published rates. {_REMEDY}")
     workspace.progress(f"Estimating the time of {program.main.path.name}")
     found: Schedules | int = 1
     while isinstance(found, int):
         job = ScheduleForTpu(program, target.tpu, devices=found, only_traces=not built.compiler)
         found = await workspace.run(job, target)
     profile = await asyncio.to_thread(scheduled, found, target.tpu)
-    if not profile.kernels or (found.is_compiled and found.kernels and not found.schedules):
+    lacks_schedules = found.is_compiled and not found.schedules and any(x.core == "tensor" for x in built.kernels)
+    if not profile.kernels or lacks_schedules:
         raise Unavailable(f"{found.tool} gave no work to profile in `{program.entry.name}`. {_REMEDY}")
-    left_out = (f"The time leaves out {sparse}, since a SparseCore has no schedule.",) if sparse else ()
-    return replace(profile, notes=profile.notes + left_out)
+    return profile

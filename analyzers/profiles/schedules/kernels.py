@@ -12,7 +12,7 @@ from analyzers.profiles.schedules.bundles import Bundle, Place, operand_shapes, 
 from analyzers.profiles.schedules.weights import weights
 from lanewise.chips import Tpu
 from lanewise.chips.tpu_time import STEP_SECONDS, hbm_seconds, overlapped
-from lanewise.jobs.profiling import KernelRuns, Schedule, Schedules
+from lanewise.jobs.profiling import KernelRuns, Schedule, Schedules, SparseRuns
 from lanewise.profiles import Basis, Kernel, Line, Profile, figures
 from lanewise.spans import Span
 
@@ -20,7 +20,12 @@ Counts = dict[str, float]
 
 
 def scheduled(found: Schedules, chip: Tpu) -> Profile:
-    kernels = list(_from_schedules(found, chip)) if found.is_compiled else [_from_trace(x, chip) for x in found.kernels]
+    dense = [each for each in found.kernels if isinstance(each, KernelRuns)]
+    kernels = [_floor(each, chip) for each in found.kernels if isinstance(each, SparseRuns)]
+    if found.is_compiled:
+        kernels += _from_schedules(dense, found.schedules, chip)
+    else:
+        kernels += (_from_trace(each, chip) for each in dense)
     for cost in found.rest:
         if seconds := cost.cycles / chip.cycles_per_second + hbm_seconds(cost.other_bytes, chip):
             stack, time = (cost.span,) if cost.span else (), figures("estimate", {"seconds": seconds})
@@ -38,8 +43,16 @@ def _notes(found: Schedules) -> Iterator[str]:
             "was compiled, so spills and stalls are left out, and nothing ran on a TPU."
         )
     for runs in found.kernels:
+        if isinstance(runs, SparseRuns):
+            yield f"A SparseCore's rates are not published, so `{runs.name}` has only a floor, from its HBM traffic."
         if runs.guesses:
             yield f"Parts of `{runs.name}` depend on data. It is taken that {', and that '.join(runs.guesses[:4])}."
+
+
+def _floor(runs: SparseRuns, chip: Tpu) -> Kernel:
+    known = figures("estimate", {"seconds": hbm_seconds(runs.moved_bytes, chip), "dram_bytes": runs.moved_bytes})
+    stack = (runs.call,) if runs.call else ()
+    return Kernel(runs.name, runs.definition or runs.call, stack, runs.launches, figures=known)
 
 
 def _from_trace(runs: KernelRuns, chip: Tpu) -> Kernel:
@@ -55,10 +68,10 @@ def _from_trace(runs: KernelRuns, chip: Tpu) -> Kernel:
     return _kernel(runs, by_line, totals, "estimate", chip)
 
 
-def _from_schedules(found: Schedules, chip: Tpu) -> Iterator[Kernel]:
-    read = [(schedule, read_bundles(schedule.bundles)) for schedule in found.schedules]
+def _from_schedules(kernels: Sequence[KernelRuns], schedules: Sequence[Schedule], chip: Tpu) -> Iterator[Kernel]:
+    read = [(schedule, read_bundles(schedule.bundles)) for schedule in schedules]
     unused = list(read)
-    for runs in found.kernels:
+    for runs in kernels:
         # XLA drops a call whose results are not used, and compiles two that are alike only once.
         best = max(read, key=lambda each: (_likeness(runs, *each), each in unused), default=None)
         if best and any(_likeness(runs, *best)):

@@ -16,18 +16,19 @@ from backends.worker.schedules.tallying import MOST_OCCASIONS, Occasions, Table,
 from backends.worker.schedules.work import cycles_of
 from backends.worker.tracing.origins import kernel_origin, users_line, users_stack
 from lanewise.chips import Tpu
-from lanewise.jobs.profiling import KernelRuns, LineWork
+from lanewise.jobs.profiling import KernelRuns, LineWork, SparseRuns
 from lanewise.spans import Span
 
 
-def kernel_runs(program: Any, inputs: Sequence[Any], chip: Tpu, watch: KernelWatch) -> Iterator[KernelRuns]:
-    """Those on a TensorCore."""
+def kernel_runs(
+    program: Any, inputs: Sequence[Any], chip: Tpu, watch: KernelWatch
+) -> Iterator[KernelRuns | SparseRuns]:
     launches = dict(_launches(program, 1))
     for scope, equation in Scope(program, inputs).outside_kernels():
         if equation.primitive.name in structure.KERNEL_CALLS:
             for body, mesh in structure.kernel_bodies(equation):
-                if core_of(mesh) == "tensor":
-                    yield _Call(scope, equation, body, watch).runs(launches[id(equation)], chip)
+                call, times = _Call(scope, equation, body, watch), launches[id(equation)]
+                yield call.runs(times, chip) if core_of(mesh) == "tensor" else call.sparse_runs(times, mesh)
 
 
 def _launches(jaxpr: Any, times: int) -> Iterator[tuple[int, int]]:
@@ -48,6 +49,7 @@ class _Call:
     def __init__(self, scope: Scope, equation: Any, body: Any, watch: KernelWatch) -> None:
         self._scope, self._equation, self._body, self._watch, self._tree = scope, equation, body, watch, watch.tree
         self._mapping = equation.params.get("grid_mapping")
+        self._call = (call := scope.span(equation, watch.tree)) and Span(call.path, call.line)
         self._guesses: list[str] = []
         operands = iter(equation.invars)
         sizes = self._mapping.grid if self._mapping else ()
@@ -58,7 +60,7 @@ class _Call:
         ids = np.unravel_index(np.arange(followed), self._grid) if self._grid and steps else [np.arange(0)] * len(sizes)
         self._steps = Occasions(np.full(followed, steps / max(followed, 1)), [each.astype(np.int32) for each in ids])
 
-    def runs(self, launches: int, chip: Tpu) -> KernelRuns:
+    def _tally(self) -> Tally:
         axes = [axis for axis in range(len(self._grid)) if axis not in self._mapping.vmapped_dims]
         tally = Tally([self._grid[axis] for axis in axes])
         unknown = [None] * (len(structure.variables(self._body)) - len(self._tables))
@@ -69,13 +71,22 @@ class _Call:
             span = next(iter(users_stack(equation, self._tree)), None)
             kind = "branch" if equation.primitive.name == "cond" else "loop"
             self._guesses.append(f"a {kind}{f' on line {span.line}' if span else ' inside a library'} {guess}")
+        return tally
+
+    def sparse_runs(self, launches: int, mesh: Any) -> SparseRuns:
+        """Every subcore is taken to do as much as the first."""
+        moved, origin = self._tally().copied_bytes, kernel_origin(self._equation, self._body, self._tree)
+        subcores = math.prod(mesh.shape.values())
+        return SparseRuns(*origin, self._call, launches, subcores * moved, tuple(dict.fromkeys(self._guesses)))
+
+    def runs(self, launches: int, chip: Tpu) -> KernelRuns:
+        tally, call = self._tally(), self._call
         moved, least, write_backs = self._traffic()
-        call = self._scope.span(self._equation, self._tree)
         described = describe(Site(self._scope, self._equation, call or Span(self._tree)), self._watch, evaluates=False)
         int8_cost = chip.bf16_flops / (chip.int8_ops or chip.bf16_flops)
         return KernelRuns(
             *kernel_origin(self._equation, self._body, self._tree),
-            call and Span(call.path, call.line),
+            call,
             launches,
             tuple(self._grid),
             self._cores(chip),
@@ -88,15 +99,15 @@ class _Call:
             least + tally.copied_bytes,
             write_backs,
             tuple(dict.fromkeys(self._guesses)),
-            self._work(tally, call, chip),
+            self._work(tally, chip),
             max(each.vmem_needed for each in described if each.core == "tensor"),
         )
 
-    def _work(self, tally: Tally, call: Span | None, chip: Tpu) -> tuple[LineWork, ...]:
+    def _work(self, tally: Tally, chip: Tpu) -> tuple[LineWork, ...]:
         """What a library's kernel does is charged to the line that calls it."""
         lines: dict[Span, Any] = defaultdict(lambda: np.zeros(2))
         for nesting, count in tally.counts:
-            cycles, span = cycles_of(nesting[0], chip), users_line(nesting, self._tree) or call
+            cycles, span = cycles_of(nesting[0], chip), users_line(nesting, self._tree) or self._call
             if span and count and any(cycles):
                 lines[Span(span.path, span.line)] += count * np.array(cycles)
         return tuple(LineWork(span, *map(float, cycles)) for span, cycles in sorted(lines.items()))
