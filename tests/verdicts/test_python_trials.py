@@ -45,3 +45,14 @@ async def test_a_block_may_reach_into_the_padding_that_it_declares(emulate, padd
     """
     check = await emulate(original, candidate, inputs="x=f32[64,128]")
     assert check.result == result, check.detail
+
+
+async def test_a_trial_that_the_original_refuses_is_reported(workspace, tmp_path):
+    original = """
+        def f(x):
+            assert len(x) == 16, "sixteen rows"
+            return 2 * x
+    """
+    evidence = await evidence_of(workspace, tmp_path, "x=f32[16, 128]", original, "x + x")
+    (note,) = evidence.notes
+    assert note == "The original raises (AssertionError: sixteen rows) at [19, 128], so that trial was left out."

@@ -1,7 +1,6 @@
 """All the checks of a Python candidate against its original."""
 
 import asyncio
-import contextlib
 from collections.abc import Awaitable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -115,14 +114,15 @@ class _Comparison:
     async def _shaken(self, baseline: Baseline, near: list[Expected], target: Target, workspace: Workspace) -> Baseline:
         """Where one element holds a row's whole error, two runs of the original may both round it well by luck."""
         workspace.progress("Measuring the original's own error")
-        trials = list(baseline.trials)
+        trials, notes = list(baseline.trials), list(baseline.notes)
         for at, expected in enumerate(trials):
-            with contextlib.suppress(Faulted):
-                if any(expected is each for each in near):
-                    trials[at] = await workspace.run(
-                        ShakeOriginal(self.original, target.tpu, expected, self.seed), target
-                    )
-        return replace(baseline, trials=tuple(trials))
+            if any(expected is each for each in near):
+                job = ShakeOriginal(self.original, target.tpu, expected, self.seed)
+                try:
+                    trials[at] = await workspace.run(job, target)
+                except Faulted as fault:
+                    notes.append(f"The original's own error on {expected.trial.label} was not measured again: {fault}")
+        return replace(baseline, trials=tuple(trials), notes=tuple(notes))
 
     def _written_sizes(self) -> tuple[int, ...]:
         if self.is_our_port:
