@@ -4,6 +4,7 @@ It never runs a job or starts one of JAX's back ends, so each child is as clean 
 """
 
 import contextlib
+import gc
 import importlib
 import json
 import os
@@ -40,6 +41,8 @@ def main() -> None:
     with contextlib.suppress(Exception):  # A job that needs what is missing says so itself.
         for name in _PRELOADED:
             importlib.import_module(name)
+    # A collection in a child would otherwise walk all of JAX, and so copy every page that holds it.
+    gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     with socket.socket(fileno=int(sys.argv[1])) as orders:
         while (order := socket.recv_fds(orders, 1 << 16, 5))[0]:
