@@ -59,7 +59,7 @@ async def measure(path: Path, arguments: argparse.Namespace, workers: Workers) -
         original = load_original(files.read(path), request.options, workspace)
         outcomes.append(await on_to_pallas(first, original, request, workspace.with_unsaved(*first.files)))
     if arguments.keep:
-        write(outcomes[-1].files, force=True)
+        write(outcomes[-1].files, (), force=True)
     return Row(path.stem, seconds, tuple(outcome.evidence for outcome in outcomes))
 
 

@@ -1,6 +1,6 @@
 """Results as JSON and as plain text. The command line and the language server give the same."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +9,8 @@ from lanewise.sources import Source
 from lanewise.targets import Target
 from lanewise.timings import Timing
 from lanewise.verdicts import Evidence, Outcome
+from workflows.files import Files
+from workflows.fingerprints import fingerprints, of_text
 from workflows.run import Run
 from workflows.settings import Settings
 
@@ -71,8 +73,12 @@ def files_json(files: Iterable[Source]) -> Json:
     return document(files=[str(file.path) for file in files])
 
 
-def texts_json(files: Iterable[Source]) -> Json:
-    return {"texts": [file.saved_text for file in files]}
+def texts_json(files: Sequence[Source]) -> Json:
+    return {"texts": [file.saved_text for file in files], "fingerprints": list(map(of_text, files))}
+
+
+def depends_json(files: Files, made: Iterable[Source] = ()) -> Json:
+    return {"depends": {str(path): each for path, each in fingerprints(files, made).items()}}
 
 
 def run_json(run: Run) -> Json:

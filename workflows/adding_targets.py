@@ -15,7 +15,7 @@ from lanewise.targets import Target
 from workflows.files import Files
 from workflows.settings.reading import read_settings, users_own_path
 from workflows.workspace import Workspace
-from workflows.writing import replace_file
+from workflows.writing import amend
 
 
 def ssh_hosts(files: Files) -> list[str]:
@@ -41,17 +41,22 @@ async def add_target(host: str, workspace: Workspace, *, name: str = "", chip: s
     name, path = name or host.rpartition("@")[2], users_own_path()
     if name in workspace.settings.targets:
         raise CannotRun(f"There is a target named {name} already. Choose another name with --name.")
-    old = workspace.files.read(path) if workspace.files.exists(path) else Source(path, "")
     table: dict[str, object] = {"chip": chip or next(iter(CHIPS)), "transport": "ssh", "host": host}
     table |= {"python": python} if python else {}
 
-    def as_planned() -> tuple[Source, Target]:
+    def with_target(text: str) -> str:
         key = name if re.fullmatch(r"[\w-]+", name, re.ASCII) else json.dumps(name, ensure_ascii=False)
         rows = "".join(f"{each} = {json.dumps(value, ensure_ascii=False)}\n" for each, value in table.items())
-        new = replace(old, text=f"{old.text.rstrip()}\n\n[targets.{key}]\n{rows}".lstrip())
-        return new, replace(workspace.settings, values=read_settings(new)).named(name)
+        new = f"{text.rstrip()}\n\n[targets.{key}]\n{rows}".lstrip()
+        read_settings(Source(path, new))  # Raises, so that a file which would no longer open is not written.
+        return new
 
-    archs = {device.arch for device in await workspace.run(FindDevices(), as_planned()[1])}
+    def as_planned() -> Target:
+        old = workspace.files.find(path)
+        values = read_settings(Source(path, with_target(old.text if old else "")))
+        return replace(workspace.settings, values=values).named(name)
+
+    archs = {device.arch for device in await workspace.run(FindDevices(), as_planned())}
     present = [each.name for each in CHIPS.values() if each.arch in archs]
     if not chip and not present:
         raise CannotRun(
@@ -60,9 +65,5 @@ async def add_target(host: str, workspace: Workspace, *, name: str = "", chip: s
         )
     table["chip"] = chip or present[0]
     table |= {} if table["chip"] in present else {"emulate": True}
-    new, target = as_planned()
-    try:
-        replace_file(replace(new, path=path.resolve()))
-    except OSError as error:
-        raise CannotRun(f"Cannot write {path}: {error.strerror}.") from None
-    return target
+    amend(path, with_target)
+    return as_planned()

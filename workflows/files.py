@@ -14,8 +14,19 @@ Stamp = tuple[int, int, int] | None
 
 
 def absolute(path: Path) -> Path:
-    """Links are kept, since a compiler looks for headers beside the name that it was given."""
-    return path if path.is_absolute() and ".." not in path.parts else Path(os.path.abspath(path))
+    """Links are kept, since a compiler looks for headers beside the name that it was given.
+
+    But `..` after a link leads up from where the link points, as it does for every other program.
+    """
+    if ".." not in path.parts:
+        return path.absolute()
+    found = Path()
+    for part in path.absolute().parts:
+        if part == "..":
+            found = Path(os.path.realpath(found) if os.path.islink(found) else found).parent
+        else:
+            found /= part
+    return found
 
 
 def stamp_of(path: Path) -> Stamp:
@@ -30,23 +41,31 @@ def stamp_of(path: Path) -> Stamp:
 class Files:
     """A snapshot for one piece of work: each file is read once.
 
-    It remembers every path that it was asked about, found or not, with its stamp. That is what the work depends on,
-    and what the watcher watches.
+    It remembers every path that it was asked about, found or not, with its stamp. That is what the watcher watches.
+    Those whose content the work took are its `inputs`.
     """
 
     def __init__(self, unsaved: Iterable[Source] = ()) -> None:
         self._known = {source.path: source for source in unsaved}
+        self._made: frozenset[Path] = frozenset()
         self.consulted: dict[Path, Stamp] = {}
+        self.inputs: dict[Path, Source | None] = {}
+        """Each with its text, or None for data."""
 
     def with_unsaved(self, sources: Iterable[Source]) -> "Files":
-        """The same files as they would be with `sources` saved, such as those of a port."""
-        files = Files([*self._known.values(), *sources])
-        files.consulted = self.consulted
+        """The same files as they would be with `sources` saved. Those are the work's own, such as a port's."""
+        made = {source.path: source for source in sources}
+        files = Files((self._known | made).values())
+        files._made, files.consulted, files.inputs = self._made.union(made), self.consulted, self.inputs
         return files
+
+    def aside(self) -> "Files":
+        """The same files, for a look that makes no input of any."""
+        return Files(self._known.values())
 
     def exists(self, path: Path) -> bool:
         path = absolute(path)
-        self.stamp(path)
+        self._consult(path)
         return path in self._known or os.path.isfile(path)
 
     def listing(self, folder: Path) -> list[Path]:
@@ -59,28 +78,22 @@ class Files:
             return sorted(unsaved)
 
     def stamp(self, path: Path) -> Stamp:
+        """For an input whose content is read elsewhere, or was read before."""
         path = absolute(path)
-        if path not in self.consulted:
-            self.consulted[path] = stamp_of(path)
-        return self.consulted[path]
+        if stamp := self._consult(path):
+            self.inputs.setdefault(path, None)
+        return stamp
 
     def read_bytes(self, path: Path) -> bytes:
         """For data, such as a compile database, which may be far larger than any source."""
         self.stamp(path)
-        try:
-            return path.read_bytes()
-        except OSError as error:
-            raise CannotRun(f"Cannot read {path}: {error.strerror}.") from None
+        return _bytes_of(path)
 
     def read(self, path: Path) -> Source:
-        path = absolute(path)
-        if not self.exists(path):
-            raise CannotRun(f"{path} is a folder. Name a file." if os.path.isdir(path) else f"{path} does not exist.")
-        if path not in self._known:
-            if path.stat().st_size > MAX_SOURCE_BYTES:
-                raise CannotRun(f"{path} is over {MAX_SOURCE_BYTES >> 20} MB, the limit for one source. Split it.")
-            self._known[path] = Source.from_bytes(path, self.read_bytes(path))
-        return self._known[path]
+        source = self._load(absolute(path))
+        if source.path not in self._made and self.inputs.get(source.path) is None:
+            self.inputs[source.path] = source
+        return source
 
     def find(self, path: Path) -> Source | None:
         """As `read`, but None for what is missing or is no source."""
@@ -88,6 +101,34 @@ class Files:
             return self.read(path)
         except CannotRun:
             return None
+
+    def peek(self, path: Path) -> Source | None:
+        """As `find`, for a file that may turn out to be no input, such as a neighbour or an earlier port."""
+        try:
+            return self._load(absolute(path))
+        except CannotRun:
+            return None
+
+    def _consult(self, path: Path) -> Stamp:
+        if path not in self.consulted:
+            self.consulted[path] = stamp_of(path)
+        return self.consulted[path]
+
+    def _load(self, path: Path) -> Source:
+        if not self.exists(path):
+            raise CannotRun(f"{path} is a folder. Name a file." if os.path.isdir(path) else f"{path} does not exist.")
+        if path not in self._known:
+            if path.stat().st_size > MAX_SOURCE_BYTES:
+                raise CannotRun(f"{path} is over {MAX_SOURCE_BYTES >> 20} MB, the limit for one source. Split it.")
+            self._known[path] = Source.from_bytes(path, _bytes_of(path))
+        return self._known[path]
+
+
+def _bytes_of(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise CannotRun(f"Cannot read {path}: {error.strerror}.") from None
 
 
 def language_of(source: Source) -> Language:

@@ -1,13 +1,15 @@
-"""Finds the files that include a header, when nobody has opened them yet."""
+"""Finds the files that include a header or import a module, when nobody has opened them yet."""
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
 
-from lanewise.sources import UNIT_SUFFIXES
-from workflows.files import Files, Stamp, stamp_of
+from analyzers.cuda.includes import included_names
+from lanewise.sources import SUFFIXES, UNIT_SUFFIXES, Source
+from workflows.files import Files, Stamp, absolute, stamp_of
+from workflows.python.modules import import_closure, module_of
 from workflows.tree import Tree
 
 _INCLUDED_NAME = re.compile(r'^[ \t]*#[ \t]*include[ \t]*[<"](?:[^>"\n]*/)?([^>"\n]+)', re.MULTILINE)
@@ -31,6 +33,35 @@ def includers(changed: Iterable[Path], trees: Iterable[Tree]) -> set[Path]:
 def is_compiled_through_others(path: Path, trees: Iterable[Tree]) -> bool:
     """A header need not compile alone, so one that is included somewhere is checked there."""
     return path.suffix not in UNIT_SUFFIXES and bool(includers([path], trees) - {path})
+
+
+def needed_by_others(paths: Sequence[Path], trees: Iterable[Tree], files: Files) -> list[Path]:
+    """Those of `paths` that a file which is not among them includes or imports, directly or through them.
+
+    Their own folders are searched besides `trees`, since ports may be ignored by git, or lie outside the workspace.
+    """
+    near = {path for folder in {each.parent for each in paths} for path in files.listing(folder)}
+    others = {path for path in near if path.suffix in SUFFIXES}.union(*(tree.sources() for tree in trees)) - set(paths)
+    words = {path.parent.name if path.stem == "__init__" else path.stem for path in paths}
+    users = [source for source in filter(None, map(files.find, others)) if any(word in source.text for word in words)]
+    needed: set[Path] = set()
+    for user in users:
+        fresh = _used_by(user, paths, files) - needed
+        needed |= fresh
+        users += filter(None, map(files.find, fresh))
+    return [path for path in paths if path in needed]
+
+
+def _used_by(source: Source, paths: Sequence[Path], files: Files) -> set[Path]:
+    """A header that is not found from the source's folder goes by its name, since any folder may be searched."""
+    if source.language == "python":
+        roots = [module_of(path, files).root for path in (source.path, *paths) if path.suffix == ".py"]
+        return {each.path for each in import_closure([source], roots, files)}.intersection(paths)
+    used: set[Path] = set()
+    for written in (name[1:-1] for name in included_names(source)):
+        beside = absolute(source.path.parent / written)
+        used.update([beside] if files.exists(beside) else (path for path in paths if path.name == beside.name))
+    return used.intersection(paths)
 
 
 @lru_cache(maxsize=20_000)

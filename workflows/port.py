@@ -1,16 +1,23 @@
 """`port`: a new file in another language, with its evidence."""
 
+import asyncio
 import os
+from dataclasses import replace
+from pathlib import Path
 
+from backends.worker.secrecy import is_secret
 from lanewise.errors import CannotRun
 from lanewise.verdicts import Evidence, Outcome
+from porting.hip.layout import is_port
 from workflows.assisting.session import chosen_model
 from workflows.frameworks import Framework, framework_of
 from workflows.native import tune_for_cdna
+from workflows.native.loading import load_program
+from workflows.port_names import entry_suffix
 from workflows.requests import PortRequest
 from workflows.settings import DIALECT_NAMES
+from workflows.tree import Tree
 from workflows.workspace import Workspace
-from workflows.writing import is_current
 
 
 async def port(request: PortRequest, workspace: Workspace) -> Outcome:
@@ -18,15 +25,42 @@ async def port(request: PortRequest, workspace: Workspace) -> Outcome:
     framework = _framework(request, workspace)
     if request.style != "nnx" and (framework, request.to) != ("torch", "jax"):
         raise CannotRun(f"The style {request.style} is for a port of PyTorch to JAX.")
+    suffix = await asyncio.to_thread(entry_suffix, request.path, request.options, workspace)
+    request = replace(request, output_dir=_output_dir(request), entry_suffix=suffix)
+    if framework in ("native", "extension"):
+        await asyncio.to_thread(_keep_secrets_here, request, workspace)
     outcome = await _by_analysis(request, framework, workspace)
     if chosen_model(workspace) and _is_for_a_model(request, framework, outcome):
         from workflows.assisting.actions import finish_port
 
         outcome = await finish_port(request, outcome, workspace)
     for file in outcome.files:
-        if file.path.resolve() == request.path.resolve() and not is_current(file, workspace.files):
-            raise CannotRun(f"The port would replace its own source, {request.path}. Name another folder with -o.")
+        # The porter reads an earlier port to see whether it can stay, which does not make it a source.
+        if is_port(file.path) and file.path != request.path:
+            workspace.files.inputs.pop(file.path, None)
     return outcome
+
+
+def _output_dir(request: PortRequest) -> Path | None:
+    """A folder that links lead to, at or under the source's own, goes by the name that the source has for it."""
+    if request.output_dir is None:
+        return None
+    root = request.path if os.path.isdir(request.path) else request.path.parent
+    output, real_root = Path(os.path.realpath(request.output_dir)), os.path.realpath(root)
+    return root / output.relative_to(real_root) if output.is_relative_to(real_root) else request.output_dir
+
+
+def _keep_secrets_here(request: PortRequest, workspace: Workspace) -> None:
+    """The original may run on this machine, and a port has other names, by which a worker would not know a secret."""
+    place = workspace.settings.target(request.dialect, request.options.target).place
+    if place.is_local:
+        return
+    workspace = replace(workspace, files=workspace.files.aside())
+    paths = Tree(request.path).sources() if os.path.isdir(request.path) else [request.path]
+    for source in (each for each in map(workspace.files.find, paths) if each and each.language):
+        for each in load_program(source, workspace).sources if source.language != "python" else [source]:
+            if is_secret(each.path, each.text.encode(errors="replace"), place.never_ship):
+                raise CannotRun(f"{each.path} looks secret, so its port is never sent to {place}. Port it here.")
 
 
 def _framework(request: PortRequest, workspace: Workspace) -> Framework:
@@ -43,7 +77,9 @@ async def _by_analysis(request: PortRequest, framework: Framework, workspace: Wo
         case _, "hip" if request.tuning:
             if request.output_dir:
                 raise CannotRun("A tuned file goes beside its source, where its headers are. Leave -o out.")
-            return await tune_for_cdna.apply(request.path, request.tuning, request.options, workspace)
+            return await tune_for_cdna.apply(
+                request.path, request.tuning, request.options, workspace, request.entry_suffix
+            )
         case _, "hip":
             from workflows.native.port_to_hip import port_to_hip
 

@@ -46,6 +46,8 @@ class PortRequest:
     """The first and last line of a selection. A port of Python makes kernels of only the work on those lines."""
     style: Style = "nnx"
     """What a port of PyTorch to JAX is built from."""
+    entry_suffix: str = ""
+    """What follows the source's stem in the port's name. `port` settles it."""
 
     @property
     def dialect(self) -> Literal["hip", "pallas"]:

@@ -83,8 +83,9 @@ class Tools:
     ) -> Json:
         """Ports CUDA to HIP, CUDA or PyTorch to JAX or Pallas, or JAX to Pallas, in a new file, and verifies it."""
         request = PortRequest(absolute(path), to, output and absolute(output), options.as_options(), style=style)
-        outcome = await port.port(request, self._workspace(path))
-        writing.write(outcome.files, force=force)
+        workspace = self._workspace(path)
+        outcome = await port.port(request, workspace)
+        writing.write(outcome.files, workspace.files.inputs, force=force)
         return reports.outcome_json(outcome)
 
     async def verify(self, original: Path, candidate: Path, options: Choices = _DEFAULT) -> Json:

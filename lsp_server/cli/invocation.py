@@ -5,7 +5,7 @@ import logging
 import os
 import signal
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NoReturn
@@ -17,6 +17,7 @@ from rich.text import Text
 
 from backends.worker.client import OnOutput, Stream, Workers
 from lanewise.errors import CannotRun, Faulted
+from lanewise.sources import Source
 from lanewise.verdicts import Outcome
 from lsp_server.cli.terminal import pass_on, show, show_json
 from lsp_server.reports import (
@@ -31,6 +32,7 @@ from lsp_server.reports import (
 from workflows.files import Files
 from workflows.settings import load_settings
 from workflows.workspace import Workspace
+from workflows.writing import write
 
 FINE, NOT_FINE, COULD_NOT_RUN = 0, 1, 2
 
@@ -61,6 +63,9 @@ class Invocation:
 
         settings = settings.with_table("model", provider="") if self.without_model else settings
         return Workspace(self._files, settings, self._workers, self._show_progress, pass_output, self._ask)
+
+    def write(self, new: Sequence[Source], *, force: bool) -> None:
+        write(new, self._files.inputs, force=force)
 
     async def _ask(self, question: str) -> bool:
         return self.agrees or await self.confirm(question)

@@ -10,7 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from lanewise.errors import CannotRun
 from lanewise.findings import Finding
-from lanewise.verdicts import Outcome
+from lanewise.sources import Source
+from lanewise.verdicts import Evidence, Outcome
+from lanewise.wording import listed
 from lsp_server import reports
 from lsp_server.lsp.checker import Checker
 from lsp_server.lsp.delivery import deliver
@@ -18,8 +20,10 @@ from lsp_server.lsp.documents import path_of
 from lsp_server.lsp.editor import Editor
 from lsp_server.lsp.options import describe
 from workflows.files import dialect_of
+from workflows.fingerprints import changed, fingerprints
 from workflows.requests import Options
 from workflows.workspace import Workspace
+from workflows.writing import to_write
 
 
 class Arguments(BaseModel):
@@ -39,6 +43,8 @@ class Arguments(BaseModel):
     original_target: str | None = Field(None, alias="originalTarget")
     deliver: bool = True
     """False for a client that shows new text for review. It gets `texts` in place of an edit."""
+    show: bool = True
+    """False for a client that opens a new file itself."""
 
     def options(self, target: str | None) -> Options:
         return Options(
@@ -47,6 +53,7 @@ class Arguments(BaseModel):
 
 
 A = TypeVar("A", bound=Arguments)
+SomeOutcome = TypeVar("SomeOutcome", bound=Outcome)
 
 
 def file_of(uri: str | None, key: str = "uri") -> Path:
@@ -93,29 +100,46 @@ class Call:
         """Whose settings apply to a command that needs no file."""
         return (path_of(uri) if uri else None) or next(iter(self.editor.roots), Path.cwd())
 
-    def has_changed(self, path: Path, workspace: Workspace) -> bool:
-        then, now = workspace.files.find(path), self.editor.files().find(path)
-        return bool(then and now and then.text != now.text)
-
     def show_findings(self, path: Path, findings: Sequence[Finding], workspace: Workspace) -> None:
-        current = [finding for finding in findings if not self.has_changed(finding.span.path, workspace)]
-        self.editor.publish(self.editor.diagnostics.put(path, "request", current))
+        def is_current(finding: Finding) -> bool:
+            then, now = workspace.files.peek(finding.span.path), self.editor.files().peek(finding.span.path)
+            return not (then and now) or then.text == now.text
+
+        self.checker.requested(path, filter(is_current, findings))
+
+    def propose(self, path: Path, proposals: Sequence[Finding], workspace: Workspace) -> None:
+        """They are on offer for as long as the files that they were made from stay as they are."""
+        self.checker.requested(path, proposals, fingerprints(workspace.files))
+
+    def news(self, workspace: Workspace, made: Sequence[Source] = ()) -> str:
+        """Names the files that the work depended on and that have changed since, if there are any."""
+        paths = changed(fingerprints(workspace.files, made), self.editor.files())
+        return f"{listed([path.name for path in paths])} changed meanwhile" if paths else ""
+
+    def as_it_stands(self, outcome: SomeOutcome, workspace: Workspace) -> SomeOutcome:
+        """Checks of an earlier text do not cover the present one."""
+        if not (news := self.news(workspace, outcome.files)):
+            return outcome
+        outdated = Evidence.skipped("coverage", f"{news}, so the checks are of the earlier text. Run it again.")
+        return replace(outcome, evidence=outcome.evidence.without("coverage") + outdated)
 
     def report(self, path: Path, outcome: Outcome, workspace: Workspace) -> reports.Json:
-        self.show_findings(path, outcome.evidence.findings, workspace)
+        outcome = self.as_it_stands(outcome, workspace)
         evidence = outcome.evidence
+        self.show_findings(path, evidence.findings, workspace)
         headline = f"{reports.outcome_headline(outcome)}. {'' if evidence.is_acceptable else evidence.obstacle}"
         self.tell(headline.rstrip(), reports.evidence_lines(evidence), evidence.is_acceptable)
-        return reports.outcome_json(outcome)
+        return reports.outcome_json(outcome) | reports.depends_json(workspace.files, outcome.files)
 
     async def hand_over(self, path: Path, outcome: Outcome, workspace: Workspace, force: bool = False) -> reports.Json:
         """As `report`, for an outcome whose files are new."""
-        if self.has_changed(path, workspace):
-            self.editor.say(f"{path.name} changed meanwhile. The result is of the earlier text.")
-        if not self.arguments(Arguments).deliver:
-            return self.report(path, outcome, workspace) | reports.texts_json(outcome.files)
-        is_taken = await deliver(outcome.files, self.editor, force=force)
-        return self.report(path, outcome if is_taken else replace(outcome, files=()), workspace)
+        given, inputs, made = self.arguments(Arguments), workspace.files.inputs, outcome.files
+        if not given.deliver:
+            to_write(made, inputs, self.editor.files())  # Raises now for what Accept must not write later.
+            return self.report(path, outcome, workspace) | reports.texts_json(made)
+        if not await deliver(made, inputs, self.editor, force=force, show=given.show):
+            outcome = replace(outcome, files=())
+        return self.report(path, outcome, workspace)
 
     def tell(self, headline: str, details: list[str], is_good: bool) -> None:
         self.editor.log("\n".join([*details, headline]))

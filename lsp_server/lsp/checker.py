@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,8 @@ from lsp_server.lsp.diagnostics import Speed
 from lsp_server.lsp.editor import Editor
 from lsp_server.watcher import Watcher
 from workflows.check import SKIPPED, Review, deep_review, quick_check
-from workflows.files import Files
+from workflows.files import Files, stamp_of
+from workflows.fingerprints import changed
 from workflows.includers import includers, is_compiled_through_others
 from workflows.settings.reading import FILE_NAME, BadSettings, read_settings
 from workflows.tree import is_candidate
@@ -33,11 +34,13 @@ class Checker:
         self._editor = editor
         self._running: dict[tuple[Path, Speed], asyncio.Task[None]] = {}
         self._needs: dict[tuple[Path, Speed], frozenset[Path]] = {}
+        self._proposed: dict[Path, dict[Path, str]] = {}
+        """For each file with a change on offer, the fingerprints of what that was made from."""
         # One thread, so that work which typing has made stale is cancelled before it starts.
         self._analyst = ThreadPoolExecutor(1)
         self._compiling_open = asyncio.Semaphore(2)
         self._compiling_closed = asyncio.Semaphore(1)
-        self.watcher = Watcher(self._changed_on_disk, lambda: set().union(*self._needs.values()), on_reports)
+        self.watcher = Watcher(self._changed_on_disk, self._dependencies, on_reports)
 
     def check(self, path: Path) -> None:
         self._start(path, "edit")
@@ -48,7 +51,16 @@ class Checker:
         for path in self._editor.documents:
             self.check(path)
 
+    def requested(self, path: Path, findings: Iterable[Finding], depends: dict[Path, str] | None = None) -> None:
+        """Shows what a command found. With `depends`, it is taken back as soon as one of those files changes."""
+        self._proposed.pop(path, None)
+        if depends:
+            self._proposed[path] = depends
+            self.watcher.note({each: stamp_of(each) for each in depends})
+        self._editor.publish(self._editor.diagnostics.put(path, "request", findings))
+
     def edited(self, path: Path) -> None:
+        self._withdraw_proposals({path})
         for other in self._dependents({path}):
             if running := self._running.get((other, "save")):
                 running.cancel()
@@ -57,11 +69,12 @@ class Checker:
 
     def saved(self, path: Path) -> None:
         self.watcher.saved(path)
-        self._editor.publish(self._editor.diagnostics.put(path, "request", ()))
+        self.requested(path, ())
         self._changed_on_disk({path})
 
     def closed(self, path: Path) -> None:
         self._forget(path)
+        self._withdraw_proposals({path})
         # They may have seen text that was never saved.
         for other in self._dependents({path}) & self._editor.documents.keys():
             self.check(other)
@@ -84,18 +97,27 @@ class Checker:
         self._editor.reviews.pop(path, None)
         self._editor.publish(self._editor.diagnostics.forget(path))
 
+    def _dependencies(self) -> set[Path]:
+        return set[Path]().union(*self._needs.values(), *self._proposed.values())
+
+    def _withdraw_proposals(self, touched: set[Path]) -> None:
+        for path, depends in list(self._proposed.items()):
+            if changed({each: depends[each] for each in touched & depends.keys()}, self._editor.files()):
+                self.requested(path, ())
+
     def _dependents(self, paths: set[Path]) -> set[Path]:
         return paths | {checked for (checked, _), needs in self._needs.items() if not needs.isdisjoint(paths)}
 
     def _changed_on_disk(self, paths: set[Path]) -> None:
+        self._withdraw_proposals(paths)
         affected = self._dependents(paths)
         for path in affected & self._editor.documents.keys():
             self.check(path)
         self._editor.in_background(self._check_closed(paths, affected))
 
-    async def _check_closed(self, changed: set[Path], affected: set[Path]) -> None:
+    async def _check_closed(self, touched: set[Path], affected: set[Path]) -> None:
         """Python that is not open is never run, and nothing is said of it."""
-        including = await asyncio.to_thread(includers, changed, self.watcher.trees)
+        including = await asyncio.to_thread(includers, touched, self.watcher.trees)
         closed = [
             path
             for path in sorted((affected | including) - self._editor.documents.keys())

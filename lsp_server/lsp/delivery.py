@@ -1,6 +1,7 @@
 """Hands new files to the client as a workspace edit, so that any client can take them and the user can undo it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from pathlib import Path
 
 from lsprotocol import types
 
@@ -8,23 +9,24 @@ from lanewise.errors import CannotRun
 from lanewise.sources import Source
 from lsp_server.lsp.editor import Editor
 from workflows.files import Files
-from workflows.writing import in_the_way, is_current
+from workflows.writing import in_the_way, to_write
 
 
-async def deliver(new: Sequence[Source], editor: Editor, *, force: bool) -> bool:
-    """False if the user kept what was there."""
-    if (taken := in_the_way(new, editor.files())) and not force:
+async def deliver(new: Sequence[Source], inputs: Collection[Path], editor: Editor, *, force: bool, show: bool) -> bool:
+    """False if the user kept what was there. `inputs` are the files that `new` was made from."""
+    files = editor.files()
+    if (taken := in_the_way(to_write(new, inputs, files), files)) and not force:
         names = ", ".join(path.name for path in taken)
         if not await editor.agrees(f"This would overwrite {names}.", "Overwrite"):
             return False
     files = editor.files()
-    if fresh := [file for file in new if not is_current(file, files)]:
+    if fresh := to_write(new, inputs, files):
         params = types.ApplyWorkspaceEditParams(_edit(fresh, files, editor), f"Write {new[0].path.name}")
         answer = await editor.client.workspace_apply_edit_async(params)
         if not answer.applied:
             raise CannotRun(f"The editor did not take the files: {answer.failure_reason or 'it gave no reason'}.")
-    if new and editor.supports("window.show_document.support"):
-        editor.client.window_show_document(types.ShowDocumentParams(editor.uri(new[0].path), take_focus=True))
+    if new and show:
+        editor.show(new[0].path)
     return True
 
 

@@ -153,6 +153,12 @@ class Editor:
         for task in self._chores:
             task.cancel()
 
+    def show(self, path: Path, selection: types.Range | None = None) -> None:
+        """Work ends at any time, so what it made never takes the focus from what the user is typing."""
+        if self.supports("window.show_document.support"):
+            params = types.ShowDocumentParams(self.uri(path), take_focus=False, selection=selection)
+            self.client.window_show_document(params)
+
     def say(self, message: str, kind: types.MessageType = types.MessageType.Info) -> None:
         self.client.window_show_message(types.ShowMessageParams(kind, message))
 

@@ -1,8 +1,8 @@
 """Where the files of a port go: beside their originals, or in a folder of their own."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from analyzers.cuda.includes import resolve
@@ -20,6 +20,8 @@ class Layout:
     """The folder that was asked for, or that of the file."""
     output: Path
     exists: Callable[[Path], bool]
+    stems: Mapping[Path, str] = field(default_factory=dict)
+    """For the files whose ports do not keep their own."""
 
     @property
     def is_beside(self) -> bool:
@@ -27,6 +29,7 @@ class Layout:
 
     def ported(self, path: Path) -> Path:
         """`a.cu` and `a.cpp` become `a.hip`, and `a.h` becomes `a.hip.h`."""
+        path = path.with_stem(self.stems.get(path, path.stem))
         if is_port(path):
             name = path.name
         elif path.suffix in PLAIN_CPP_SUFFIXES and self.exists(path.with_suffix(".cu")):

@@ -54,7 +54,7 @@ class Bench:
     def evidence(self, text=None):
         """The `emulate` and `coverage` checks of the port, or of `text` in its place."""
         files = (Source(self.port.files[0].path, text or self.text), *self.port.files[1:])
-        write(files, force=True)
+        write(files, (), force=True)
         candidate = load_candidate(self.program, files, self.workspace.with_unsaved(*files))
         baseline = self.baseline
         runs = self._job(run_nnx.run, RunNnx(candidate, baseline.tried, baseline.weights, baseline.trials, self.seed))

@@ -10,10 +10,11 @@ from lanewise.findings import Finding
 from lanewise.sources import Source
 from lanewise.verdicts import CheckName, Evidence, Outcome
 from workflows.assisting.repairing import against, findings_text, merit, problems_of, written_by_model
-from workflows.assisting.session import Session, listing
+from workflows.assisting.session import Session, listing, looks_secret
 from workflows.check import deep_review, quick_check, syntax_errors
 from workflows.files import absolute, dialect_of
 from workflows.native.loading import load_program
+from workflows.port_names import entry_suffix
 from workflows.profile import profile, read_profile
 from workflows.python import loading as python_loading
 from workflows.python.modules import import_closure, module_of
@@ -30,8 +31,11 @@ async def finish_port(request: PortRequest, first: Outcome, workspace: Workspace
     """`first` is what analysis made, and stands unless the model does better."""
     source, dialect = workspace.files.read(request.path), request.dialect
     target = workspace.settings.target(dialect, request.options.target)
-    like = first.files[0] if first.files else _beside(source, request.to, dialect, request.output_dir)
-    draft = f"A draft, to be finished:\n\n{listing(first.files, workspace)}" if first.files else ""
+    ending = f"{request.entry_suffix}_{request.to}"
+    like = first.files[0] if first.files else _beside(source, ending, dialect, request.output_dir)
+    # What was ported from a secret has another name, and may hold its text.
+    is_fit_to_send = first.files and not any(looks_secret(each, workspace) for each in _sources_of(source, workspace))
+    draft = f"A draft, to be finished:\n\n{listing(first.files, workspace)}" if is_fit_to_send else ""
     try:
         second = await written_by_model(
             like,
@@ -57,7 +61,7 @@ async def write_kernel(
 ) -> Outcome:
     reference = workspace.files.read(path)
     dialect = to or dialect_of(reference)
-    like = _beside(reference, "kernel", dialect, folder)
+    like = _beside(reference, f"{entry_suffix(path, options, workspace)}_kernel", dialect, folder)
     target = target_of_pair(reference, like, options, workspace)
     if reference.language == "python":
         python_loading.load_program(reference, options, workspace)  # With no inputs, nothing could be checked.
@@ -114,16 +118,20 @@ async def describe(
     return words, session.usage
 
 
-def _beside(source: Source, label: str, dialect: Dialect, folder: Path | None) -> Source:
+def _beside(source: Source, ending: str, dialect: Dialect, folder: Path | None) -> Source:
     home = absolute(folder) if folder else source.path.parent
-    return replace(source, path=home / f"{source.path.stem}_{label}{_SUFFIXES[dialect]}")
+    return replace(source, path=home / f"{source.path.stem}{ending}{_SUFFIXES[dialect]}")
 
 
 def _listed(source: Source, workspace: Workspace) -> str:
+    return listing(_sources_of(source, workspace), workspace)
+
+
+def _sources_of(source: Source, workspace: Workspace) -> tuple[Source, ...]:
     sources: tuple[Source, ...] = (source,)
     with contextlib.suppress(CannotRun, Faulted):
         if source.language == "python":
             sources = import_closure([source], [module_of(source.path, workspace.files).root], workspace.files)
         else:
             sources = load_program(source, workspace).sources
-    return listing(sources, workspace)
+    return sources

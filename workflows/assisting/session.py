@@ -45,12 +45,16 @@ def prompt(name: str, **values: str) -> str:
     return Template((resources.files(__package__) / "prompts" / f"{name}.md").read_text()).substitute(values)
 
 
+def looks_secret(source: Source, workspace: Workspace) -> bool:
+    return is_secret(source.path, source.text.encode(errors="replace"), workspace.settings.values.ship.never)
+
+
 def listing(sources: Iterable[Source], workspace: Workspace) -> str:
     """The first whole, and as many of the others as fit. A secret is never shown."""
     first, *others = sources
-    never, shown, room = workspace.settings.values.ship.never, [], _MOST_CHARACTERS_OF_CONTEXT
+    shown, room = [], _MOST_CHARACTERS_OF_CONTEXT
     for source in (first, *others):
-        if is_secret(source.path, source.text.encode(errors="replace"), never):
+        if looks_secret(source, workspace):
             if source is first:
                 raise ModelTrouble(f"{source.path} looks secret, and so is never sent to a model.")
         elif source is first or (room := room - len(source.text)) >= 0:

@@ -31,7 +31,9 @@ async def port_from_cuda(request: PortRequest, workspace: Workspace) -> Outcome:
     original = await asyncio.to_thread(lift, source, options, workspace)
     if original.port is None:
         return Outcome(target.chip.name, (), original.placed(await _not_lifted(original, options, workspace)))
-    plain = Source(request.folder / f"{source.path.stem}_jax.py", original.port.text, source.newline)
+    plain = Source(
+        request.folder / f"{source.path.stem}{request.entry_suffix}_jax.py", original.port.text, source.newline
+    )
     workspace = workspace.with_unsaved(plain)
     port = _to_jax if request.to == "jax" else _to_pallas
     files, evidence = await port(original, original.port, plain, target, options, workspace)
@@ -54,7 +56,7 @@ async def _to_pallas(
 ) -> tuple[tuple[Source, ...], Evidence]:
     """The second hop starts at once, and is dropped if the first turns out wrong."""
     own = Options(options.target, seed=options.seed, rtol=options.rtol, atol=options.atol)
-    async with alongside(second_hop(plain, original.source.path, own, workspace)) as hop:
+    async with alongside(second_hop(plain, plain.path.stem.removesuffix("_jax"), own, workspace)) as hop:
         comparison, first = await _compared(original, port, plain, target, options, workspace)
         if first.status == "failed":
             return (plain,), Evidence.passed("translate", _lifted(port)) + first

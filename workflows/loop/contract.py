@@ -1,17 +1,18 @@
 """What a task is to achieve, and what a candidate must do to be promoted. The user may edit it between runs."""
 
+import contextlib
 import json
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from lanewise.errors import CannotRun
-from lanewise.sources import Source
 from workflows.files import Files
 from workflows.settings.reading import describe_mistakes
-from workflows.writing import replace_file
+from workflows.writing import amend
 
 FILE_NAME = "contract.toml"
 
@@ -35,7 +36,7 @@ class Contract(BaseModel):
 
 
 def settle_contract(folder: Path, terms: dict[str, Any]) -> Contract:
-    """What the folder holds, with `terms` over it. The file is written only if that changes something."""
+    """What the folder holds, with `terms` over it. Only the lines of the terms that change are rewritten."""
     path, files = folder / FILE_NAME, Files()
     try:
         old = Contract.model_validate(tomllib.loads(files.read(path).text)) if files.exists(path) else None
@@ -44,11 +45,28 @@ def settle_contract(folder: Path, terms: dict[str, Any]) -> Contract:
         raise CannotRun(f"{path} is not valid TOML: {error}.") from None
     except ValidationError as error:
         raise CannotRun(f"{path}: {describe_mistakes(error)}") from None
-    if new != old:
-        rows = (
-            f"{key} = {json.dumps(value, ensure_ascii=False)}"
-            + (f"  # {words}" if (words := Contract.model_fields[key].description) else "")
-            for key, value in new.model_dump().items()
-        )
-        replace_file(Source(path, "\n".join([*rows, ""])))
+    before = old.model_dump() if old else {}
+    changes = {key: value for key, value in new.model_dump().items() if before.get(key) != value}
+    amend(path, lambda text: _with_terms(text, changes))
     return new
+
+
+def _with_terms(text: str, terms: dict[str, Any]) -> str:
+    statements = list(_statements(text))
+    for key, value in terms.items():
+        words = Contract.model_fields[key].description
+        row = f"{key} = {json.dumps(value, ensure_ascii=False)}" + (f"  # {words}\n" if words else "\n")
+        at = next((at for at, each in enumerate(statements) if key in tomllib.loads(each)), len(statements))
+        statements[at : at + 1] = [row]
+    return "".join(statements) if terms else text
+
+
+def _statements(text: str) -> Iterator[str]:
+    """Each comment, blank line and key of a valid file. A value may run over several lines."""
+    statement = ""
+    for line in text.removesuffix("\n").split("\n") if text else ():
+        statement += f"{line}\n"
+        with contextlib.suppress(tomllib.TOMLDecodeError):
+            tomllib.loads(statement)
+            yield statement
+            statement = ""

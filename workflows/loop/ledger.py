@@ -4,9 +4,10 @@ import contextlib
 import csv
 import hashlib
 import io
+import itertools
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +19,13 @@ from lanewise.sources import Source
 from workflows.files import Files
 from workflows.loop.candidates import FORMAT_VERSION, Author, Candidate
 from workflows.tree import LEDGER_NAME
-from workflows.writing import replace_file
+from workflows.writing import OwnFiles, amend
+
+PLAN = "docs/plan.md"
 
 _FOLDERS = ("docs", "runs", "outputs", "profile")
-_OWN_FILES = ("contract.toml", "benchmark.csv", "report.html", "docs/draft.md", "docs/plan.md")
+_LOCK = ".lock"
+_REPORTS = ("benchmark.csv", "report.html", "docs/draft.md")
 _COLUMNS = ("id", "parent", "author", "title", "status", "decision", "value", "unit", "origin", "tokens", "why")
 
 
@@ -29,32 +33,48 @@ def digest_of(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode(errors="replace")).hexdigest()[:20]
 
 
+def output_names(sources: Sequence[Source]) -> dict[str, Source]:
+    """Where the first of them goes in a task workspace, and those of the rest that lie at or under its folder."""
+    home = sources[0].path.parent
+    return {f"outputs/{each.path.relative_to(home)}": each for each in sources if each.path.is_relative_to(home)}
+
+
+def diff_name(source: Source) -> str:
+    return f"outputs/{source.path.name}.diff"
+
+
 @contextlib.contextmanager
-def open_ledger(folder: Path) -> Iterator["Ledger"]:
-    """The lock goes with its process, however that ends."""
+def open_ledger(folder: Path, sources: Sequence[Source]) -> Iterator["Ledger"]:
+    """For a task on the first of `sources`. The lock goes with its process, however that ends."""
     try:
-        # A contract may be written first. Anything else of these names is somebody's own.
-        taken = [name for name in _OWN_FILES[1:] if os.path.lexists(folder / name)]
-        if taken and not (folder / LEDGER_NAME).exists():
-            raise CannotRun(f"{folder} is no task workspace, and has a {taken[0]} of its own. Name another with -o.")
+        if not (folder / LEDGER_NAME).exists():
+            # A contract may be written first. Anything else of these names is somebody's own.
+            names = (*_REPORTS, PLAN, *output_names(sources), diff_name(sources[0]))
+            taken = [name for name in names if os.path.lexists(folder / name)]
+            if taken := taken or [_LOCK] * (os.path.isfile(folder / _LOCK) and os.path.getsize(folder / _LOCK) > 0):
+                raise CannotRun(f"{folder} is no task workspace, and has its own {taken[0]}. Name another with -o.")
         for name in _FOLDERS:
             (folder / name).mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / ".lock", timeout=0)
+        lock = FileLock(folder / _LOCK, timeout=0)
         lock.acquire()
     except Timeout:
         raise CannotRun(f"Another run is using {folder}. Wait for it, or name another folder with -o.") from None
     except OSError as error:
         raise CannotRun(f"Cannot use {folder}: {error.strerror}. Name another folder with -o.") from None
     try:
-        yield Ledger(folder)
+        yield Ledger(folder, sources)
     finally:
         lock.release()
 
 
 class Ledger:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, sources: Sequence[Source]) -> None:
         self.folder = folder
         self.candidates = {each.id: each for each in self._stored()}
+        self._own = OwnFiles(folder, (source.path for source in sources))
+        if self.candidates and not self._own.has_record:
+            self._own.adopt(self._written_without_record(sources))
+        self._own.claim([*_REPORTS, *output_names(sources), diff_name(sources[0])])
         self._save()
 
     def add(
@@ -66,8 +86,9 @@ class Ledger:
             if not (self.folder / known.source).exists():
                 self.write(known.source, source.text)
             return known
-        number = 1 + max((int(name[1:]) for name in self.candidates if name[1:].isdigit()), default=0)
-        name = f"c{number:04}"
+        last = max((int(name[1:]) for name in self.candidates if name[1:].isdigit()), default=0)
+        names = (f"c{number:04}" for number in itertools.count(last + 1))
+        name = next(name for name in names if self._own.is_free(f"runs/{name}/{source.path.name}"))
         path = f"runs/{name}/{source.path.name}"
         self.write(path, source.text)
         new = Candidate(
@@ -94,12 +115,24 @@ class Ledger:
         return found.text if found else ""
 
     def write(self, name: str, text: str, newline: str = "\n") -> Source:
-        source = Source(self.folder / name, text, newline)
-        try:
-            replace_file(source)
-        except OSError as error:
-            raise CannotRun(f"Cannot write {source.path}: {error.strerror}. What was finished is kept.") from None
-        return source
+        return self._own.write(name, text, newline)
+
+    def amend(self, name: str, change: Callable[[str], str]) -> None:
+        """For a file that the user may edit too."""
+        amend(self.folder / name, change)
+
+    def _written_without_record(self, sources: Sequence[Source]) -> Iterator[str]:
+        """What the ledger shows to be ours, in a workspace from the release that kept no record of its files."""
+        yield from _REPORTS
+        digests = {each.digest for each in self.candidates.values()}
+        for each in self.candidates.values():
+            yield f"profile/{each.id}.json"
+            best = f"outputs/{Path(each.source).name}"
+            if digest_of(self.read(best)) in digests:
+                yield from (best, f"{best}.diff")
+        # The diff was written last, so the copies of headers beside it are ours too.
+        if os.path.exists(self.folder / diff_name(sources[0])):
+            yield from list(output_names(sources))[1:]
 
     def _stored(self) -> Iterator[Candidate]:
         for number, line in enumerate(self.read(LEDGER_NAME).split("\n"), 1):
@@ -112,7 +145,8 @@ class Ledger:
                 raise CannotRun(f"{where} is not a candidate. Mend or delete that line; nothing was changed.") from None
 
     def _save(self) -> None:
-        self.write(LEDGER_NAME, "".join(f"{each.model_dump_json()}\n" for each in self.candidates.values()))
+        lines = "".join(f"{each.model_dump_json()}\n" for each in self.candidates.values())
+        self.amend(LEDGER_NAME, lambda _: lines)
         table = io.StringIO()
         writer = csv.DictWriter(table, _COLUMNS, extrasaction="ignore", lineterminator="\n")
         writer.writeheader()

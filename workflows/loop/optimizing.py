@@ -10,6 +10,7 @@ from lanewise.findings import Edit, Finding
 from lanewise.sources import Source
 from workflows.assisting.session import Session, chosen_model
 from workflows.check import quick_check
+from workflows.loop.ledger import PLAN
 from workflows.loop.planning import Planner, ranked_findings
 from workflows.loop.task import Task, TaskOutcome, open_task
 from workflows.loop.tuning import marked_best, tune_best
@@ -34,8 +35,9 @@ async def optimize(request: TaskRequest, workspace: Workspace, review: Ask | Non
         notes = [] if reason_to_stop(task) else await tune_best(task, request.ranges)
         if chosen_model(workspace):
             notes = await _with_model(task, review) or notes
-        elif not task.ledger.read("docs/plan.md"):
-            task.ledger.write("docs/plan.md", "# Plan\n\n- [x] Apply the safe fixes\n- [x] Search the knobs\n")
+        else:
+            done = "- [x] Apply the safe fixes\n" + "- [x] Search the knobs\n" * any(c.knobs for c in task.candidates)
+            task.ledger.amend(PLAN, lambda plan: plan or f"# Plan\n\n{done}")
         notes += filter(None, [reason_to_stop(task)])
         return await task.conclude(notes, marked_best(task, ()))
 

@@ -8,10 +8,10 @@ from lanewise.errors import CannotRun, Faulted, ModelTrouble
 from lanewise.findings import Finding
 from workflows.assisting.session import Conversation, Session, listing
 from workflows.loop.candidates import Candidate
+from workflows.loop.ledger import PLAN
 from workflows.loop.task import Task
 from workflows.profile import profile
 
-_PLAN = "docs/plan.md"
 _IDEAS_A_PLAN = 4
 _ATTEMPTS_AN_IDEA = 3
 _OPEN_IDEA = re.compile(r"^- \[ \] (.+)", re.MULTILINE)
@@ -40,11 +40,11 @@ async def ranked_findings(task: Task, candidate: Candidate) -> tuple[Finding, ..
 class Planner:
     def __init__(self, task: Task, session: Session) -> None:
         self._task, self._session = task, session
-        self.path = task.ledger.folder / _PLAN
+        self.path = task.ledger.folder / PLAN
 
     @property
     def ideas(self) -> list[str]:
-        return _OPEN_IDEA.findall(self._task.ledger.read(_PLAN))
+        return _OPEN_IDEA.findall(self._task.ledger.read(PLAN))
 
     @property
     def beam(self) -> list[Candidate]:
@@ -72,8 +72,8 @@ class Planner:
             raise ModelTrouble(
                 f"The model's plan had no list of ideas. Write your own in {self.path}, as `- [ ] idea`."
             )
-        old = task.ledger.read(_PLAN) or "# Plan\n"
-        task.ledger.write(_PLAN, f"{old}\n## From {best.id}\n\n" + "".join(f"- [ ] {idea.strip()}\n" for idea in ideas))
+        section = f"\n## From {best.id}\n\n" + "".join(f"- [ ] {idea.strip()}\n" for idea in ideas)
+        task.ledger.amend(PLAN, lambda old: (old or "# Plan\n") + section)
 
     async def play_round(self) -> None:
         """Tries the next idea on each candidate of the beam."""
@@ -82,7 +82,10 @@ class Planner:
             for parent in self.beam:
                 if parent.id not in done and parent.title != idea:
                     await self._implement(idea, parent)
-            self._task.ledger.write(_PLAN, self._task.ledger.read(_PLAN).replace(f"- [ ] {idea}", f"- [x] {idea}", 1))
+            self._tick(idea)
+
+    def _tick(self, idea: str) -> None:
+        self._task.ledger.amend(PLAN, lambda plan: plan.replace(f"- [ ] {idea}", f"- [x] {idea}", 1))
 
     async def _implement(self, idea: str, parent: Candidate) -> None:
         task, session = self._task, self._session

@@ -24,7 +24,7 @@ from workflows.files import dialect_of
 from workflows.loop.candidates import Author, Candidate, Figure
 from workflows.loop.contract import Contract, settle_contract
 from workflows.loop.estimating import estimate
-from workflows.loop.ledger import Ledger, digest_of, open_ledger
+from workflows.loop.ledger import Ledger, diff_name, digest_of, open_ledger, output_names
 from workflows.loop.page import page
 from workflows.loop.remembering import recall, remember
 from workflows.native import loading as native_loading
@@ -60,7 +60,7 @@ async def open_task(request: TaskRequest, workspace: Workspace) -> AsyncIterator
     device = device_among(inventory.devices, target)
     versions = [(tool.name, tool.found.version) for tool in inventory.tools if tool.found]
     around = digest_of([each.text for each in sources[1:]], setting, target.chip.name, versions, __version__)
-    with open_ledger(request.home) as ledger:
+    with open_ledger(request.home, sources) as ledger:
         contract = settle_contract(ledger.folder, request.terms)
         task = Task(sources, target, device, replace(options, target=target.name), workspace, ledger, contract, around)
         try:
@@ -163,7 +163,9 @@ class Task:
             if why := _why_not(candidate):
                 return self.reject(candidate, why)
             if not self.is_promising(candidate):
-                return self.ledger.update(candidate, why=f"It is right, and no better than {self.best.id}.")
+                return self.ledger.update(
+                    candidate, why=f"It is right, and gains too little on {self.best.id}, if at all."
+                )
             if why := await self._invalid(candidate):
                 return self.reject(candidate, why)
         except CannotRun as error:
@@ -224,15 +226,12 @@ class Task:
         best = self.best
         if best.status is None:
             best, _ = await self._verified(best)
-        folder, new = self.source.path.parent, replace(self.source, text=text or self.ledger.text_of(best))
-        needed = (each for each in self.sources[1:] if each.path.is_relative_to(folder))
-        files = tuple(
-            self.ledger.write(f"outputs/{each.path.relative_to(folder)}", each.text, each.newline)
-            for each in (new, *needed)
-        )
+        new = replace(self.source, text=text or self.ledger.text_of(best))
+        outputs = output_names([new, *self.sources[1:]])
+        files = tuple(self.ledger.write(name, each.text, each.newline) for name, each in outputs.items())
         name = self.source.path.name
         diff = "".join(difflib.unified_diff(self.source.text.splitlines(True), new.text.splitlines(True), name, name))
-        self.ledger.write(f"outputs/{name}.diff", diff)
+        self.ledger.write(diff_name(new), diff)
         evidence = best.evidence + Evidence(notes=(self._headline(best), *notes))
         chip, tried = self.target.chip.name, tuple(self.candidates)
         return TaskOutcome(chip, files, evidence, self.ledger.folder, self.baseline, best, diff, tried)
@@ -243,13 +242,11 @@ class Task:
             return (
                 f"Nothing better than the original was found. It takes {before.figure}."
                 if before.figure
-                else f"Nothing that works was found. {before.why}"
+                else f"Nothing was promoted, and the original has no figure. {before.why}"
             )
-        gain = (
-            f", against {before.figure} for the original: {before.cost / best.cost:.2f} times better"
-            if before.figure and best.cost
-            else ""
-        )
+        gain = f", against {before.figure} for the original" if before.figure else ""
+        if before.figure and best.cost and round(ratio := before.cost / best.cost, 2) > 1:
+            gain += f": {ratio:.2f} times better"
         return f"The best is {best.id}, {best.title}. It takes {best.figure}{gain}."
 
 

@@ -11,6 +11,7 @@ from porting.knobs.native import native_knobs
 from porting.knobs.python import python_knobs
 from workflows.check import quick_check
 from workflows.loop.candidates import Candidate
+from workflows.loop.ledger import PLAN
 from workflows.loop.remembering import recall
 from workflows.loop.search import OutOfBudget, Point, search
 from workflows.loop.task import Task, TaskOutcome, open_task
@@ -49,8 +50,7 @@ async def _tune(request: TaskRequest, workspace: Workspace) -> TaskOutcome:
         )
         await task.rank(task.baseline)
         notes = await tune_best(task, request.ranges)
-        if not task.ledger.read("docs/plan.md"):
-            task.ledger.write("docs/plan.md", "# Plan\n\n- [x] Search the knobs\n")
+        task.ledger.amend(PLAN, lambda plan: plan or "# Plan\n\n- [x] Search the knobs\n")
         return await task.conclude(notes, marked_best(task, request.ranges))
 
 

@@ -28,7 +28,7 @@ def load_program(source: Source, workspace: Workspace) -> NativeProgram:
     siblings = _siblings(program, workspace.files)
     while siblings and (needed := _needed(program, siblings)):
         siblings.remove(needed)
-        program = with_headers([*program.units, needed], program.flags, workspace.files)
+        program = with_headers([*program.units, workspace.files.read(needed.path)], program.flags, workspace.files)
     return program
 
 
@@ -70,7 +70,7 @@ def _siblings(program: NativeProgram, files: Files) -> list[Source]:
     return [
         sibling
         for path in sorted(set(paths) - included, key=lambda path: ((path.suffix == ".hip") != is_hip, path))
-        if (sibling := files.find(path))
+        if (sibling := files.peek(path))
         and sibling.language != ("cuda" if is_hip else "hip")
         and not defines_main(sibling)
     ]

@@ -43,7 +43,8 @@ class Translation:
     def __init__(self, request: PortRequest, chip: Gpu, workspace: Workspace) -> None:
         path, files = absolute(request.path), workspace.files
         root = path if os.path.isdir(path) else path.parent
-        self.layout = Layout(root, absolute(request.output_dir or root), files.exists)
+        stems = {path: path.stem + request.entry_suffix}
+        self.layout = Layout(root, absolute(request.output_dir or root), files.exists, stems)
         self.pairs: list[Pair] = []
         self.builds: list[Source] = []
         self.findings: list[Finding] = []

@@ -27,14 +27,16 @@ def offered(program: NativeProgram, chip: Gpu) -> list[Offer]:
     return list(offers(program, chip))
 
 
-async def apply(path: Path, name: str, options: Options, workspace: Workspace) -> Outcome:
+async def apply(path: Path, name: str, options: Options, workspace: Workspace, entry_suffix: str = "") -> Outcome:
     """Makes the change wherever it is offered in the file, or only for the kernel `options.entry`."""
     target = workspace.settings.target("hip", options.target)
     original = await asyncio.to_thread(load_program, workspace.files.read(path), workspace)
     chosen = await asyncio.to_thread(_choose, original, name, options.entry, target.gpu)
     main = original.main
     text = apply_splices(main.text, {splice for offer in chosen for splice in offer.splices})
-    tuned = replace(main, path=main.path.with_stem(f"{main.path.stem}_{name.replace('-', '_')}"), text=text)
+    tuned = replace(
+        main, path=main.path.with_stem(f"{main.path.stem}{entry_suffix}_{name.replace('-', '_')}"), text=text
+    )
     candidate = replace(original, units=(tuned, *original.units[1:]))
     evidence = await verify_native(original, candidate, target, options, workspace)
     figures = await _figures(original, candidate, {offer.kernel for offer in chosen}, target, workspace)

@@ -11,7 +11,7 @@ from workflows.files import Files
 
 def module_of(path: Path, files: Files) -> Module:
     """The package root is the first folder up that is no package, or higher if relative imports reach that far."""
-    source = files.find(path)
+    source = files.peek(path)
     reach = max((found.level for found in outline(source).imports), default=0) if source else 0
     root, parts = path.parent, [] if path.stem == "__init__" else [path.stem.replace(".", "_")]
     while root.name and (files.exists(root / "__init__.py") or reach > 0):

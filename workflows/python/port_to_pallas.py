@@ -70,7 +70,7 @@ async def _attempt(
     translated = translation(port, original, only_sparse=only_sparse)
     if not port.plan.all_kernels:
         return PallasOutcome(chip.name, (), translated)
-    files = (Source(folder / f"{source.path.stem}_{request.to}.py", port.text, source.newline),)
+    files = (Source(folder / f"{source.path.stem}{request.entry_suffix}_{request.to}.py", port.text, source.newline),)
     if port.findings:
         return PallasOutcome(chip.name, files, translated)
     candidate = load_candidate(original, files, workspace)

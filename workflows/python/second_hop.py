@@ -1,7 +1,6 @@
 """Takes the JAX that another porter wrote on to Pallas, and joins the evidence of the two hops."""
 
 from dataclasses import replace
-from pathlib import Path
 
 from lanewise.sources import Source
 from lanewise.verdicts import Check, Evidence, Outcome
@@ -10,13 +9,13 @@ from workflows.requests import Options, PortRequest
 from workflows.workspace import Workspace
 
 
-async def second_hop(plain: Source, original: Path, options: Options, workspace: Workspace) -> Outcome:
-    """The port is named after `original`, and not after the JAX between them. `workspace` holds `plain`."""
+async def second_hop(plain: Source, stem: str, options: Options, workspace: Workspace) -> Outcome:
+    """The port is named after `stem`, and not after the JAX that it is made from. `workspace` holds `plain`."""
     outcome = await port_to_pallas(PortRequest(plain.path, "pallas", options=options), workspace)
     if not outcome.files:
         return outcome
     old, evidence = outcome.files[0].path, outcome.evidence
-    new = old.with_name(f"{original.stem}_pallas.py")
+    new = old.with_name(f"{stem}_pallas.py")
     checks = (replace(each, detail=each.detail.replace(old.name, new.name)) for each in evidence.checks)
     findings = (
         replace(each, span=replace(each.span, path=new)) if each.span.path == old else each

@@ -20,12 +20,12 @@ class Layout:
     """The home of the layers that several files use."""
 
 
-def lay_out(program: PythonProgram, output_dir: Path | None, files: Files) -> Layout:
+def lay_out(program: PythonProgram, output_dir: Path | None, files: Files, entry_suffix: str = "") -> Layout:
     """The modules that the entry point's file imports come too, unless it needs none of them."""
     home = program.entry.module
     others = [source for source in program.sources[1:] if source.path.is_relative_to(home.root)]
     if all(map(_only_marks_a_package, others)) and not any(each.level for each in outline(program.main).imports):
-        path = (output_dir or home.path.parent) / f"{home.path.stem}{_SUFFIX}.py"
+        path = (output_dir or home.path.parent) / f"{home.path.stem}{entry_suffix}{_SUFFIX}.py"
         return Layout((File(program.main, home, module_of(path, files)),), None)
     root = output_dir or home.root
 

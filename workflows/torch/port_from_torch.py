@@ -33,7 +33,9 @@ async def port_from_torch(request: PortRequest, workspace: Workspace) -> Outcome
         detail = f"`{program.entry.name}` did not run in PyTorch: {fault}"
         return Outcome(target.chip.name, (), Evidence.failed("translate", detail, fault.findings))
     workspace.progress("Translating")
-    layout = lay_out(program, request.output_dir and absolute(request.output_dir), workspace.files)
+    layout = lay_out(
+        program, request.output_dir and absolute(request.output_dir), workspace.files, request.entry_suffix
+    )
     port = await asyncio.to_thread(
         from_torch.port,
         layout.files,

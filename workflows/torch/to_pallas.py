@@ -12,7 +12,8 @@ from workflows.workspace import Workspace
 async def on_to_pallas(first: Outcome, original: PythonProgram, request: PortRequest, workspace: Workspace) -> Outcome:
     """`workspace` has the first hop's files."""
     plain, options = first.files[0], options_for_port(original, request.options)
-    second = await second_hop(plain, original.main.path, options, await _with_jax(request, workspace))
+    stem = original.main.path.stem + request.entry_suffix
+    second = await second_hop(plain, stem, options, await _with_jax(request, workspace))
     return Outcome(first.chip, second.files + first.files, both_hops(first.evidence, second.evidence))
 
 

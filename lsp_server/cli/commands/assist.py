@@ -9,7 +9,6 @@ from typer import Argument, Option
 from lsp_server import reports
 from lsp_server.cli.flags import Args, Case, Entry, Folder, Force, Inputs, Json, Python, Target, Trust, Yes
 from lsp_server.cli.invocation import FINE, NOT_FINE, Invocation
-from workflows import writing
 from workflows.files import absolute
 from workflows.requests import Options
 
@@ -36,7 +35,7 @@ def write(
 
         options = Options(target, entry, inputs, case)
         outcome = await write_kernel(reference, description, to, output, options, call.workspace(reference))
-        writing.write(outcome.files, force=force)
+        call.write(outcome.files, force=force)
         return call.report_outcome(outcome, [])
 
     Invocation(trust, json, python, agrees=yes).carry_out(work)
@@ -60,7 +59,7 @@ def fix(
         outcome = await actions.fix(file, Options(target), call.workspace(file))
         path = absolute(output or file.parent) / f"{file.stem}_fixed{file.suffix}"
         outcome = replace(outcome, files=tuple(replace(each, path=path) for each in outcome.files))
-        writing.write(outcome.files, force=force)
+        call.write(outcome.files, force=force)
         call.report_outcome(outcome, [])
         return FINE if outcome.evidence.has_passed("compile") else NOT_FINE
 

@@ -5,7 +5,6 @@ from lsp_server.cli.flags import Args, Case, Entry, Folder, Force, Inputs, Json,
 from lsp_server.cli.invocation import FINE, Invocation
 from workflows import generating_tests
 from workflows.requests import Options
-from workflows.writing import write
 
 
 def generate_test(
@@ -28,7 +27,7 @@ def generate_test(
 
     async def work(call: Invocation) -> int:
         files = await generating_tests.generate_test(reference, kernel, output, options, call.workspace(reference))
-        write(files, force=force)
+        call.write(files, force=force)
         call.report(reports.files_json(files), [f"Wrote {reports.short(file.path)}" for file in files])
         return FINE
 

@@ -28,7 +28,6 @@ from lsp_server.cli.invocation import Invocation
 from workflows import port as porting
 from workflows.files import absolute
 from workflows.requests import Destination, Options, PortRequest, Style
-from workflows.writing import write
 
 
 def port(
@@ -72,5 +71,5 @@ def _line_range(text: str | None) -> tuple[int, int] | None:
 
 async def _port(call: Invocation, request: PortRequest, force: bool) -> int:
     outcome = await porting.port(request, call.workspace(request.path))
-    write(outcome.files, force=force)
+    call.write(outcome.files, force=force)
     return call.report_outcome(outcome, [f"  Also wrote {reports.short(file.path)}" for file in outcome.files[1:]])

@@ -54,5 +54,5 @@ async def _profile(
         raise CannotRun("Name a source to profile, or a report with --from.")
     call.report(profile_json(found), profile_lines(found))
     if html:
-        write([Source(absolute(html), profile_page(found))], force=force)
+        write([Source(absolute(html), profile_page(found))], [*workspace.files.inputs, *found.reports], force=force)
     return NOT_FINE if any(finding.severity == "error" for finding in found.findings) else FINE

@@ -20,6 +20,8 @@ COMMANDS = {
     "lanewise.tune": "tune",
     "lanewise.optimize": "optimize",
     "lanewise.assist": "assist",
+    "lanewise.changed": "changed",
+    "lanewise.needed": "needed",
     "lanewise.doctor": "doctor",
     "lanewise.targets": "targets",
     "lanewise.chooseTarget": "choose_target",

@@ -9,12 +9,14 @@ from platformdirs import user_cache_path
 
 from lanewise.errors import CannotRun
 from lanewise.resources import Listing
+from lanewise.sources import Source
 from lanewise.spans import Span
 from lsp_server.lsp.call import Arguments, Call, file_of
 from lsp_server.lsp.progress import showing_progress
 from lsp_server.reports import Json, document
 from workflows.files import Files
 from workflows.native.kernels import assembly
+from workflows.writing import replace_file
 
 _SUFFIXES = {"sass": ".sass", "ptx": ".ptx", "amdgpu": ".s"}
 
@@ -22,7 +24,6 @@ _SUFFIXES = {"sass": ".sass", "ptx": ".ptx", "amdgpu": ".s"}
 class AssemblyArguments(Arguments):
     form: str = ""
     line: int | None = None
-    show: bool = True
 
 
 async def execute(call: Call) -> Json:
@@ -36,10 +37,10 @@ async def execute(call: Call) -> Json:
     rows = list(_rows(listing, workspace.files))
     file = _written(path, listing, "".join(f"{text}\n" for text, _ in rows))
     spans = editor.listings[file] = [span for _, span in rows]
-    if given.show and editor.supports("window.show_document.support"):
+    if given.show:
         row = next((row for row, span in enumerate(spans) if span and (span.path, span.line) == (path, given.line)), 0)
         at = types.Position(row, 0)
-        editor.client.window_show_document(types.ShowDocumentParams(editor.uri(file), False, True, types.Range(at, at)))
+        editor.show(file, types.Range(at, at))
     places = [span and {"path": str(span.path), "line": span.line} for span in spans]
     return document(file=str(file), form=listing.form, compiler=listing.compiler, rows=places)
 
@@ -64,8 +65,7 @@ def _written(source: Path, listing: Listing, text: str) -> Path:
     folder = user_cache_path("lanewise") / "listings" / hashlib.sha256(bytes(source)).hexdigest()[:12]
     file = folder / f"{source.stem}.lanewise{_SUFFIXES[listing.form]}"
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        file.write_text(text, encoding="utf-8")
+        replace_file(Source(file, text))
     except OSError as error:
         raise CannotRun(f"Cannot write the listing to {file}: {error.strerror}.") from None
     return file

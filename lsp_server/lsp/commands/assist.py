@@ -37,16 +37,18 @@ async def _fix(call: Call, path: Path, options: Options, workspace: Workspace) -
     outcome = await actions.fix(path, options, workspace)
     evidence = outcome.evidence
     is_mended = evidence.has_passed("compile") or evidence.is_only_lowered
+    report = reports.outcome_json(outcome) | reports.depends_json(workspace.files)
     if is_mended and not call.arguments(Arguments).deliver:
-        return reports.outcome_json(outcome) | reports.texts_json(outcome.files)
-    if is_mended:
+        return report | reports.texts_json(outcome.files)
+    details = reports.evidence_lines(evidence)
+    if not is_mended:
+        call.tell(f"No fix of the model's was shown to compile. {evidence.obstacle}", details, False)
+    elif news := call.news(workspace):
+        call.tell(f"{news}, so the model's fix is not offered. Ask again.", details, False)
+    else:
         does = "lowers" if evidence.is_only_lowered else "compiles"
         message = f"The model's fix {does}. Nothing shows that it is right, so read it."
-        call.show_findings(
-            path,
-            proposal(workspace.files.read(path), outcome.files[0].text, "Apply the model's fix", message),
-            workspace,
-        )
-    headline = "The model's fix is offered as a quick fix." if is_mended else "The model found no fix that compiles."
-    call.tell(headline, reports.evidence_lines(evidence), is_mended)
-    return reports.outcome_json(outcome)
+        source = workspace.files.read(path)
+        call.propose(path, proposal(source, outcome.files[0].text, "Apply the model's fix", message), workspace)
+        call.tell("The model's fix is offered as a quick fix.", details, True)
+    return report

@@ -2,7 +2,7 @@ from functools import partial
 
 from lsp_server.lsp.call import Arguments, Call, file_of
 from lsp_server.lsp.progress import showing_progress
-from lsp_server.reports import Json, document, findings_json
+from lsp_server.reports import Json, depends_json, document, findings_json
 from workflows.check import deep_check, quick_check, syntax_errors
 
 
@@ -15,4 +15,4 @@ async def execute(call: Call) -> Json:
         source = workspace.files.read(path)
         findings = syntax_errors(source) + await call.checker.analyzed(partial(quick_check, source, target, workspace))
         findings += await deep_check(source, target, workspace)
-    return document(findings=findings_json(findings))
+    return document(findings=findings_json(findings)) | depends_json(workspace.files)

@@ -13,4 +13,5 @@ async def execute(call: Call) -> reports.Json:
     async with showing_progress(call.editor, f"Generate a test of {kernel.name}", call.token) as progress:
         workspace = call.workspace(reference, progress)
         files = await generate_test(reference, kernel, None, call.options_for(kernel, workspace), workspace)
-    return reports.files_json(files if await deliver(files, call.editor, force=False) else ())
+    is_taken = await deliver(files, workspace.files.inputs, call.editor, force=False, show=given.show)
+    return reports.files_json(files if is_taken else ())

@@ -29,16 +29,18 @@ async def offer(
         workspace = call.workspace(path, progress)
         source = workspace.files.read(path)
         outcomes = await work(TaskRequest(path, None, call.options_for(path, workspace), ranges=given.knobs), workspace)
-    findings, report = [], cases_json(outcomes)
+    outcomes = {case: call.as_it_stands(outcome, workspace) for case, outcome in outcomes.items()}
+    findings, report, depends = [], cases_json(outcomes), reports.depends_json(workspace.files)
     for case, outcome in outcomes.items():
-        is_right, headline = outcome.evidence.is_acceptable, outcome.evidence.notes[0]
-        call.tell(f"{headline} The result: {outcome.verdict}.", task_lines(outcome), is_right)
+        evidence, its_report = outcome.evidence, report["cases"][case] if case else report
+        is_right, headline = evidence.is_acceptable, evidence.notes[0]
+        verdict = f"The result: {outcome.verdict}. {'' if is_right else evidence.obstacle}"
+        call.tell(f"{headline} {verdict}".rstrip(), task_lines(outcome), is_right)
         title = f"Apply {outcome.best.title}" + (f", the best for {case}" if case else "")
+        its_report.update(depends)
         if is_right and given.deliver:
             findings += proposal(source, outcome.files[0].text, title, headline)
-        elif is_right and outcome.diff:
-            (report["cases"][case] if case else report).update(reports.texts_json(outcome.files[:1]))
-    if given.deliver and call.has_changed(path, workspace):
-        call.editor.say(f"{path.name} changed meanwhile, so the result is not offered as an edit.")
-    call.show_findings(path, findings, workspace)
-    return report
+        elif outcome.diff and not given.deliver:
+            its_report.update(reports.texts_json(outcome.files[:1]))
+    call.propose(path, findings, workspace)
+    return report | depends

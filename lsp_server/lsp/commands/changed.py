@@ -1,0 +1,15 @@
+import asyncio
+from pathlib import Path
+
+from lsp_server.lsp.call import Arguments, Call
+from lsp_server.reports import Json, document
+from workflows.fingerprints import changed
+
+
+class ChangedArguments(Arguments):
+    depends: dict[Path, str]
+
+
+async def execute(call: Call) -> Json:
+    paths = await asyncio.to_thread(changed, call.arguments(ChangedArguments).depends, call.editor.files())
+    return document(changed=list(map(str, paths)))
