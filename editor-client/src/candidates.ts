@@ -1,12 +1,11 @@
 import { basename, join } from "node:path";
 import * as vscode from "vscode";
-import { row } from "./rows";
+import { iconOf, row } from "./rows";
 import { Proposal } from "./proposal";
 import type { Reviews } from "./reviews";
 
 type Node = Proposal | vscode.TreeItem;
 
-const ICONS = { verified: "verified", unverified: "unverified", failed: "error" };
 const DECISIONS = { pending: "circle-outline", ranked: "circle-small-filled", promoted: "arrow-up", rejected: "close" };
 
 /** Each result in the side bar. Under a port are its files, and under a task all that it tried. */
@@ -30,8 +29,8 @@ export class CandidateTree implements vscode.TreeDataProvider<Node> {
       return node;
     }
     const { Collapsed, None } = vscode.TreeItemCollapsibleState;
-    return row(node.name, node.outcome.matched ? "pass" : ICONS[node.outcome.status], {
-      description: node.state === "open" ? node.outcome.verdict : `${node.state}, ${node.outcome.verdict}`,
+    return row(node.name, node.dependencies.isOutdated ? "history" : iconOf(node.outcome), {
+      description: node.state === "open" ? node.verdict : `${node.state}, ${node.verdict}`,
       collapsibleState: this.getChildren(node).length > 0 ? Collapsed : None,
       contextValue: node.files.length > 0 ? node.state : "evidence",
       command: { command: "lanewise.editor.review", title: "Review", arguments: [node.id] },

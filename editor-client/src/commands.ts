@@ -69,6 +69,10 @@ async function generateTest(server: Server, candidate: string): Promise<void> {
   await Promise.all(
     vscode.workspace.textDocuments.filter(({ uri }) => files.includes(uri.fsPath)).map((document) => document.save()),
   );
+  if (files[0]) {
+    const options = { viewColumn: vscode.ViewColumn.Beside, preserveFocus: true };
+    await vscode.window.showTextDocument(vscode.Uri.file(files[0]), options);
+  }
 }
 
 async function withOriginal(server: Server, command: string, candidate: string) {

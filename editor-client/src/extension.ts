@@ -2,6 +2,7 @@ import * as vscode from "vscode";
 import { AssemblyView, type Listing } from "./assembly";
 import { CandidateTree } from "./candidates";
 import { onActiveFile, openExample, workflowCommands } from "./commands";
+import { Dependencies, DependencyWatcher } from "./dependencies";
 import { Installation } from "./installation";
 import { onDidChoosePython } from "./interpreter";
 import { type Job, Jobs } from "./jobs";
@@ -28,14 +29,19 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
   const [jobs, assembly, profiles] = [new Jobs(), new AssemblyView(), new ProfileView()];
   const target = new TargetChoice(context.workspaceState);
   const server = (running = new Server(context, output, installation, jobs, () => target.name));
-  const reviews = new Reviews(vscode.Uri.joinPath(context.extensionUri, "media"));
-  const [targets, tests] = [new TargetTree(server, target), new KernelTests(server)];
+  const watcher: DependencyWatcher = new DependencyWatcher(server, () => [
+    ...reviews.proposals.map(({ dependencies }) => dependencies),
+    ...tests.dependencies,
+  ]);
+  const reviews = new Reviews(vscode.Uri.joinPath(context.extensionUri, "media"), server, watcher);
+  const [targets, tests] = [new TargetTree(server, target), new KernelTests(server, watcher)];
 
   const commands = {
     ...workflowCommands(server),
     accept: (given: unknown) => reviews.accept(given),
     discard: (given: unknown) => reviews.discard(given),
     undo: (given: unknown) => reviews.undo(given),
+    runAgain: (given: unknown) => reviews.runAgain(given),
     review: (id: string, file?: number) => reviews.open(id, file),
     profileReport: () => onActiveFile((uri) => profiles.showReport(server, uri)),
     clearProfile: () => server.execute("lanewise.clearProfile", {}),
@@ -78,6 +84,7 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
     target,
     assembly,
     profiles,
+    watcher,
     reviews,
     tests,
     ...Object.entries(commands).map(([name, run]) => vscode.commands.registerCommand(`lanewise.editor.${name}`, run)),
@@ -95,16 +102,23 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
     jobs.onDidFinish(async (job) => {
       const { candidate, entry, target, quiet } = job.argument;
       if (isOutcome(job.report) && typeof candidate === "string" && !quiet) {
-        tests.record(job.source, vscode.Uri.parse(candidate), job.report, entry, target);
+        const dependencies = watcher.watch(new Dependencies(job.report.depends));
+        tests.record(job.source, vscode.Uri.parse(candidate), job.report, dependencies, { entry, target });
       }
       if (isOutcome(job.report) && job.command === "lanewise.port" && isAcceptable(job.report)) {
         await vscode.commands.executeCommand("setContext", "lanewise.hasAcceptablePort", true);
       }
       await reviews.take(job);
     }),
-    reviews.onDidAccept(({ job, files: [first], outcome }) => {
+    reviews.onDidAccept(({ job, files: [first], outcome, dependencies }) => {
       if (first && first.uri.toString() !== job.source.toString()) {
-        tests.record(job.source, first.uri, outcome, job.argument.entry, job.argument.target ?? outcome.chip);
+        const { entry, target = outcome.chip } = job.argument;
+        tests.record(job.source, first.uri, outcome, dependencies, { entry, target });
+      }
+    }),
+    reviews.onDidUndo(({ job, files: [first] }) => {
+      if (first) {
+        tests.forget(job.source, first.uri);
       }
     }),
     vscode.workspace.onDidOpenTextDocument(notice),

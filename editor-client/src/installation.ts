@@ -44,7 +44,9 @@ export class Installation {
         await this.run(pip, ["install", `${this.wheel}[cuda]`], token);
         progress.report({ message: "installing the TPU compiler" });
         await this.run(pip, ["install", `${this.wheel}[tpu]`], token).catch(() => {
-          this.output.appendLine("Going on without libtpu. Ports for a TPU are lowered and compared, but not compiled.");
+          this.output.appendLine(
+            "Going on without libtpu. Ports for a TPU are lowered and compared, but not compiled.",
+          );
         });
         writeFileSync(this.stamp, this.release);
         return true;

@@ -1,7 +1,7 @@
 import { basename } from "node:path";
 import * as vscode from "vscode";
 import { LSPErrorCodes, ResponseError } from "vscode-languageclient/node";
-import { row } from "./rows";
+import { iconOf, row } from "./rows";
 import { type Argument, isOutcome, type Report } from "./protocol";
 
 /** The server's commands that take a while, with their names for people. */
@@ -23,8 +23,6 @@ const ICONS = { running: "loading~spin", done: "pass", failed: "error", cancelle
 export class Job {
   readonly cancellation = new vscode.CancellationTokenSource();
   readonly source: vscode.Uri;
-  /** As it was when the job began, if the file was open. */
-  readonly sourceText: string | undefined;
   state: keyof typeof ICONS = "running";
   report: Report | undefined;
 
@@ -33,9 +31,6 @@ export class Job {
     readonly argument: Argument,
   ) {
     this.source = vscode.Uri.parse(argument.uri ?? "");
-    this.sourceText = vscode.workspace.textDocuments
-      .find(({ uri }) => uri.toString() === this.source.toString())
-      ?.getText();
   }
 
   get title(): string {
@@ -71,7 +66,7 @@ export class Jobs implements vscode.TreeDataProvider<Job> {
   }
 
   getTreeItem(job: Job): vscode.TreeItem {
-    return row(job.title, ICONS[job.state], {
+    return row(job.title, isOutcome(job.report) ? iconOf(job.report) : ICONS[job.state], {
       description: isOutcome(job.report) ? job.report.verdict : job.state,
       tooltip: job.report?.error,
       contextValue: job.state,

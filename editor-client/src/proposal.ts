@@ -1,5 +1,6 @@
 import { basename } from "node:path";
 import * as vscode from "vscode";
+import { Dependencies } from "./dependencies";
 import type { Job } from "./jobs";
 import type { Outcome } from "./protocol";
 
@@ -11,6 +12,8 @@ export class Proposal {
   private static count = 0;
   readonly id = String(++Proposal.count);
   readonly files: { uri: vscode.Uri; text: string }[];
+  /** Once it is accepted, its own files are among them. */
+  readonly dependencies: Dependencies;
   state: "open" | "accepted" | "discarded" = "open";
   private replaced: Content[] = [];
   private written: Content[] = [];
@@ -22,23 +25,30 @@ export class Proposal {
     // A task's files are copies in its workspace, and stand for the source.
     const destination = (n: number) => (outcome.workspace ? job.source : vscode.Uri.file(outcome.files[n] ?? ""));
     this.files = (outcome.texts ?? []).map((text, n) => ({ uri: destination(n), text }));
+    this.dependencies = new Dependencies(outcome.depends);
   }
 
+  /** Of the file that the evidence is for: a port, a candidate, or the source that a task improves. */
   get name(): string {
-    return basename((this.files[0]?.uri ?? this.job.source).fsPath);
+    const { workspace, files } = this.outcome;
+    return basename((workspace ? undefined : files[0]) ?? this.job.source.fsPath);
   }
 
-  async hasSourceChanged(): Promise<boolean> {
-    const before = this.job.sourceText;
-    return this.state === "open" && before !== undefined && before !== (await contentOf(this.job.source));
+  get verdict(): string {
+    return this.dependencies.isOutdated ? "outdated" : this.outcome.verdict;
+  }
+
+  get isUndecided(): boolean {
+    return this.state === "open" && this.files.length > 0;
   }
 
   /** False if the user kept what was there. */
   async accept(): Promise<boolean> {
     const current = await Promise.all(this.files.map(({ uri, text }) => contentOf(uri, text)));
-    const isSource = (uri: vscode.Uri) => uri.toString() === this.job.source.toString();
+    const isWhatWasImproved = ({ fsPath }: vscode.Uri) =>
+      fsPath === this.job.source.fsPath && !this.dependencies.changed.includes(fsPath);
     const lost = this.files.filter(
-      ({ uri, text }, n) => ![undefined, text, isSource(uri) ? this.job.sourceText : text].includes(current[n]),
+      ({ uri, text }, n) => ![undefined, text].includes(current[n]) && !isWhatWasImproved(uri),
     );
     if (!(await mayOverwrite(lost))) {
       return false;
@@ -47,15 +57,25 @@ export class Proposal {
     // Saving may have formatted it.
     this.written = await Promise.all(this.files.map(({ uri, text }) => contentOf(uri, text)));
     [this.replaced, this.state] = [current, "accepted"];
+    const own = this.files.map(({ uri }, n) => [uri.fsPath, this.outcome.fingerprints?.[n] ?? ""] as const);
+    this.dependencies.fingerprints = { ...this.outcome.depends, ...Object.fromEntries(own) };
     return true;
   }
 
-  async undo(): Promise<void> {
-    const current = await Promise.all(this.files.map(({ uri }, n) => contentOf(uri, this.written[n])));
-    if (await mayOverwrite(this.files.filter((_, n) => current[n] !== undefined && current[n] !== this.written[n]))) {
-      await put(this.files.map(({ uri }, n) => [uri, this.replaced[n]]));
-      this.state = "open";
+  /** Deletes nothing that is `needed`, and returns the files that this spared. Undefined if the user kept theirs. */
+  async undo(needed: string[]): Promise<vscode.Uri[] | undefined> {
+    const changes = this.files
+      .map(({ uri }, n) => ({ uri, before: this.replaced[n], after: this.written[n] }))
+      .filter(({ before, after }) => before !== after);
+    const undone = changes.filter(({ uri, before }) => before !== undefined || !needed.includes(uri.fsPath));
+    const current = await Promise.all(undone.map(({ uri, after }) => contentOf(uri, after)));
+    if (!(await mayOverwrite(undone.filter(({ after }, n) => ![undefined, after].includes(current[n]))))) {
+      return undefined;
     }
+    await put(undone.map(({ uri, before }) => [uri, before]));
+    this.state = "open";
+    this.dependencies.fingerprints = { ...this.outcome.depends };
+    return changes.filter((change) => !undone.includes(change)).map(({ uri }) => uri);
   }
 }
 

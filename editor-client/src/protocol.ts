@@ -5,9 +5,13 @@ export interface Argument {
   [key: string]: unknown;
 }
 
+/** By path. Only the server can compare them with the files. */
+export type Fingerprints = Record<string, string>;
+
 export interface Report {
   error?: string;
   files?: string[];
+  depends?: Fingerprints;
 }
 
 export interface Finding {
@@ -41,6 +45,8 @@ export interface Outcome extends Report {
   chip: string;
   files: string[];
   texts?: string[];
+  /** One for each of `texts`. */
+  fingerprints?: string[];
   checks: Check[];
   findings: Finding[];
   notes: string[];

@@ -1,4 +1,11 @@
 import * as vscode from "vscode";
+import type { Outcome } from "./protocol";
+
+const ICONS = { verified: "verified", unverified: "unverified", failed: "error" };
+
+export function iconOf({ status, matched }: Outcome): string {
+  return matched ? "pass" : ICONS[status];
+}
 
 /** A row of the side bar. `icon` names one of the editor's own. */
 export function row(label: string, icon: string, more: Partial<vscode.TreeItem>): vscode.TreeItem {

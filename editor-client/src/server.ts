@@ -141,7 +141,7 @@ export class Server {
     if (!client) {
       return undefined;
     }
-    // New text is reviewed here before it is written, and assembly opens beside its source.
+    // New text is reviewed here before it is written, and a new file opens beside the editor that is in use.
     const params = { command, arguments: [{ deliver: false, show: false, ...given }] };
     if (STREAMING.includes(command)) {
       this.output.show(true);

@@ -1,7 +1,7 @@
 // Uses the packed extension in real VS Code. tests/editor/test_code_server.py starts code-server and runs this.
 // Arguments: the workspace's URL, its folder, the browser, and a folder for screenshots.
 import assert from "node:assert/strict";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { chromium } from "playwright-core";
 import { User } from "./user";
@@ -9,6 +9,12 @@ import { User } from "./user";
 const [url = "", workspace = "", browserPath = "", pictures = ""] = process.argv.slice(2);
 const ROW = ".monaco-list-row";
 const RIGHT_FOR_TPU = /verified in the emulator, for tpu-v6e|matches the original on the CPU and lowers for tpu-v6e/;
+
+const exists = (name: string) => existsSync(join(workspace, name));
+const textOf = (name: string) => readFileSync(join(workspace, name), "utf8");
+const write = (name: string, text: string) => {
+  writeFileSync(join(workspace, name), text);
+};
 
 async function firstUse(user: User): Promise<void> {
   await user.sees(".explorer-item", "reduce_mixed.cu");
@@ -26,20 +32,47 @@ async function portToHip(user: User): Promise<void> {
   await user.photograph("diagnostic");
   await user.open("reduce_mixed.cu", 8);
   await user.takeAction("Port to HIP");
-  await user.seesTab("reduce_mixed.hip (proposed)");
+  await user.open("plain.py", 2);
+  const typed = await user.typesUntilTab("reduce_mixed.hip (proposed)");
   await user.inPage("h1", "verified in the emulator");
-  assert(!existsSync(join(workspace, "reduce_mixed.hip")));
+  await user.types(" and on");
+  await user.until(() => textOf("plain.py").endsWith(`${typed} and on`), "all that was typed is in plain.py");
+  await user.sees(".editor-group-container.active .tab.active", "plain.py");
+  assert(!exists("reduce_mixed.hip"));
   await user.command("Show Lanewise", "View");
   await user.sees(ROW, /mi300x.*emulated/);
   await user.sees(ROW, /Port reduce_mixed.cu.*verified/);
   await user.command("Toggle Panel Visibility", "View");
   await user.command("Clear All Notifications", "Notifications");
+  await user.photograph("arrived");
+  await user.clicks(`[aria-label="Candidates"] ${ROW}`, "reduce_mixed.hip");
   await user.photograph("hip");
+}
 
+async function outdatedPort(user: User): Promise<void> {
+  const header = textOf("drive_cuda.h");
+  write("drive_cuda.h", `${header}// An edit.\n`);
+  await user.inPage(".changed", "drive_cuda.h has changed");
+  await user.inPage("h1", "Outdated");
   await user.presses("Accept");
+  await user.sees(".monaco-dialog-box", "drive_cuda.h has changed since reduce_mixed.hip was checked");
+  await user.photograph("outdated");
+  await user.clicks(".monaco-dialog-box .monaco-button", "Cancel");
+  write("drive_cuda.h", header);
+  await user.inPage("h1", "verified in the emulator");
+  assert(!exists("reduce_mixed.hip"));
+}
+
+async function acceptAndUndo(user: User): Promise<void> {
+  await user.presses("Accept");
+  await user.inPage("a.button", "Undo");
+  const shared = readdirSync(join(workspace, "hip_support")).map((name) => `hip_support/${name}`);
+  assert(shared.length > 0);
+  write("other.hip", shared.map((name) => `#include "${name}"\n`).join(""));
   await user.presses("Undo");
   await user.seesTab("reduce_mixed.hip (proposed)");
-  assert(!existsSync(join(workspace, "reduce_mixed.hip")));
+  assert.deepEqual(["reduce_mixed.hip", "drive_cuda.hip.h", ...shared].filter(exists), shared);
+  rmSync(join(workspace, "other.hip"));
   await user.presses("Accept");
   await user.sees(ROW, /reduce_mixed.hip.*accepted/);
   await user.chooseTarget("box");
@@ -51,11 +84,23 @@ async function portToHip(user: User): Promise<void> {
 async function portToPallas(user: User): Promise<void> {
   await user.open("rmsnorm.py", 14);
   await user.takeAction("Port to Pallas");
-  await user.seesTab("rmsnorm_pallas.py (proposed)");
+  await user.seesTab("rmsnorm_workload_pallas.py (proposed)");
   await user.inPage("h1", RIGHT_FOR_TPU);
+  await user.open("rmsnorm.py", textOf("rmsnorm.py").split("\n").length - 1);
+  await user.takeAction("Port to Pallas (double");
+  await user.inPage(".subject", "rmsnorm_double_pallas.py, from rmsnorm.py");
+  await user.clicks(".tab", "rmsnorm_workload_pallas.py (proposed)");
+  await user.inPage(".subject", "rmsnorm_workload_pallas.py");
   await user.photograph("pallas");
   await user.presses("Accept");
-  await user.seesTab(/rmsnorm_pallas.py$/);
+  await user.seesTab(/rmsnorm_workload_pallas.py$/);
+  assert(!exists("rmsnorm_double_pallas.py"));
+  await user.inPage(".subject", "rmsnorm_double_pallas.py");
+  await user.presses("Accept");
+  await user.seesTab(/rmsnorm_double_pallas.py$/);
+}
+
+async function profileOfPallas(user: User): Promise<void> {
   await user.open("matmul.py", 8);
   await user.sees(".codelens-decoration", "VMEM");
   await user.takeLens("Profile");
@@ -81,8 +126,9 @@ async function profileAndOptimize(user: User): Promise<void> {
   await user.photograph("assembly");
   await user.command("Clear profiles");
 
+  await user.command("Close All Editors", "View");
   await user.open("transpose.cu", 1);
-  const before = readFileSync(join(workspace, "transpose.cu"), "utf8");
+  const before = textOf("transpose.cu");
   await user.command("Optimize");
   await user.seesTab("transpose.cu (proposed)");
   await user.open("transpose.cu", 1);
@@ -91,17 +137,29 @@ async function profileAndOptimize(user: User): Promise<void> {
   await user.photograph("changed");
   await user.presses("Discard");
   await user.sees(ROW, /transpose.cu.*discarded/);
-  assert.equal(readFileSync(join(workspace, "transpose.cu"), "utf8").trim(), before.trim());
+  assert.equal(textOf("transpose.cu").trim(), before.trim());
 }
 
 async function checks(user: User): Promise<void> {
+  const [passed, skipped] = [`${ROW}[aria-label*="Passed"]`, `${ROW}[aria-label*="Skipped"]`];
+  await user.command("Show Testing", "View");
+  await user.sees(passed, "reduce_mixed.hip against");
+  const pallas = await user.reading(ROW, "rmsnorm_double_pallas.py against");
+  await user.sees(pallas.includes("not compiled") ? skipped : passed, "rmsnorm_double_pallas.py against");
+
+  const port = textOf("reduce_mixed.hip");
+  write("reduce_mixed.hip", `${port}// An edit.\n`);
+  await user.sees(skipped, /reduce_mixed.hip against.*outdated: reduce_mixed.hip has changed/);
+  write("reduce_mixed.hip", port);
+  await user.sees(passed, "reduce_mixed.hip against");
+
   await user.open("reduce_mixed.cu", 1);
-  writeFileSync(join(workspace, "drive_cuda.h"), "// Nothing is declared here any more.\n");
+  write("drive_cuda.h", "// Nothing is declared here any more.\n");
   await user.sees(".squiggly-error");
   await user.command("Run Tests in Current File", "Test");
   await user.command("Show Testing", "View");
   await user.sees(`${ROW}[aria-label*="Failed"]`, "reduce_mixed.cu");
-  await user.sees(`${ROW}[aria-label*="Passed"]`, "reduce_mixed.hip against");
+  await user.sees(skipped, /reduce_mixed.hip against.*outdated: drive_cuda.h has changed/);
   await user.photograph("testing");
 }
 
@@ -131,8 +189,11 @@ async function main(): Promise<void> {
   const user = new User(page, pictures);
   try {
     await page.goto(url);
-    for (const step of [firstUse, portToHip, portToPallas, profileAndOptimize, checks, walkthrough]) {
+    const ports = [portToHip, outdatedPort, acceptAndUndo, portToPallas];
+    for (const step of [firstUse, ...ports, profileOfPallas, profileAndOptimize, checks, walkthrough]) {
+      console.time(step.name);
       await step(user);
+      console.timeEnd(step.name);
     }
   } finally {
     await user.photograph("last");

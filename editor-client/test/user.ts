@@ -1,3 +1,4 @@
+import assert from "node:assert/strict";
 import { join } from "node:path";
 import type { Locator, Page } from "playwright-core";
 
@@ -68,6 +69,30 @@ export class User {
 
   async types(text: string): Promise<void> {
     await this.page.keyboard.type(text);
+  }
+
+  /** Types a comment for as long as it takes that tab to appear, and returns it. */
+  async typesUntilTab(file: string): Promise<string> {
+    let typed = "";
+    await this.sees(".editor-group-container.active .monaco-editor.focused");
+    await this.until(async () => {
+      const letter = typed ? String(typed.length % 10) : "#";
+      await this.types(letter);
+      typed += letter;
+      return (await this.page.locator(".tab.active", { hasText: file }).count()) > 0;
+    }, `${file} is open`);
+    return typed;
+  }
+
+  async until(holds: () => boolean | Promise<boolean>, what: string): Promise<void> {
+    for (let tries = 900; !(await holds()); tries--) {
+      assert(tries > 0, `It never came about that ${what}.`);
+      await this.page.waitForTimeout(200);
+    }
+  }
+
+  async reading(selector: string, text: string): Promise<string> {
+    return this.page.locator(selector, { hasText: text }).first().innerText();
   }
 
   async count(selector: string): Promise<number> {

@@ -89,6 +89,8 @@ def test_from_first_use_to_reviewed_ports(tmp_path, cases, sshd):
         shutil.copy(cases / name, workspace)
     for name in ("findings/transpose.cu", "profiles/matmul.py"):
         shutil.copy(cases / name, workspace)
+    with (workspace / "rmsnorm.py").open("a") as file:
+        file.write("\n\n# lanewise: inputs(x=f32[8, 128])\ndef double(x):\n    return 2 * x\n")
     (workspace / "plain.py").write_text("print('No kernel is here.')\n")
     settings = Path(os.environ["XDG_CONFIG_HOME"], "lanewise/lanewise.toml")
     settings.parent.mkdir(parents=True)
@@ -106,5 +108,8 @@ def test_from_first_use_to_reviewed_ports(tmp_path, cases, sshd):
     assert (workspace / "reduce_mixed.hip").as_uri() in opened
     assert (workspace / "drive_cuda.hip.h").as_uri() not in opened
     assert "hip/hip_runtime.h" in (workspace / "drive_cuda.hip.h").read_text()
-    assert "pallas_call" in (workspace / "rmsnorm_pallas.py").read_text()
+    for entry in ("workload", "double"):
+        text = (workspace / f"rmsnorm_{entry}_pallas.py").read_text()
+        assert "pallas_call" in text
+        assert f"def {entry}(" in text
     assert (workspace / "reduce_mixed.cu").read_text() == (cases / "hip/reduce_mixed.cu").read_text()
