@@ -16,7 +16,7 @@ export function evidencePage(proposal: Proposal, stylesheet: string, origin: str
       : [button("accept", "Accept"), button("discard", "Discard")];
   const again = dependencies.isOutdated && proposal.state !== "accepted" ? [button("runAgain", "Run again")] : [];
   const buttons = [...again, ...(files.length > 0 ? decisions : [])];
-  const source = vscode.workspace.asRelativePath(job.source);
+  const source = shortName(job.source);
   const origins =
     basename(source) === proposal.name ? "" : `${job.argument.candidate ? ", against" : ", from"} ${source}`;
   const changed = `${dependencies.news}. The checks below are of the earlier text.`;
@@ -35,8 +35,12 @@ export function evidencePage(proposal: Proposal, stylesheet: string, origin: str
     ${list("Notes", outcome.notes)}
     ${list(
       proposal.state === "accepted" ? "Written" : "To be written",
-      files.map(({ uri }) => vscode.workspace.asRelativePath(uri)),
+      files.map(({ uri }) => shortName(uri)),
     )}`;
+}
+
+function shortName(uri: vscode.Uri): string {
+  return vscode.workspace.getWorkspaceFolder(uri) ? vscode.workspace.asRelativePath(uri) : basename(uri.fsPath);
 }
 
 function headline({ status, matched, verdict, chip }: Outcome): string {

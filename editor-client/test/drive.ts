@@ -8,6 +8,7 @@ import { User } from "./user";
 
 const [url = "", workspace = "", browserPath = "", pictures = ""] = process.argv.slice(2);
 const ROW = ".monaco-list-row";
+const CANDIDATE = `[aria-label="Candidates"] ${ROW}`;
 const RIGHT_FOR_TPU = /verified in the emulator, for tpu-v6e|matches the original on the CPU and lowers for tpu-v6e/;
 
 const exists = (name: string) => existsSync(join(workspace, name));
@@ -45,7 +46,7 @@ async function portToHip(user: User): Promise<void> {
   await user.command("Toggle Panel Visibility", "View");
   await user.command("Clear All Notifications", "Notifications");
   await user.photograph("arrived");
-  await user.clicks(`[aria-label="Candidates"] ${ROW}`, "reduce_mixed.hip");
+  await user.clicks(CANDIDATE, "reduce_mixed.hip");
   await user.photograph("hip");
 }
 
@@ -92,12 +93,23 @@ async function portToPallas(user: User): Promise<void> {
   await user.clicks(".tab", "rmsnorm_workload_pallas.py (proposed)");
   await user.inPage(".subject", "rmsnorm_workload_pallas.py");
   await user.photograph("pallas");
-  await user.presses("Accept");
-  await user.seesTab(/rmsnorm_workload_pallas.py$/);
-  assert(!exists("rmsnorm_double_pallas.py"));
+}
+
+async function twoReviews(user: User): Promise<void> {
+  write("rmsnorm.py", `${textOf("rmsnorm.py")}# An edit.\n`);
+  await user.inPage("h1", "Outdated");
+  await user.presses("Run again");
+  // The new result waits, or it could take the place of the other just as Accept is pressed.
+  await user.sees(".notification-toast", "rmsnorm_workload_pallas.py is ready");
   await user.inPage(".subject", "rmsnorm_double_pallas.py");
   await user.presses("Accept");
-  await user.seesTab(/rmsnorm_double_pallas.py$/);
+  await user.clicks(".monaco-dialog-box .monaco-button", "Accept unverified");
+  await user.sees(ROW, /rmsnorm_double_pallas.py.*accepted, outdated/);
+  assert(!exists("rmsnorm_workload_pallas.py"));
+  await user.clicks(CANDIDATE, "rmsnorm_workload_pallas.py");
+  await user.inPage("h1", RIGHT_FOR_TPU);
+  await user.presses("Accept");
+  await user.seesTab(/rmsnorm_workload_pallas.py$/);
 }
 
 async function profileOfPallas(user: User): Promise<void> {
@@ -144,8 +156,9 @@ async function checks(user: User): Promise<void> {
   const [passed, skipped] = [`${ROW}[aria-label*="Passed"]`, `${ROW}[aria-label*="Skipped"]`];
   await user.command("Show Testing", "View");
   await user.sees(passed, "reduce_mixed.hip against");
-  const pallas = await user.reading(ROW, "rmsnorm_double_pallas.py against");
-  await user.sees(pallas.includes("not compiled") ? skipped : passed, "rmsnorm_double_pallas.py against");
+  const pallas = await user.reading(ROW, "rmsnorm_workload_pallas.py against");
+  await user.sees(pallas.includes("not compiled") ? skipped : passed, "rmsnorm_workload_pallas.py against");
+  await user.sees(skipped, /rmsnorm_double_pallas.py against.*outdated/);
 
   const port = textOf("reduce_mixed.hip");
   write("reduce_mixed.hip", `${port}// An edit.\n`);
@@ -189,7 +202,7 @@ async function main(): Promise<void> {
   const user = new User(page, pictures);
   try {
     await page.goto(url);
-    const ports = [portToHip, outdatedPort, acceptAndUndo, portToPallas];
+    const ports = [portToHip, outdatedPort, acceptAndUndo, portToPallas, twoReviews];
     for (const step of [firstUse, ...ports, profileOfPallas, profileAndOptimize, checks, walkthrough]) {
       console.time(step.name);
       await step(user);

@@ -1,15 +1,17 @@
-"""No command overwrites what it read, under any name, and a file's ports do not take each other's place."""
+"""Where a command's files go: never over what it read, nor over each other, nor a secret's to another machine."""
 
 import os
 from dataclasses import replace
 
 import pytest
 
-from lanewise.errors import CannotRun
+from lanewise.errors import CannotRun, ModelTrouble
 from lanewise.sources import Source
+from lanewise.verdicts import Evidence, Outcome
 from tests.loop.kit import COALESCED
 from tests.profiles.kit import COLUMN, source_page
 from workflows import adding_targets
+from workflows.assisting import actions
 from workflows.files import Files, absolute
 from workflows.native import port_to_hip
 from workflows.port import port
@@ -34,7 +36,7 @@ def to_hip(workspace, monkeypatch):
     """As `port --to hip --force`, less the checks, which have no say in where files go."""
 
     async def unchecked(*_):
-        return port_to_hip.Evidence()
+        return Evidence()
 
     async def ported(path, output=None, **options):
         fresh = replace(workspace, files=Files(), settings=load_settings(path, Files(), trusted=True))
@@ -103,6 +105,24 @@ async def test_the_port_of_a_secret_stays_on_this_machine(to_hip, lanewise):
     with pytest.raises(CannotRun, match=r"keys\.cuh looks secret"):
         await to_hip(source, target="box")
     assert source.with_name("keys.hip.cuh") in await to_hip(source)
+
+
+async def test_a_model_is_not_shown_the_port_of_a_secret(workspace, lanewise, monkeypatch):
+    prompts = []
+
+    async def written_by_model(like, *_, **values):
+        prompts.append(" ".join(values.values()))
+        raise ModelTrouble("Enough.")
+
+    monkeypatch.setattr(actions, "written_by_model", written_by_model)
+    header = lanewise.write("keys.cuh", "#define KEY 12345")
+    source = lanewise.write("k.cu", f'#include "keys.cuh"\n{COALESCED}')
+    draft = Source(source.with_suffix(".hip"), COALESCED), Source(header.with_suffix(".hip.cuh"), header.read_text())
+    first = Outcome("mi300x", draft, Evidence.failed("translate", "It is not finished."))
+    for never in ([], ["keys.cuh"]):
+        settings = workspace.settings.with_table("ship", never=never)
+        await actions.finish_port(PortRequest(source, "hip"), first, replace(workspace, settings=settings))
+    assert ["12345" in prompt for prompt in prompts] == [True, False]
 
 
 @pytest.mark.parametrize(
