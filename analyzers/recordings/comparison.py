@@ -42,6 +42,7 @@ class Comparison:
         self._pair_trials()
         comparable = [each for each in self.launches if pairs.ran_same_work(each)] + self.trials
         self.pairs = [pair for each in comparable for pair in each.buffers()] + self.copies
+        self.outputs.earlier = pairs.earlier_contents(self.expected, self.pairs)
 
     def _pair_trials(self) -> None:
         """Fresh values count only where the original is as sound on them as on its own."""

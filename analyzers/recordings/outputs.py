@@ -38,6 +38,8 @@ class Outputs:
         """By digest. The original's are added last, so that nothing from the candidate can stand in for them."""
         self.shaken: dict[Place, Buffer] = {}
         """What the original gave in another order of its threads, and with other rounding."""
+        self.earlier: dict[Place, tuple[int, ...]] = {}
+        """The digests of what each of the original's buffers held before its kernels wrote to it."""
 
     def _data(self, buffer: Buffer) -> bytes | None:
         data = _POISON * buffer.size if buffer.is_blank else self.contents.get(buffer.digest)
@@ -51,7 +53,10 @@ class Outputs:
         if data is None:
             return None
         is_fresh = self.is_fresh or pair.place.trial is not None
-        return Reference(data, pair.expected.element, self.asked.rtol, self.asked.atol, is_fresh=is_fresh)
+        kept = (self.contents.get(digest, b"") for digest in self.earlier.get(pair.place, ()))
+        earlier = [each for each in kept if len(each) == len(data)]
+        rtol, atol = self.asked.rtol, self.asked.atol
+        return Reference(data, pair.expected.element, rtol, atol, is_fresh=is_fresh, earlier=earlier)
 
     def judge(self, pair: Pair) -> Judgement:
         expected, actual = pair.expected, pair.actual
@@ -64,7 +69,8 @@ class Outputs:
         if pair.place.kernel and not expected.has_changed and not actual.has_changed:
             return Judgement("same")
         reference, data = self._reference(pair), self._data(actual)
-        if reference is None or data is None:
+        lacks_earlier = any(digest not in self.contents for digest in self.earlier.get(pair.place, ()))
+        if reference is None or data is None or (reference.is_float and lacks_earlier):
             return Judgement("unread", f"{name} differs, and is too large to compare by value")
         values = reference.decode(data)
         wrong = reference.wrong(values)

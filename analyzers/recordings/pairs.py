@@ -1,6 +1,6 @@
 """Which buffer of one recording answers to which of another."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from lanewise.jobs.emulation import Buffer, Launch, Recording, Trial
@@ -105,6 +105,19 @@ def copy_pairs(original: Recording, candidate: Recording) -> list[Pair]:
     """As far as both go."""
     copies = zip(original.copies, candidate.copies, strict=False)
     return [Pair(Place("", number), expected, actual) for number, (expected, actual) in enumerate(copies, 1)]
+
+
+def earlier_contents(original: Recording, pairs: Iterable[Pair]) -> dict[Place, tuple[int, ...]]:
+    """The digest of what a launch found in a buffer, and for a copy back of what the first to write to it found."""
+    first: dict[int, Buffer] = {}
+    for buffer in (each for launch in original.launches for each in launch.buffers if each.has_changed):
+        first.setdefault(buffer.digest, first.get(buffer.digest_before or 0, buffer))
+    found = {pair.place: pair.expected if pair.place.kernel else first.get(pair.expected.digest) for pair in pairs}
+    return {
+        place: (buffer.digest_before,)
+        for place, buffer in found.items()
+        if buffer and buffer.has_changed and buffer.digest_before is not None and not buffer.was_blank
+    }
 
 
 def buffers_by_place(recording: Recording, entry: str | None) -> dict[Place, Buffer]:

@@ -7,7 +7,6 @@ from functools import cached_property
 from analyzers.recordings.outputs import Judgement, Outputs, Tolerance
 from analyzers.recordings.pairs import Pair, Place
 from lanewise.jobs.devices import ProbedRun, ProbedRuns
-from lanewise.jobs.emulation import Buffer
 from lanewise.wording import counted
 
 
@@ -28,6 +27,10 @@ class ProbedComparison:
         outputs = Outputs(self.tolerance, is_fresh=False)
         outputs.contents = self.contents | self.original.contents
         outputs.shaken = {Place("", number): each for number, each in enumerate(self.original.runs[-1].results, 1)}
+        outputs.earlier = {
+            pair.place: tuple(each for each in self._inputs_like(pair) if each in outputs.contents)
+            for pair in self._pairs
+        }
         return outputs
 
     @cached_property
@@ -69,9 +72,12 @@ class ProbedComparison:
             return "Zeros or unchanged inputs would have passed for all that the original copies back."
         return next(self._worded("undecided"), None)
 
+    def _inputs_like(self, pair: Pair) -> list[int]:
+        """The digests of what its buffer may have started as."""
+        return [each.digest for each in self.expected.inputs if each.size == pair.expected.size]
+
     def _can_fail(self, pair: Pair) -> bool:
-        alike: list[Buffer] = [each for each in self.expected.inputs if each.size == pair.expected.size]
-        befores = [each.digest for each in alike] or [0]
+        befores = self._inputs_like(pair) or [0]
         return all(
             self._outputs.can_fail(replace(pair, expected=replace(pair.expected, digest_before=before)))
             for before in befores

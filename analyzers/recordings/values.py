@@ -1,5 +1,6 @@
 """Compares the contents of two buffers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,8 @@ Mask = NDArray[np.bool_]
 _TOLERANCES = {"f16": (2e-3, 1e-2), "bf16": (1.6e-2, 3.2e-2), "f32": (2e-5, 1e-3), "f64": (1e-12, 1e-9)}
 # Another order of the same arithmetic may err a few times as far as one other run of the original did.
 _NOISE_MARGIN = 4
+# Below its normal range a half has fixed steps, so a right answer may be off by far more than `rtol`.
+_SMALLEST_STEPS = {"f16": 2.0**-24}
 _STORAGE = {"opaque": "u1", "bf16": "<u2"}
 
 
@@ -31,8 +34,16 @@ class Reference:
     """The original's contents, and how far others may be from them."""
 
     def __init__(
-        self, data: bytes, element: Element, rtol: float | None, atol: float | None, *, is_fresh: bool
+        self,
+        data: bytes,
+        element: Element,
+        rtol: float | None,
+        atol: float | None,
+        *,
+        is_fresh: bool,
+        earlier: Sequence[bytes] = (),
     ) -> None:
+        """`earlier` is what the buffer held before. A value that is still there says nothing of the results' size."""
         self.element = element
         self.values = self.decode(data)
         self._unwritten = self._is_poison(data)
@@ -43,11 +54,17 @@ class Reference:
         if self.is_float:
             finite = np.isfinite(self.values)
             self._compared = finite | self._unwritten if is_fresh else self._compared
-            # The median, so that a few huge values do not excuse errors in all the small ones.
-            sizes = np.abs(self.values[finite & (self.values != 0)])
-            self._scale = float(np.median(sizes)) if sizes.size else 0.0
+            self._written: Mask = np.ones(self.values.shape, bool)
+            for contents in earlier:
+                self._written &= self.decode(contents) != self.values
+            self._scale = _typical_size(self.values[self._written])
             self.rtol = _TOLERANCES[element][0] if rtol is None else rtol
-            self.atol = self.rtol * self._scale if atol is None else atol
+            step = _SMALLEST_STEPS.get(element, 0) if self.may_widen else 0
+            # What was left alone may be an earlier launch's results, which are of a size of their own.
+            self.atol, self._atol_elsewhere = (
+                max(self.rtol * scale, step) if atol is None else atol
+                for scale in (self._scale, _typical_size(self.values[~self._written]))
+            )
 
     @property
     def is_float(self) -> bool:
@@ -71,8 +88,9 @@ class Reference:
         differs: Mask = others != self.values
         if not self.is_float:
             return differs
+        atol = np.where(self._written, self.atol, self._atol_elsewhere)
         with np.errstate(all="ignore"):
-            is_close = np.abs(others - self.values) <= self.atol + slack + self.rtol * np.abs(self.values)
+            is_close = np.abs(others - self.values) <= atol + slack + self.rtol * np.abs(self.values)
         is_close &= np.isfinite(self.values)
         differs &= ~is_close & ~(np.isnan(others) & np.isnan(self.values))
         return differs & self._compared
@@ -111,6 +129,12 @@ class Reference:
     def is_constant(self) -> bool:
         written = self.values[~self._unwritten]
         return written.size > 1 and bool((written == written[0]).all())
+
+
+def _typical_size(values: Values) -> float:
+    """The median, so that a few huge values do not excuse errors in all the small ones."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    return float(np.median(sizes)) if sizes.size else 0.0
 
 
 def _could_be_rounding(expected: bytes, actual: bytes) -> bool:

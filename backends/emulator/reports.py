@@ -152,4 +152,5 @@ def _buffer(record: Record) -> Buffer:
         record.get("before"),
         bool(record.get("is_trivial")),
         bool(record.get("is_blank")),
+        bool(record.get("was_blank")),
     )

@@ -54,6 +54,8 @@ class Buffer:
     """Whether it was seen to hold only bytes of zero and of poison."""
     is_blank: bool
     """Whether nothing has ever written to it, so that it holds only poison."""
+    was_blank: bool = False
+    """Whether that was so before the launch."""
 
     @property
     def has_changed(self) -> bool:

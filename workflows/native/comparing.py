@@ -13,7 +13,7 @@ from analyzers.recordings.outputs import Tolerance
 from analyzers.recordings.verdict import verdict
 from lanewise.chips import Dialect
 from lanewise.errors import CannotRun, Faulted, Unavailable
-from lanewise.jobs.emulation import Buffer, Capture, Recording
+from lanewise.jobs.emulation import Capture, Recording
 from lanewise.programs import NativeProgram
 from lanewise.spans import Span
 from lanewise.targets import Target
@@ -85,8 +85,10 @@ async def _compare(original: Recorder, candidate: Recorder, capture: Capture, se
 async def _settle(comparison: Comparison, original: Recorder, candidate: Recorder, capture: Capture) -> None:
     """Most ports match bit for bit. For the rest, runs again for large contents and for the original's own error."""
     if unread := await asyncio.to_thread(comparison.judged, "unread"):
-        actual = await _record(candidate, capture, (pair.actual for pair in unread))
-        comparison.add_contents(await _record(original, capture, (pair.expected for pair in unread)), actual)
+        actual = await _record(candidate, capture, (pair.actual.digest for pair in unread))
+        earlier = comparison.outputs.earlier
+        wanted = (digest for pair in unread for digest in (pair.expected.digest, *earlier.get(pair.place, ())))
+        comparison.add_contents(await _record(original, capture, wanted), actual)
     if await asyncio.to_thread(comparison.judged, "wrong"):
         try:
             comparison.add_shaken(await _record(original, replace(capture, is_shaken=True)))
@@ -94,9 +96,8 @@ async def _settle(comparison: Comparison, original: Recorder, candidate: Recorde
             return  # The original counts on its order, so that excuses nothing.
 
 
-async def _record(recorder: Recorder, capture: Capture, wanted: Iterable[Buffer] = ()) -> Recording:
-    digests = tuple({buffer.digest for buffer in wanted})
-    emulation = await recorder.run(replace(capture, wanted=digests, keep_bytes=_MAX_WANTED_BYTES))
+async def _record(recorder: Recorder, capture: Capture, digests: Iterable[int] = ()) -> Recording:
+    emulation = await recorder.run(replace(capture, wanted=tuple(set(digests)), keep_bytes=_MAX_WANTED_BYTES))
     assert emulation.recording
     return emulation.recording
 

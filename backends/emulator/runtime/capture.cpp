@@ -6,7 +6,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <set>
 
 #include "fillings.h"
 
@@ -108,7 +107,11 @@ LaunchCapture::LaunchCapture(const Launch& launch) : launch_(launch) {
 }
 
 void LaunchCapture::note_inputs() {
-  for (auto [serial, buffer] : memory().live()) before_[buffer] = buffer->digest();
+  for (auto [serial, buffer] : memory().live()) {
+    before_[buffer] = buffer->digest();
+    if (buffer->is_blank) blank_before_.insert(buffer);
+    if (settings().wanted.count(before_[buffer])) keep(before_[buffer], buffer->base, buffer->size);
+  }
   for (const Parameter& parameter : launch_.parameters)
     if (Buffer* buffer = launch_.buffer_of(parameter); buffer && !parameter.is_const && !buffer->is_blank)
       keep(before_[buffer], buffer->base, buffer->size);
@@ -154,7 +157,8 @@ Record LaunchCapture::describe(const char* kind, const Grid* grid, uint64_t bloc
     bool is_needed = digest != before->second || settings().wanted.count(digest);
     Record record = is_needed ? describe_contents(*buffer, buffer->base, buffer->size, digest)
                               : describe_buffer(*buffer, buffer->size, digest).number("is_blank", buffer->is_blank);
-    buffers.push_back(record.text("role", role).number("before", before->second));
+    buffers.push_back(
+        record.text("role", role).number("before", before->second).number("was_blank", blank_before_.count(buffer)));
   }
   std::vector<std::string> lines = grid ? grid->printed : std::vector<std::string>();
   std::sort(lines.begin(), lines.end());

@@ -1,5 +1,7 @@
 // Records what a program's launches write and what it copies back, for another process to compare.
 #pragma once
+#include <set>
+
 #include "grid.h"
 #include "memory.h"
 #include "repeats.h"
@@ -26,6 +28,7 @@ class LaunchCapture {
   uint64_t ordinal_ = 0;
   bool is_distinct_ = false;
   std::map<Buffer*, uint64_t> before_;
+  std::set<Buffer*> blank_before_;
 };
 
 // In a run on fresh values, replaces what the host put in a buffer. Equal contents get equal replacements.
