@@ -1,5 +1,6 @@
 """A translation unit as its functions and launches. This is the way in for rules, harnesses and porters."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -7,6 +8,7 @@ from tree_sitter import Node
 
 from analyzers.cuda.names import Declaration, Names, signature
 from analyzers.cuda.predefined import cuda_arch, cuda_macros, hip_macros
+from analyzers.cuda.scalars import size_of
 from analyzers.cuda.syntax import Syntax, ancestors, field, find, last_name, parts, template_arguments, unwrapped
 from lanewise.chips import Gpu
 from lanewise.programs import NativeProgram
@@ -31,6 +33,15 @@ class Function:
     @property
     def is_in_class(self) -> bool:
         return any(each.type == "field_declaration_list" for each in ancestors(self.node))
+
+    def is_named(self, entry: str | None) -> bool:
+        """With as many of its namespaces as are given. Template arguments and parameters are not looked at."""
+        wanted, own = (re.split("[<(]", each)[0].strip(": ") for each in (entry or self.name, self.qualified_name))
+        return f"::{own}".endswith(f"::{wanted}")
+
+    def takes(self, count: int) -> bool:
+        """Whether it can be called with so many arguments."""
+        return sum(each.value is None for each in self.parameters) <= count <= len(self.parameters)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,7 +89,34 @@ class Unit:
         return list(filter(None, map(self._launch, find(self.syntax.root, "call_expression"))))
 
     def launches_of(self, kernel: Function) -> list[Launch]:
-        return self._by_kernel.get(kernel.name, [])
+        """All that may be its own."""
+        return [launch for launch in self._by_kernel.get(kernel.name, []) if kernel in self.kernels_of(launch)]
+
+    def kernels_of(self, launch: Launch) -> list[Function]:
+        """The definition that a launch reaches, or each that it may reach as far as can be told without types."""
+        found = [each for each in self.overloads(launch.kernel) if each.is_kernel]
+        if len(found) < 2:
+            return found
+        callee = "".join(self.syntax.text(launch.callee).split())
+        name = callee.partition("<")[0]
+        scopes = launch.enclosing.qualified_name.split("::")[:-1] if launch.enclosing else []
+        for depth in range(len(scopes), -1, -1):
+            scoped = name[2:] if name.startswith("::") else "::".join([*scopes[:depth], name])
+            found = [each for each in found if each.qualified_name.partition("<")[0] == scoped] or found
+        found = [each for each in found if each.takes(len(launch.arguments))] or found
+        found = [each for each in found if all(map(self._may_take, each.parameters, launch.arguments))] or found
+        if launch.template_arguments:
+            specialized = [each for each in found if "".join(each.qualified_name.split()).endswith(callee)]
+            found = specialized or [each for each in found if each.template_parameters] or found
+        return found
+
+    def _may_take(self, parameter: Declaration, argument: Node) -> bool:
+        """False only for a variable that points at another type."""
+        given = self.names.resolve(argument) if argument.type == "identifier" else None
+        if not given or given.is_scalar or parameter.is_scalar:
+            return True
+        types = {self.names.underlying_base(each) for each in (given, parameter)}
+        return len(types) == 1 or not all(map(size_of, types))
 
     def calls_in(self, function: Function) -> list[Node]:
         if function not in self._calls:
@@ -91,11 +129,7 @@ class Unit:
     def callee(self, call: Node) -> Function | None:
         """The definition that a call reaches, unless overloads leave that in doubt."""
         count = len(parts(field(call, "arguments")))
-        fitting = [
-            function
-            for function in self._by_name.get(self.callee_name(call), [])
-            if sum(each.value is None for each in function.parameters) <= count <= len(function.parameters)
-        ]
+        fitting = [function for function in self.overloads(self.callee_name(call)) if function.takes(count)]
         return fitting[0] if len(fitting) == 1 else None
 
     def head(self, function: Function) -> str:

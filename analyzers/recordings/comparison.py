@@ -8,7 +8,7 @@ from analyzers.recordings import pairs
 from analyzers.recordings.outputs import Judgement, Outputs, Tolerance
 from analyzers.recordings.pairs import LaunchPair, Pair, Place
 from lanewise.findings import Finding
-from lanewise.jobs.emulation import RACES, Emulation, KernelFinding, Recording
+from lanewise.jobs.emulation import RACES, Emulation, Instance, KernelFinding, Recording
 from lanewise.spans import Span
 
 
@@ -35,6 +35,7 @@ class Comparison:
 
         self.is_alike = pairs.is_same_structure(self.expected, self.actual, setting.entry)
         self.launches = pairs.launch_pairs(self.expected, self.actual, setting.entry) if self.is_alike else []
+        self._by_number = {(each.place.kernel, each.place.number): each for each in self.launches}
         self.copies = [] if setting.entry else pairs.copy_pairs(self.expected, self.actual)
         self.trials: list[LaunchPair] = []
         self.unfinished_trials: list[Place] = []
@@ -70,7 +71,22 @@ class Comparison:
         return not self.is_alike or bool(triable - {each.place.kernel for each in self.trials})
 
     def in_scope(self, findings: Iterable[KernelFinding]) -> list[Finding]:
-        return [each.finding for each in findings if self.setting.entry in (None, each.kernel)]
+        entry = self.setting.entry
+        names = {each.name for each in self.original.kernels if each.is_named(entry)}
+        return [each.finding for each in findings if not entry or each.kernel in names]
+
+    def launch_at(self, place: Place) -> LaunchPair | None:
+        """None for a copy back."""
+        return self._by_number.get((place.kernel, place.number))
+
+    def idle(self) -> tuple[set[Instance], set[Instance]]:
+        """The kernels in scope that never ran: the original's, and the candidate's."""
+        original, candidate = (
+            {each for each in run.kernels if each.is_named(self.setting.entry)}
+            - {launch.instance for launch in recording.launches}
+            for run, recording in ((self.original, self.expected), (self.candidate, self.actual))
+        )
+        return original, candidate
 
     def add_contents(self, original: Recording, candidate: Recording | None = None) -> None:
         self._own_contents |= original.contents
@@ -131,7 +147,8 @@ class Comparison:
         return f"Repeat it with --seed {self.setting.seed}."
 
     def _finding(self, place: Place | None, words: str) -> Finding:
-        span = self.candidate.kernels.get(place.kernel if place else "", self.setting.main)
+        launch = self.launch_at(place) if place else None
+        span = launch.actual.instance.span if launch else self.setting.main
         fresh = " on fresh values" if self.setting.is_fresh else ""
         message = f"In {place}{fresh}, {words}. {self._repeat}" if place else f"{words}."
         return Finding(span, "wrong-result", "error", "emulator", message)

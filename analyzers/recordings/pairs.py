@@ -54,7 +54,7 @@ class LaunchPair:
 
 
 def launches_of(recording: Recording, entry: str | None) -> list[Launch]:
-    return [launch for launch in recording.launches if entry in (None, launch.kernel)]
+    return [launch for launch in recording.launches if launch.instance.is_named(entry)]
 
 
 def is_same_structure(original: Recording, candidate: Recording, entry: str | None) -> bool:

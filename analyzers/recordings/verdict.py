@@ -1,36 +1,45 @@
 """The `emulate` and `coverage` checks that follow from a comparison."""
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 
 from analyzers.recordings.comparison import Comparison, new_faults
 from analyzers.recordings.pairs import launches_of
-from lanewise.verdicts import Evidence
+from lanewise.jobs.emulation import Instance
+from lanewise.verdicts import CANDIDATE_FAILED, Evidence
 from lanewise.wording import counted, quoted
 
 _MAX_QUOTED = 80
 _AGREED = ("same", "close", "reordered")
 
 
-def verdict(own: Comparison, fresh: Sequence[Comparison], chip: str) -> Evidence:
-    """`own` is on the programs' own inputs, and `fresh` are whole runs on fresh values."""
+def verdict(own: Comparison, fresh: Sequence[Comparison], chip: str, spare: Comparison | None = None) -> Evidence:
+    """`own` is on the programs' own inputs, and `fresh` are whole runs on fresh values.
+
+    `spare` is a harness's run of kernels that `own` left idle.
+    """
     findings = [each for each in own.in_scope(own.candidate.findings) if each.severity != "info"]
     sound = [each for each in fresh if _counts(each, own)]
-    failure = own.failure() or next(filter(None, (each.failure() for each in sound)), None)
+    failure = own.failure() or next(filter(None, (each.failure() for each in (*sound, spare) if each)), None)
     if failure:
         failed = Evidence.failed("emulate", failure.message, dict.fromkeys([failure, *findings]))
-        return failed + Evidence.skipped("coverage", "The candidate failed.")
+        return failed + CANDIDATE_FAILED
     if doubt := next(own.doubts(), None):
         return Evidence.skipped("emulate", doubt, findings) + Evidence.skipped("coverage", "Not all was compared.")
 
     decided = [each for each in sound if not any(each.doubts())]
+    if spare and any([*spare.doubts(), *_blind_spots(spare, ()), *spare.unfinished_trials]):
+        spare = None
     gaps = [
-        *_kernels_not_run(own),
+        *_kernels_not_run(own, spare),
         *_faults_of_original(own),
         *_blind_spots(own, decided),
         *_unvaried(own, fresh, decided),
     ]
     coverage = (
-        Evidence.skipped("coverage", " ".join(gaps)) if gaps else Evidence.passed("coverage", _covered(own, decided))
+        Evidence.skipped("coverage", " ".join(gaps))
+        if gaps
+        else Evidence.passed("coverage", _covered(own, decided, spare))
     )
     agreement = f"On {chip}, {_agreement(own)}.{_printed(own)}"
     return Evidence.passed("emulate", agreement, findings) + coverage + Evidence(notes=tuple(_notes(own)))
@@ -42,16 +51,19 @@ def _counts(fresh: Comparison, own: Comparison) -> bool:
     return is_same and bool(fresh.pairs) and not new_faults(fresh.original.findings, own.original.findings)
 
 
-def _kernels_not_run(own: Comparison) -> Iterator[str]:
-    never_ran = {
-        kernel
-        for run, recording in ((own.original, own.expected), (own.candidate, own.actual))
-        for kernel in run.kernels.keys() - {launch.kernel for launch in recording.launches}
-        if own.setting.entry in (None, kernel)
-    }
-    if never_ran:
-        names = quoted(sorted(never_ran))
-        yield f"{names} never ran. Pass arguments after `--` that launch it, or choose with --entry."
+def _named(kernels: Iterable[Instance], own: Comparison) -> str:
+    """By their plain names, where those tell them apart."""
+    counts = Counter(each.name for each in own.original.kernels) | Counter(each.name for each in own.candidate.kernels)
+    return quoted(sorted({each.signature if counts[each.name] > 1 else each.name for each in kernels}))
+
+
+def _kernels_not_run(own: Comparison, spare: Comparison | None) -> Iterator[str]:
+    original, candidate = own.idle()
+    if spare:
+        original -= {launch.instance for launch in spare.expected.launches}
+        candidate -= {launch.instance for launch in spare.actual.launches}
+    if never_ran := original | candidate:
+        yield f"{_named(never_ran, own)} never ran. Pass arguments after `--` that launch it, or choose with --entry."
 
 
 def _faults_of_original(own: Comparison) -> Iterator[str]:
@@ -64,18 +76,20 @@ def _faults_of_original(own: Comparison) -> Iterator[str]:
 
 def _blind_spots(own: Comparison, fresh: Sequence[Comparison]) -> Iterator[str]:
     """A check that zeros or unchanged buffers would have passed shows nothing."""
-    caught = {each.place.kernel for each in own.launches if each.expected.printed}
+    caught: set[Instance | None] = {each.expected.instance for each in own.launches if each.expected.printed}
     for comparison in (own, *fresh):
         for pair in comparison.judged(*_AGREED):
-            if pair.place.kernel not in caught and comparison.outputs.can_fail(pair):
-                caught.add(pair.place.kernel)
-    launched = {each.place.kernel for each in own.launches}
+            launch = comparison.launch_at(pair.place)
+            writer = launch.expected.instance if launch else None
+            if writer not in caught and comparison.outputs.can_fail(pair):
+                caught.add(writer)
+    launched = {each.expected.instance for each in own.launches}
     # A kernel that reads nothing may well be meant to write zeros, if another shows that the program does something.
-    blind = {each.place.kernel for each in own.launches if each.expected.has_read} - caught
+    blind = {each.expected.instance for each in own.launches if each.expected.has_read} - caught
     if blind or (launched and not launched & caught):
-        names = quoted(sorted(blind or launched))
+        names = _named(blind or launched, own)
         yield f"Zeros or unchanged buffers would have passed for {names}. Give it other inputs."
-    elif not caught and not any(_kernels_not_run(own)):
+    elif not caught and not any(own.idle()):
         yield "The program copies back nothing but zeros, if anything, so any candidate would have passed."
 
 
@@ -106,14 +120,16 @@ def _printed(own: Comparison) -> str:
     return f" It printed the original's result{quote}"
 
 
-def _covered(own: Comparison, fresh: Sequence[Comparison]) -> str:
-    kernels = {launch.kernel for launch in launches_of(own.expected, own.setting.entry)}
-    ran = f"{quoted(sorted(kernels))} ran" if kernels else "The program has no kernels"
+def _covered(own: Comparison, fresh: Sequence[Comparison], spare: Comparison | None) -> str:
+    kernels = {launch.instance for launch in launches_of(own.expected, own.setting.entry)}
+    ran = f"{_named(kernels, own)} ran" if kernels else "The program has no kernels"
     if times := len(own.trials) + len(fresh):
         ran += f", also {counted(times, 'time')} on fresh values (seed {own.setting.seed})"
     sampled = " Slow launches ran in part." if own.is_sampled else ""
     stopped = " The programs were stopped early." if own.expected.plan.stop_at_launch else ""
-    return f"{ran}, and zeros or unchanged buffers would have failed.{sampled}{stopped}"
+    harnessed = {launch.instance for launch in spare.expected.launches} if spare else set()
+    also = f" A harness also ran {_named(harnessed, own)}, which the program did not launch." if harnessed else ""
+    return f"{ran}, and zeros or unchanged buffers would have failed.{also}{sampled}{stopped}"
 
 
 def _notes(own: Comparison) -> Iterator[str]:

@@ -1,18 +1,38 @@
 """Reads what the runtime wrote, and gives it source lines."""
 
 import json
+import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
 from backends.emulator.symbols import Lines
 from lanewise.findings import Finding
-from lanewise.jobs.emulation import Buffer, CountedLaunch, KernelFinding, Launch, LineCount, Plan, Recording, Trial
+from lanewise.jobs.emulation import (
+    Buffer,
+    CountedLaunch,
+    Instance,
+    KernelFinding,
+    Launch,
+    LineCount,
+    Plan,
+    Recording,
+    Trial,
+)
 from lanewise.spans import Span
 
 Record = dict[str, Any]
+
+# From the demangled name of a class within a kernel to the kernel's signature, with the types as people know them.
+_SPELLINGS = (
+    (r"::lanewise_self$|\(anonymous namespace\)::|^void ", ""),
+    (r"lanewise::Narrow<lanewise::NarrowFormat<5> ?>", "__half"),
+    (r"lanewise::NarrowPair<lanewise::NarrowFormat<5> ?>", "__half2"),
+    (r"lanewise::Narrow<lanewise::NarrowFormat<8> ?>", "__nv_bfloat16"),
+    (r"lanewise::NarrowPair<lanewise::NarrowFormat<8> ?>", "__nv_bfloat162"),
+)
 
 
 @dataclass
@@ -52,14 +72,27 @@ def read_report(file: IO[bytes]) -> Report:
     return report
 
 
-def kernels(report: Report) -> dict[str, Span]:
-    return {record["name"]: Span(Path(record["file"]), record["line"]) for record in report.records["kernel"]}
+def kernels(report: Report) -> dict[int, Instance]:
+    """By the runtime's number. A definition stands for itself only if it has no instance."""
+    records = report.records["kernel"]
+    instantiated = {(record["name"], record["file"], record["line"]) for record in records if record["type"]}
+    return {
+        record["instance"]: Instance(record["name"], _signature(record), Span(Path(record["file"]), record["line"]))
+        for record in records
+        if record["type"] or (record["name"], record["file"], record["line"]) not in instantiated
+    }
 
 
-def findings(
-    records: list[Record], lines: Lines, kernel_spans: dict[str, Span], main: Path
-) -> tuple[KernelFinding, ...]:
+def _signature(record: Record) -> str:
+    signature: str = record["type"] or record["name"]
+    for pattern, replacement in _SPELLINGS:
+        signature = re.sub(pattern, replacement, signature)
+    return signature
+
+
+def findings(records: list[Record], lines: Lines, kernels: Iterable[Instance], main: Path) -> tuple[KernelFinding, ...]:
     """The first of each kind on each line."""
+    kernel_spans = {each.name: each.span for each in kernels}
     found: dict[tuple[Span, str], KernelFinding] = {}
     for record in records:
         span = lines.innermost(record["stack"]) or kernel_spans.get(record["kernel"]) or Span(main)
@@ -104,11 +137,11 @@ def counts(records: list[Record], lines: Lines) -> tuple[LineCount, ...]:
 
 
 def recording(report: Report, lines: Lines, main: Path) -> Recording:
-    kernel_spans = kernels(report)
+    instances = kernels(report)
 
     def launch(record: Record) -> Launch:
         return Launch(
-            record["kernel"],
+            instances[record["instance"]],
             record["ordinal"],
             tuple(record["grid"]),
             tuple(record["block"]),
@@ -122,7 +155,7 @@ def recording(report: Report, lines: Lines, main: Path) -> Recording:
         key = (start["ordinal"], start["trial"])
         done = next((launch(each) for each in report.records["trial"] if each["trial"] == key), None)
         told = [each for each in report.records["finding"] if each.get("trial") == key]
-        return Trial(start["kernel"], *key, done, findings(told, lines, kernel_spans, main))
+        return Trial(start["kernel"], *key, done, findings(told, lines, instances.values(), main))
 
     stops = [record["ordinal"] for record in report.records["stopped"]]
     samples = tuple(tuple(record["choice"]) for record in report.records["sample"])

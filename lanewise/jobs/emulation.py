@@ -1,5 +1,6 @@
 """Running CUDA and HIP programs in the emulator, and what a run shows."""
 
+import re
 from dataclasses import dataclass
 from math import prod
 from typing import Literal
@@ -62,9 +63,40 @@ class Buffer:
         return self.digest != self.digest_before
 
 
+@dataclass(frozen=True, order=True)
+class Instance:
+    """One kernel as it is compiled. Overloads, namespaces and templates give several the same name."""
+
+    name: str
+    signature: str
+    """As in `ops::scale<float>(float*, int)`. It is only the name for a template that has no instance."""
+    span: Span
+    """Where its body opens."""
+
+    def is_named(self, entry: str | None) -> bool:
+        """By as much of its signature as is given, from its plain name outward."""
+        if entry is None:
+            return True
+        wanted, own = ("".join(each.split()) for each in (entry, self.signature))
+        return bool(re.match(rf"(\w+::)*{re.escape(wanted.removeprefix('::'))}(?![\w:])", own))
+
+    @property
+    def template_arguments(self) -> tuple[str, ...]:
+        arguments, depth = [""], 0
+        for character in self.signature.partition(f"{self.name}<")[2]:
+            depth += (character in "<(") - (character in ">)")
+            if depth < 0:
+                return tuple(map(str.strip, arguments))
+            if character == "," and not depth:
+                arguments.append("")
+            else:
+                arguments[-1] += character
+        return ()
+
+
 @dataclass(frozen=True)
 class Launch:
-    kernel: str
+    instance: Instance
     ordinal: int
     grid: tuple[int, ...]
     block: tuple[int, ...]
@@ -73,6 +105,10 @@ class Launch:
     printed: str
     """What its threads printed, sorted."""
     has_read: bool
+
+    @property
+    def kernel(self) -> str:
+        return self.instance.name
 
     @property
     def is_whole(self) -> bool:
@@ -145,7 +181,7 @@ class CountedLaunch:
 class Emulation:
     status: int
     findings: tuple[KernelFinding, ...]
-    kernels: dict[str, Span]
+    kernels: tuple[Instance, ...]
     """All that the program defines."""
     counts: tuple[LineCount, ...]
     output: str

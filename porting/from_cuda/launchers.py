@@ -82,8 +82,8 @@ def launchers(
     comments = comments_by_kernel(program, unit)
     kernels, hosts = _chosen(unit, path, entry)
     kernel = kernels[0]
-    if inputs is not None or (len(kernels) == 1 and kernel.name in comments):
-        comment = comments[kernel.name][0] if inputs is None else Comment(Span(program.main.path), inputs)
+    if inputs is not None or (len(kernels) == 1 and kernel in comments):
+        comment = comments[kernel][0] if inputs is None else Comment(Span(program.main.path), inputs)
         yield from _from_comment(program, chip, kernel, comment)
         return
     callable_hosts = {host: own for host in hosts if (own := _parameters(unit, host, chip.lanes))}

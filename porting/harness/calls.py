@@ -34,7 +34,7 @@ class Call:
         """A block that makes the buffers, and calls."""
         function = self.function
         lines = ["lanewise_harness::Buffers lanewise_buffers;"]
-        scope = function.qualified_name.rpartition("::")[0]
+        scope = function.qualified_name.partition("<")[0].rpartition("::")[0]
         lines += [f"using namespace {scope};"] if scope else []
         for parameter, argument in zip(function.template_parameters, self.template_arguments, strict=False):
             if parameter.kind == "type_parameter" and parameter.name != argument:
@@ -47,6 +47,14 @@ class Call:
         lines.append(f"{function.qualified_name}{self._brackets}({', '.join(arguments)});")
         return in_braces(lines)
 
+    def of_instance(self, template_arguments: tuple[str, ...], is_hip: bool) -> "Call":
+        """The same launch of another instance, whose buffers are of its own types."""
+        if not self.function.template_parameters or not template_arguments:
+            return self
+        spelt = tuple(each.replace("__nv_", "__hip_") if is_hip else each for each in template_arguments)
+        arguments = tuple(replace(each, filling="") if isinstance(each, Buffer) else each for each in self.arguments)
+        return replace(self, template_arguments=spelt, arguments=arguments)
+
     @property
     def _brackets(self) -> str:
         templates = f"<{', '.join(self.template_arguments)}>" if self.template_arguments else ""
@@ -58,7 +66,7 @@ class Call:
             f"{each.name}[{value.count}]" if isinstance(value, Buffer) else f"{each.name}={value}"
             for each, value in pairs
         )
-        return f"{self.function.name}{self._brackets}({', '.join(given)})"
+        return f"{self.function.qualified_name}{self._brackets}({', '.join(given)})"
 
 
 def in_braces(lines: list[str]) -> str:

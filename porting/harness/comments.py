@@ -33,27 +33,29 @@ class Comment:
     """What follows `launch`."""
 
 
-def comments_by_kernel(program: NativeProgram, unit: Unit) -> dict[str, list[Comment]]:
-    """A comment belongs to the kernel that it names, or stands in, or comes before; failing that, to the last one."""
-    found: dict[str, list[Comment]] = {}
+def comments_by_kernel(program: NativeProgram, unit: Unit) -> dict[Function, list[Comment]]:
+    """A comment belongs to the kernel that it stands in or comes before, or else to the last one.
+
+    One that gives a name looks only among the kernels of that name.
+    """
+    found: dict[Function, list[Comment]] = {}
+    spans = {kernel: unit.syntax.span(kernel.node) for kernel in unit.kernels}
     for source in (source for source in program.sources if "lanewise:" in source.text):
-        places = [
-            (span, each.name) for each in unit.kernels if (span := unit.syntax.span(each.node)).path == source.path
-        ]
         for token in tokenize(source.text):
             if token.kind == "comment" and (directive := _DIRECTIVE.fullmatch(token.text)):
                 comment = Comment(source.span(token.start, token.end), directive[1])
-                owners = [name for span, name in places if span.end_line >= comment.span.line] or [
-                    n for _, n in places[-1:]
-                ]
-                if name := kernel_named_in(comment.text) or next(iter(owners), None):
-                    found.setdefault(name, []).append(comment)
+                name = kernel_named_in(comment.text)
+                named = [kernel for kernel in spans if kernel.is_named(name)]
+                here = [kernel for kernel in named if spans[kernel].path == source.path]
+                following = [kernel for kernel in here if spans[kernel].end_line >= comment.span.line]
+                for owner in (following or here[-1:] or (named if name else []))[:1]:
+                    found.setdefault(owner, []).append(comment)
     return found
 
 
 def kernel_named_in(text: str) -> str | None:
     launch = _LAUNCH.fullmatch(text)
-    return launch[1].rpartition("::")[2] if launch and launch[1] else None
+    return launch[1] if launch else None
 
 
 def commented_call(kernel: Function, comment: Comment, is_hip: bool, own: Comment | None = None) -> Call:
@@ -77,6 +79,20 @@ def commented_call(kernel: Function, comment: Comment, is_hip: bool, own: Commen
         )
     except CannotRun as error:
         raise CannotRun(f"{comment.span.path}:{comment.span.line}: {error}") from None
+
+
+def fit_of(text: str, kernel: Function) -> int:
+    """How many of a launch's arrays have the very type of their parameter. That chooses among overloads."""
+    values = launch_parts(text, kernel)[1]
+    return sum(
+        isinstance(value := values.get(each.name), ArrayExample) and value.dtype == DTYPES[_short_name(each.base)]
+        for each in kernel.parameters
+    )
+
+
+def _short_name(base: str) -> str:
+    known = {"float": "f32", "double": "f64", "bool": "bool", "half": "f16", "__half": "f16"}
+    return integer_type(base) or known.get(base, "bf16" if "bfloat16" in base else "f32")
 
 
 def launch_parts(text: str, kernel: Function) -> tuple[str, dict[str, object]]:
@@ -133,13 +149,11 @@ def _argument(parameter: Declaration, value: object, is_hip: bool) -> Buffer | s
 
 def add_comment(kernel: Function, unit: Unit) -> Fix:
     """A comment for the user to finish, with the types that the parameters have."""
-    short_names = {"float": "f32", "double": "f64", "bool": "bool", "half": "f16", "__half": "f16"}
     values = []
     for parameter in kernel.parameters:
         base = unit.names.underlying_base(parameter)
-        dtype = integer_type(base) or short_names.get(base, "bf16" if "bfloat16" in base else "f32")
         scalar = "1000" if integer_type(base) else "True" if base == "bool" else "0.75"
-        values.append(f"{parameter.name}={scalar if parameter.is_scalar else dtype + '[1024]'}")
+        values.append(f"{parameter.name}={scalar if parameter.is_scalar else _short_name(base) + '[1024]'}")
     template = kernel.node.parent if kernel.template_parameters else None
     span = unit.syntax.span(template or kernel.node)
     comment = f"// lanewise: launch <<<4, 256>>>({', '.join(values)})\n"

@@ -5,6 +5,7 @@ what no harness can make, such as a tensor, the kernel is launched as that site 
 """
 
 import math
+import operator
 import re
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ from analyzers.cuda.evaluation import Evaluator
 from analyzers.cuda.expressions import Expression, leaves, substitute
 from analyzers.cuda.names import Declaration
 from analyzers.cuda.scalars import integer_type
-from analyzers.cuda.syntax import field, template_arguments
+from analyzers.cuda.syntax import field
 from analyzers.cuda.unit import Function, Launch, Unit
 from porting.harness.calls import Buffer, Call, NoHarness, accessor_of, takes_buffer
 from porting.harness.sizes import Uses
@@ -41,9 +42,10 @@ class Inputs:
 
 
 class Site:
-    def __init__(self, unit: Unit, launch: Launch) -> None:
-        self._unit, self._launch, self._evaluator = unit, launch, Evaluator(unit)
-        host = launch.enclosing
+    def __init__(self, unit: Unit, launch: Launch, kernel: Function, *, through_host: bool = True) -> None:
+        """`kernel` is the launch's own, or a namesake that is to be launched in the same way."""
+        self._unit, self._launch, self._kernel, self._evaluator = unit, launch, kernel, Evaluator(unit)
+        host = launch.enclosing if through_host else None
         self.host = host if host and not host.is_kernel and self._can_call(host) else None
 
     def inputs(self, daring: Daring) -> Inputs:
@@ -108,9 +110,9 @@ class Site:
                 arguments.append(inputs.buffer if kind == "buffer" else _plain(kind, number, flag))
         return tuple(arguments)
 
-    @property
-    def _kernel(self) -> Function:
-        return next(each for each in self._unit.kernels if each.name == self._launch.kernel)
+    def names_instance(self, arguments: tuple[str, ...]) -> bool:
+        written = [self._template_argument(node, "") for node in self._launch.template_arguments]
+        return bool(written) and all(map(operator.eq, written, arguments))
 
     def _shape(self) -> list[tuple[Expression, ...]]:
         return [self._evaluator.dim3(node) for node in self._launch.configuration[:2]]
@@ -149,7 +151,7 @@ class Site:
             arguments.append(inputs.buffer if kind == "buffer" else size or _plain(kind, number, "true"))
         shape = [f"dim3({', '.join(str(self._number(axis, inputs)) for axis in axes)})" for axes in self._shape()]
         shared = [str(self._number(self._evaluator.expression(node), inputs)) for node in launch.configuration[2:3]]
-        written = template_arguments(launch.callee)
+        written = launch.template_arguments if kernel.template_parameters else ()
         templates = [self._template_argument(node, dtype) for node in written]
         unwritten = kernel.template_parameters[len(written) :]
         templates += [dtype for each in unwritten if each.kind == "type_parameter" and not each.value]

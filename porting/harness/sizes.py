@@ -68,7 +68,7 @@ class Uses:
             self._divisions(axis, in_grid=True)
             for use in self._of(axis):
                 use.is_in_grid = True
-        for kernel in (each for each in self.unit.kernels if each.name == launch.kernel):
+        for kernel in self.unit.kernels_of(launch):
             entered = evaluator.enter(kernel, launch.callee, list(launch.arguments), frame)
             for function, its_frame in evaluator.reach(kernel, entered):
                 for node in syntax.find(function.body, "binary_expression", "call_expression"):

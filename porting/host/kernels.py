@@ -41,10 +41,12 @@ def wrap_bodies(outline: Outline) -> Iterator[Splice]:
         names = f"LANEWISE_TEXT({' '.join(parameter.name for parameter in parameters)})"
         declarations = ", ".join(parameter.declaration for parameter in parameters)
         values = "".join(f", {parameter.name}{' ...' * parameter.is_pack}" for parameter in parameters)
-        opening = f"::lanewise::kernel(LANEWISE_TEXT({name}), {names}, {_max_threads(code, kernel)}, []({declarations})"
-        yield after(code, kernel.body.start, f"{opening} __attribute__((always_inline)) {{")
+        opening = f"::lanewise::kernel<lanewise_self>({names}, {_max_threads(code, kernel)}, []({declarations})"
+        first, last = code.tokens[kernel.body.start], code.tokens[kernel.body.stop]
+        lines = 0 if first.in_directive else code.text.count("\n", first.start, last.start)
+        yield after(code, kernel.body.start, f"LANEWISE_INSTANCE({name}) {opening} __attribute__((always_inline)) {{")
         yield before(code, kernel.body.stop, f"::lanewise::reached_kernel_end(); }}{values});")
-        yield after(code, kernel.body.stop, f"LANEWISE_KERNEL({name})")
+        yield after(code, kernel.body.stop, f"LANEWISE_KERNEL({lines}, {name})")
 
 
 def _signature(outline: Outline, kernel: Function) -> tuple[str, str]:

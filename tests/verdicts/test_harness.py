@@ -57,7 +57,8 @@ def test_sizes_satisfy_the_index_expressions(tmp_path, text, ending):
 def test_a_kernel_with_no_launch_is_offered_a_comment_that_works(tmp_path):
     bare = harness(tmp_path, GUARDED)
     assert list(bare.attempts()) == []
-    (edit,) = bare.problems["scale"].fixes[0].edits
+    (problem,) = bare.problems.values()
+    (edit,) = problem.fixes[0].edits
     assert edit.text == "// lanewise: launch <<<4, 256>>>(in=f32[1024], out=f32[1024], n=1000)\n"
     assert len(list(harness(tmp_path, edit.text + GUARDED).attempts())) == 1
 

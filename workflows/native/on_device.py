@@ -91,8 +91,7 @@ class DeviceCheck:
 
     def _coverage(self, comparison: ProbedComparison) -> Evidence:
         for site, run in ((self.original, comparison.expected), (self.candidate, comparison.actual)):
-            defined = {kernel.name for kernel in Unit(site.program, site.target.gpu).kernels}
-            if idle := sorted({name for name in defined if self.options.entry in (None, name)} - set(run.kernels)):
+            if idle := _unseen(Unit(site.program, site.target.gpu), self.options.entry, run.kernels):
                 return Evidence.skipped("coverage", f"No launch of {', '.join(idle)} was seen {site.where}.")
         ran = ", ".join(dict.fromkeys(comparison.actual.kernels)) or "The program"
         return Evidence.passed(
@@ -124,6 +123,19 @@ class DeviceCheck:
                 notes.append(f"The time of {site.program.main.path.name} leaves out {', '.join(libraries)}.")
             timings.append(_timing(site, site is original, samples, timed))
         return Evidence(notes=tuple(notes), timings=tuple(timings))
+
+
+def _unseen(unit: Unit, entry: str | None, seen: tuple[str, ...]) -> list[str]:
+    """A probe tells launches apart only by how they are spelt, so a name must be seen as often as it has meanings."""
+    unseen = set()
+    for kernel in (each for each in unit.kernels if each.is_named(entry)):
+        namesakes = [each for each in unit.kernels if each.name == kernel.name]
+        spellings = {unit.syntax.text(launch.callee) for launch in unit.launches if launch.kernel == kernel.name}
+        if kernel.name not in seen:
+            unseen.add(kernel.name)
+        elif seen.count(kernel.name) < max(len(namesakes), len(spellings)):
+            unseen.add(f"some overload or instance of {kernel.name}")
+    return sorted(unseen)
 
 
 def _timing(site: Site, is_original: bool, samples: tuple[float, ...], timed: ProbedRuns) -> Timing:

@@ -71,7 +71,7 @@ async def _compare(
         why = problems[0].message if problems else "There is no kernel and no `main` to run."
         return not_compared(why, problems), None
     for attempt in attempts:
-        evidence = await compare_programs(attempt.original, attempt.candidate, target, options, workspace)
+        evidence = await compare_programs(attempt.original, attempt.candidate, target, options, workspace, harness)
         is_settled = evidence.has_passed("coverage") or attempt is attempts[-1]
         if is_settled or await _is_sound(attempt.original, home, workspace):
             break

@@ -166,7 +166,7 @@ Record LaunchCapture::describe(const char* kind, const Grid* grid, uint64_t bloc
   for (const std::string& line : lines) printed += line;
   const Shape& shape = launch_.shape;
   return Record(kind)
-      .text("kernel", launch_.kernel.name)
+      .number("instance", launch_.kernel.instance)
       .number("ordinal", ordinal_)
       .numbers("grid", {shape.grid.x, shape.grid.y, shape.grid.z})
       .numbers("block", {shape.block.x, shape.block.y, shape.block.z})

@@ -1,5 +1,7 @@
 #include "launch.h"
 
+#include <cxxabi.h>
+
 #include <algorithm>
 #include <cstring>
 #include <optional>
@@ -170,8 +172,13 @@ Launch take_bound() {
 
 }  // namespace
 
-void declare_kernel(const char* name, const char* file, int line) {
-  Record("kernel").text("name", name).text("file", file).number("line", line).send();
+int declare_kernel(const char* name, const char* type, const char* file, int line) {
+  static int count = 0;
+  char* demangled = type ? abi::__cxa_demangle(type, nullptr, nullptr, nullptr) : nullptr;
+  Record record = Record("kernel").text("name", name).text("type", demangled ? demangled : type ? type : "");
+  record.text("file", file).number("line", line).number("instance", count).send();
+  free(demangled);
+  return count++;
 }
 
 void bind(const Kernel& kernel, const Parameter* parameters, size_t count, const void* const* values) {

@@ -28,7 +28,7 @@ def run(job: Emulate, context: Context) -> Emulation:
     for lacking in report.of_main_run("lacks"):
         span = lines.innermost(lacking["stack"])
         raise Unavailable(f"The emulator lacks {lacking['feature']}{f' ({span.brief})' if span else ''}.")
-    kernels = reports.kernels(report)
+    kernels = tuple(dict.fromkeys(reports.kernels(report).values()))
     findings = reports.findings(report.of_main_run("finding"), lines, kernels, main)
     counted = reports.counted(report, lines)
     if ran.has_timed_out and not counted:

@@ -40,6 +40,7 @@ struct Parameter {
 
 struct Kernel {
   const char* name;
+  int instance;                 // From `declare_kernel`.
   const char* parameter_names;  // Separated by spaces.
   unsigned max_threads;         // From `__launch_bounds__`, or 0.
   void (*watched)(const void* arguments);
@@ -53,7 +54,9 @@ struct Shape {
   bool cooperative;
 };
 
-void declare_kernel(const char* name, const char* file, int line);
+// Numbers an instance of a kernel. `type` is the mangled name of a class that is local to it, and so holds its
+// namespaces, template arguments and parameters. It is null for a definition, which may have no instance.
+int declare_kernel(const char* name, const char* type, const char* file, int line);
 // Calling a kernel as a function only binds its arguments. The `launch` that follows runs it.
 void bind(const Kernel& kernel, const Parameter* parameters, size_t count, const void* const* values);
 int launch(const Shape& shape);

@@ -3,6 +3,7 @@
 #include <lanewise/core.h>
 
 #include <type_traits>
+#include <typeinfo>
 #include <utility>
 
 #define LANEWISE_TEXT(...) LANEWISE_TEXT_OF(__VA_ARGS__)
@@ -19,9 +20,17 @@
   if (::lanewise::take_arm(n), false) { \
   } else
 
-#define LANEWISE_KERNEL(...)                          \
+// The first follows a kernel's body, which began `lines` earlier, and the second opens it.
+#define LANEWISE_KERNEL(lines, ...)                   \
   static const int LANEWISE_UNIQUE(lanewise_kernel) = \
-      (::lanewise::declare_kernel(LANEWISE_TEXT(__VA_ARGS__), __FILE__, __LINE__), 0);
+      ::lanewise::declare_kernel(LANEWISE_TEXT(__VA_ARGS__), nullptr, __FILE__, __LINE__ - lines);
+#define LANEWISE_INSTANCE(...)                                                                     \
+  struct lanewise_self {                                                                           \
+    static const char* name() { return LANEWISE_TEXT(__VA_ARGS__); }                               \
+    static int declare() {                                                                         \
+      return ::lanewise::declare_kernel(name(), typeid(lanewise_self).name(), __FILE__, __LINE__); \
+    }                                                                                              \
+  };
 #define LANEWISE_SYMBOL(name) \
   static const int LANEWISE_UNIQUE(lanewise_symbol) = ::lanewise::symbol(LANEWISE_TEXT(name), name);
 
@@ -96,13 +105,22 @@ struct Entry<Body, void (Body::*)(P...) const, std::index_sequence<I...>> {
   }
 };
 
-template <class Body, class... A>
-void kernel(const char* name, const char* parameter_names, unsigned max_threads, Body, A&... values) {
+// Each instance that is compiled declares itself as the program starts, whether or not it is launched.
+template <class Self> struct Instance {
+  static int number() {
+    static const int declared = Self::declare();
+    return (void)&at_start, declared;
+  }
+  static inline const int at_start = number();
+};
+
+template <class Self, class Body, class... A>
+void kernel(const char* parameter_names, unsigned max_threads, Body, A&... values) {
   using Own = Entry<Body, decltype(&Body::operator()), std::index_sequence_for<A...>>;
   if (Own::has_reference) lacks("kernel parameters that are references");
   const void* addresses[] = {(const void*)__builtin_addressof(values)..., nullptr};
-  bind({name, parameter_names, max_threads, Own::watched, Own::unwatched}, Own::layout.parameters, sizeof...(A),
-       addresses);
+  bind({Self::name(), Instance<Self>::number(), parameter_names, max_threads, Own::watched, Own::unwatched},
+       Own::layout.parameters, sizeof...(A), addresses);
 }
 
 // Stands for a vendor's function that the emulator does not have, so that only a run that calls it is stopped.
