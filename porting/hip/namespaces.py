@@ -13,6 +13,12 @@ _BEFORE_WIDTH = {
     "WarpLoad": ("", "", "hipcub::WARP_LOAD_DIRECT"),
     "WarpStore": ("", "", "hipcub::WARP_STORE_DIRECT"),
 }
+# hipCUB transposes by wavefronts, and refuses a block of 32 or 96. Transposing the whole block gives the same items.
+_BY_BLOCK = {
+    f"BLOCK_{verb}_WARP_TRANSPOSE{variant}": f"BLOCK_{verb}_TRANSPOSE"
+    for verb in ("LOAD", "STORE")
+    for variant in ("", "_TIMESLICED")
+}
 _CUB_LANE_FACTS = {
     "LaneId": "lane",
     "WarpId": "index",
@@ -62,6 +68,8 @@ def _port_cub(draft: Draft) -> None:
     for index in draft.find(*_BEFORE_WIDTH):
         if code.at(index + 1) == "<" and (code.at(index - 1) == "::" or is_open) and not _is_alias_of_own(code, index):
             _state_width(draft, index)
+    for index in draft.find_among(_BY_BLOCK):
+        draft.replace(index, _BY_BLOCK[code.at(index)])
     for index in uses:
         if fact := _CUB_LANE_FACTS.get(code.at(index + 2)):
             draft.replace(range(index, index + 3), f"warp32::{fact}")

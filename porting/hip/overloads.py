@@ -3,6 +3,7 @@
 import re
 
 from porting.hip.draft import Draft
+from porting.hip.vendor_headers import BRINGS_TYPES
 
 _NOT_INT = (
     "threadIdx", "blockIdx", "blockDim", "gridDim", "sizeof", "size", "unsigned", "long", "double", "auto", "uint",
@@ -17,6 +18,7 @@ _VECTOR_TYPE = re.compile(r"\b(?:u?(?:char|short|int|long|longlong)|float|double
 def keep_resolutions(draft: Draft) -> None:
     _merge_error_overloads(draft)
     _prefer_own_operators(draft)
+    _compare_narrow_floats_as_cuda_does(draft)
     _allow_mixed_min_max(draft)
     _allow_narrowing(draft)
 
@@ -32,6 +34,20 @@ def _prefer_own_operators(draft: Draft) -> None:
         if len(types) == 2 and types[0] and types[0] == types[1] and code.at(closer + 1) != _OWN_OPERATOR:
             draft.insert(code.tokens[closer].end, f" {_OWN_OPERATOR}")
             draft.support.add("operators.h")
+
+
+def _compare_narrow_floats_as_cuda_does(draft: Draft) -> None:
+    """Types are not followed here, so a file that names one takes its operators, for its templates too."""
+    if _has_halves(draft):
+        draft.support.add("half_operators.h")
+    if draft.find("<cuda_bf16.h>", "__nv_bfloat162", "nv_bfloat162"):
+        draft.support.add("bfloat16_operators.h")
+
+
+def _has_halves(draft: Draft) -> bool:
+    """`half` alone is as likely to be a variable, unless a header brings the type."""
+    is_brought = any(word.startswith("<") and BRINGS_TYPES.fullmatch(word[1:-1]) for word in draft.words)
+    return bool(draft.find("<cuda_fp16.h>", "__half", "__half2", "half2") or (is_brought and draft.find("half")))
 
 
 def _merge_error_overloads(draft: Draft) -> None:

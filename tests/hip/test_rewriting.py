@@ -101,6 +101,7 @@ EVERY_CASE = sorted([*CASES.glob("hip/*.cu"), *CASES.glob("hip_features/*.cu")])
             "#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 600 || CUDART_VERSION < 1\n#endif",
             "#if defined(__HIP_DEVICE_COMPILE__) && PORTED_CUDA_ARCH < 600 || PORTED_CUDA_VERSION < 1\n#endif",
         ),
+        ("auto how = cub::BLOCK_LOAD_WARP_TRANSPOSE;", "auto how = hipcub::BLOCK_LOAD_TRANSPOSE;"),
         ("#ifdef __CUDACC__\ncudaFree(p);\n#endif", "#ifdef __HIPCC__\nhipFree(p);\n#endif"),
         # Assembly
         (
@@ -152,7 +153,8 @@ def test_what_stays(text):
         ),
         (
             "#ifndef G\n#define G\n#include <cublas_v2.h>\nhalf h;\n#endif\n",
-            "#ifndef G\n#define G\n#include <hip/hip_runtime.h>\n#include <hip/hip_fp16.h>\n#define HIPBLAS_V2\n"
+            '#ifndef G\n#define G\n#include <hip/hip_runtime.h>\n#include "hip_support/half_operators.h"\n'
+            "#include <hip/hip_fp16.h>\n#define HIPBLAS_V2\n"
             "#define HIPBLAS_USE_HIP_HALF\n#include <hipblas/hipblas.h>\nhalf h;\n#endif\n",
         ),
         (

@@ -6,6 +6,7 @@
 #include <hip/hip_fp16.h>
 
 #include <type_traits>
+#include <utility>
 
 namespace ported {
 
@@ -15,6 +16,9 @@ template <class To, class From> __host__ __device__ inline To convert(From value
   else if constexpr (std::is_same_v<To, __half>) return __float2half(float(value));
   else return To(value);
 }
+
+// Half or bfloat16: whichever HIP's own functions take these arguments for.
+template <class A, class B> using HalfOf = decltype(__hmul(std::declval<A>(), std::declval<B>()));
 
 }  // namespace ported
 

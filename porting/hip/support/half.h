@@ -1,5 +1,7 @@
-// Functions that HIP 6 lacks, for half and bfloat16 and their pairs.
-// Stands in for: __hmax2 __hmin2 __hfma_relu __hfma2_relu __double2half htanh h2tanh
+// Arithmetic on half and bfloat16 and their pairs that HIP 6 lacks, or does otherwise for NaN and signed zeros.
+// Stands in for: __hmax __hmin __hmax2 __hmin2 __hmax_nan __hmin_nan __hmax2_nan __hmin2_nan htanh h2tanh
+// Stands in for: __hadd_sat __hsub_sat __hmul_sat __hfma_sat __hadd2_sat __hsub2_sat __hmul2_sat __hfma2_sat
+// Stands in for: __hfma_relu __hfma2_relu
 #ifndef HIP_SUPPORT_HALF_H
 #define HIP_SUPPORT_HALF_H
 
@@ -7,37 +9,52 @@
 
 namespace ported {
 
-template <class Pair, class Op> __device__ inline Pair each_half(Pair a, Pair b, Op op) {
-  using Half = decltype(a.x);
-  const auto apply = [=](Half x, Half y) { return convert<Half>(op(convert<float>(x), convert<float>(y))); };
-  return Pair(apply(a.x, b.x), apply(a.y, b.y));
-}
+// Defines `name` and `pair_name` by an expression in the floats `a` and `b`.
+#define PORTED_BINARY(name, pair_name, expression)                                                \
+  template <class A, class B> __host__ __device__ inline HalfOf<A, B> name(A first, B second) {   \
+    const float a = convert<float, HalfOf<A, B>>(first), b = convert<float, HalfOf<A, B>>(second); \
+    return convert<HalfOf<A, B>, float>(expression);                                              \
+  }                                                                                               \
+  template <class Pair> __host__ __device__ inline Pair pair_name(Pair a, Pair b) {               \
+    return Pair(ported::name(a.x, b.x), ported::name(a.y, b.y));                                  \
+  }
 
-template <class Pair> __device__ inline Pair hmax2(Pair a, Pair b) {
-  return each_half(a, b, [](float x, float y) { return fmaxf(x, y); });
-}
+#define PORTED_FUSED(name, pair_name, expression)                                                 \
+  template <class A, class B, class C> __device__ inline HalfOf<A, B> name(A a, B b, C c) {       \
+    const float sum = convert<float>(__hfma(a, b, c));                                            \
+    return convert<HalfOf<A, B>, float>(expression);                                              \
+  }                                                                                               \
+  template <class Pair> __device__ inline Pair pair_name(Pair a, Pair b, Pair c) {                \
+    return Pair(ported::name(a.x, b.x, c.x), ported::name(a.y, b.y, c.y));                        \
+  }
 
-template <class Pair> __device__ inline Pair hmin2(Pair a, Pair b) {
-  return each_half(a, b, [](float x, float y) { return fminf(x, y); });
+// A number wins over a NaN, and +0 is larger than -0.
+__host__ __device__ inline float larger(float a, float b) {
+  return b != b || a > b || (a == b && __builtin_signbit(b)) ? a : b;
 }
+__host__ __device__ inline float smaller(float a, float b) { return -larger(-a, -b); }
 
-template <class Half> __device__ inline Half hfma_relu(Half a, Half b, Half c) {
-  const Half sum = __hfma(a, b, c);
-  return convert<float>(sum) < 0 ? convert<Half>(0.0f) : sum;
-}
+// A NaN becomes 0.
+__host__ __device__ inline float saturated(float value) { return value > 0 ? value < 1 ? value : 1 : 0; }
 
-template <class Pair> __device__ inline Pair hfma2_relu(Pair a, Pair b, Pair c) {
-  return each_half(__hfma2(a, b, c), a, [](float sum, float) { return sum < 0 ? 0.0f : sum; });
-}
+PORTED_BINARY(hmax, hmax2, larger(a, b))
+PORTED_BINARY(hmin, hmin2, smaller(a, b))
+PORTED_BINARY(hmax_nan, hmax2_nan, a != a || b != b ? a + b : larger(a, b))
+PORTED_BINARY(hmin_nan, hmin2_nan, a != a || b != b ? a + b : smaller(a, b))
+PORTED_BINARY(hadd_sat, hadd2_sat, saturated(a + b))
+PORTED_BINARY(hsub_sat, hsub2_sat, saturated(a - b))
+PORTED_BINARY(hmul_sat, hmul2_sat, saturated(a * b))
+PORTED_FUSED(hfma_sat, hfma2_sat, saturated(sum))
+PORTED_FUSED(hfma_relu, hfma2_relu, sum < 0 ? 0 : sum)
+
+#undef PORTED_BINARY
+#undef PORTED_FUSED
 
 template <class Half> __device__ inline Half htanh(Half value) { return convert<Half>(tanhf(convert<float>(value))); }
 
 template <class Pair> __device__ inline Pair h2tanh(Pair values) {
-  return each_half(values, values, [](float value, float) { return tanhf(value); });
+  return Pair(ported::htanh(values.x), ported::htanh(values.y));
 }
-
-// This rounds twice, and so may be one step off where the float lies halfway between two halves.
-__host__ __device__ inline __half double2half(double value) { return convert<__half>(value); }
 
 }  // namespace ported
 

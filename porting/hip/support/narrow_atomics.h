@@ -4,6 +4,7 @@
 #define HIP_SUPPORT_NARROW_ATOMICS_H
 
 #include <hip/hip_runtime.h>
+#include <hip/hip_fp16.h>
 
 #include <type_traits>
 

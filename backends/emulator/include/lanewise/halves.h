@@ -34,10 +34,14 @@
   LANEWISE_NARROW_2(__h##name##_rn, __h##name##2_rn, LANEWISE_H, a op b) \
   LANEWISE_NARROW_2(__h##name##_sat, __h##name##2_sat, LANEWISE_H, lanewise::clamped_to_unit(a op b))
 
-#define LANEWISE_NARROW_TEST(name, expression)                                            \
-  LANEWISE_NARROW_2(__h##name, __h##name##2, bool, expression)                            \
-  LANEWISE_NARROW_2(__h##name##u, __h##name##u2, bool, isunordered(a, b) || (expression)) \
-  LANEWISE_ONE bool __hb##name##2(LANEWISE_H2 a, LANEWISE_H2 b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); }
+#define LANEWISE_NARROW_TESTS(name, expression)                                                                       \
+  LANEWISE_NARROW_2(__h##name, __h##name##2, bool, expression)                                                        \
+  LANEWISE_ONE bool __hb##name##2(LANEWISE_H2 a, LANEWISE_H2 b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); } \
+  LANEWISE_ONE unsigned __h##name##2_mask(LANEWISE_H2 a, LANEWISE_H2 b) {                                             \
+    return __h##name(a.x, b.x) * 0xffffu | __h##name(a.y, b.y) * 0xffff0000u;                                         \
+  }
+#define LANEWISE_NARROW_TEST(name, expression) \
+  LANEWISE_NARROW_TESTS(name, expression) LANEWISE_NARROW_TESTS(name##u, isunordered(a, b) || (expression))
 
 #define LANEWISE_NARROW_MATH(name, expression) LANEWISE_NARROW_1(h##name, h2##name, expression)
 
@@ -45,17 +49,17 @@ LANEWISE_NARROW_ARITHMETIC(add, +)
 LANEWISE_NARROW_ARITHMETIC(sub, -)
 LANEWISE_NARROW_ARITHMETIC(mul, *)
 LANEWISE_NARROW_2(__hdiv, __h2div, LANEWISE_H, a / b)
-LANEWISE_NARROW_2(__hmin, __hmin2, LANEWISE_H, fmin(a, b))
-LANEWISE_NARROW_2(__hmax, __hmax2, LANEWISE_H, fmax(a, b))
-LANEWISE_NARROW_2(__hmin_nan, __hmin2_nan, LANEWISE_H, isunordered(a, b) ? NAN : fmin(a, b))
-LANEWISE_NARROW_2(__hmax_nan, __hmax2_nan, LANEWISE_H, isunordered(a, b) ? NAN : fmax(a, b))
+LANEWISE_NARROW_2(__hmin, __hmin2, LANEWISE_H, lanewise::minimum<F>(a, b))
+LANEWISE_NARROW_2(__hmax, __hmax2, LANEWISE_H, lanewise::maximum<F>(a, b))
+LANEWISE_NARROW_2(__hmin_nan, __hmin2_nan, LANEWISE_H, isunordered(a, b) ? NAN : lanewise::minimum<F>(a, b))
+LANEWISE_NARROW_2(__hmax_nan, __hmax2_nan, LANEWISE_H, isunordered(a, b) ? NAN : lanewise::maximum<F>(a, b))
 LANEWISE_NARROW_3(__hfma, __hfma2, sum)
 LANEWISE_NARROW_3(__hfma_sat, __hfma2_sat, lanewise::clamped_to_unit(sum))
 LANEWISE_NARROW_3(__hfma_relu, __hfma2_relu, sum < 0 ? 0 : sum)
 LANEWISE_NARROW_1(__hneg, __hneg2, -a)
 LANEWISE_NARROW_1(__habs, __habs2, fabs(a))
 LANEWISE_NARROW_TEST(eq, a == b)
-LANEWISE_NARROW_TEST(ne, a<b || a> b)
+LANEWISE_NARROW_TEST(ne, lanewise::is_rocm ? a != b : islessgreater(a, b))
 LANEWISE_NARROW_TEST(lt, a < b)
 LANEWISE_NARROW_TEST(le, a <= b)
 LANEWISE_NARROW_TEST(gt, a > b)
@@ -78,15 +82,16 @@ LANEWISE_NARROW_MATH(trunc, trunc(a))
 LANEWISE_NARROW_MATH(rint, lanewise::whole(a, lanewise::Rounding::nearest))
 
 LANEWISE_ONE bool __hisnan(LANEWISE_H a) { return isnan(float(a)); }
-LANEWISE_ONE int __hisinf(LANEWISE_H a) { return isinf(float(a)) ? a < 0 ? -1 : 1 : 0; }
+LANEWISE_ONE LANEWISE_H2 __hisnan2(LANEWISE_H2 a) { return {__hisnan(a.x), __hisnan(a.y)}; }
+LANEWISE_ONE int __hisinf(LANEWISE_H a) { return isinf(float(a)) ? a < 0 && !lanewise::is_rocm ? -1 : 1 : 0; }
 LANEWISE_ONE float __low2float(LANEWISE_H2 a) { return a.x; }
 LANEWISE_ONE float __high2float(LANEWISE_H2 a) { return a.y; }
 LANEWISE_ONE LANEWISE_H2 __lowhigh2highlow(LANEWISE_H2 a) { return {a.y, a.x}; }
 
 #define LANEWISE_NARROW_FROM(mode, rounding, name, H, T) \
-  LANEWISE_INLINE H name##_##mode(T x) { return H::of(x, rounding); }
+  LANEWISE_INLINE H name##_##mode(T x) { return lanewise::to_narrow<H>(x, rounding); }
 #define LANEWISE_NARROW_TO(mode, rounding, name, H, T) \
-  LANEWISE_INLINE T name##_##mode(H x) { return lanewise::to_integer<T>(x, rounding); }
+  LANEWISE_INLINE T name##_##mode(H x) { return lanewise::from_narrow<T>(x, rounding); }
 #define LANEWISE_NARROW_INTEGER(h, H, name, T)                       \
   LANEWISE_EACH_ROUNDING(LANEWISE_NARROW_FROM, __##name##2##h, H, T) \
   LANEWISE_EACH_ROUNDING(LANEWISE_NARROW_TO, __##h##2##name, H, T)
@@ -99,8 +104,11 @@ LANEWISE_ONE LANEWISE_H2 __lowhigh2highlow(LANEWISE_H2 a) { return {a.y, a.x}; }
   LANEWISE_NARROW_INTEGER(h, H, int, int)                                                 \
   LANEWISE_NARROW_INTEGER(h, H, uint, unsigned)                                           \
   LANEWISE_NARROW_INTEGER(h, H, ll, long long)                                            \
+  LANEWISE_NARROW_INTEGER(h, H, ull, unsigned long long)                                  \
+  LANEWISE_NARROW_TO(rz, lanewise::Rounding::zero, __##h##2char, H, signed char)          \
+  LANEWISE_NARROW_TO(rz, lanewise::Rounding::zero, __##h##2uchar, H, unsigned char)       \
   LANEWISE_INLINE H __float2##h(float x) { return x; }                                    \
-  LANEWISE_INLINE H __double2##h(double x) { return x; }                                  \
+  LANEWISE_INLINE H __double2##h(double x) { return lanewise::from_double<H>(x); }        \
   LANEWISE_INLINE float __##h##2float(H x) { return x; }                                  \
   LANEWISE_INLINE H2 __float2##h##2_rn(float x) { return {x, x}; }                        \
   LANEWISE_INLINE H2 __floats2##h##2_rn(float x, float y) { return {x, y}; }              \
@@ -137,6 +145,20 @@ using nv_bfloat162 = __nv_bfloat162;
 
 LANEWISE_NARROW_CONVERSIONS(half, __half, __half2)
 LANEWISE_NARROW_CONVERSIONS(bfloat16, __nv_bfloat16, __nv_bfloat162)
+
+// Where ROCm 6.4's header departs from CUDA's, a HIP program gets what that header gives.
+#ifdef LANEWISE_HIP
+#define LANEWISE_AS_IF_ORDERED(name) \
+  LANEWISE_INLINE bool __hb##name##u2(__half2 a, __half2 b) { return __hb##name##2(a, b); }
+LANEWISE_AS_IF_ORDERED(eq)
+LANEWISE_AS_IF_ORDERED(lt)
+LANEWISE_AS_IF_ORDERED(le)
+LANEWISE_AS_IF_ORDERED(gt)
+LANEWISE_AS_IF_ORDERED(ge)
+LANEWISE_INLINE bool __hbneu2(__nv_bfloat162 a, __nv_bfloat162 b) { return a.x != b.x || a.y != b.y; }
+LANEWISE_INLINE __nv_bfloat162 __hgt2(__nv_bfloat162 a, __nv_bfloat162 b) { return {a.x > b.x, 1}; }
+LANEWISE_INLINE __nv_bfloat162 __hisnan2(__nv_bfloat162 a) { return {__hisnan(a.x), 1}; }
+#endif
 
 #define CUDART_INF_FP16 __ushort_as_half(0x7c00)
 #define CUDART_MAX_NORMAL_FP16 __ushort_as_half(0x7bff)
