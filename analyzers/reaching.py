@@ -1,9 +1,12 @@
 """All that some names lead to, through what each mentions."""
 
 from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+Name = TypeVar("Name")
 
 
-def reachable(starts: Iterable[str], mentioned_by: Callable[[str], Iterable[str] | None]) -> set[str]:
+def reachable(starts: Iterable[Name], mentioned_by: Callable[[Name], Iterable[Name] | None]) -> set[Name]:
     """The starts are among them."""
     found = set(starts)
     waiting = list(found)

@@ -18,11 +18,18 @@ _ADVICE = (
     (r"DevRuntime|DEV_RUNTIME|Cdp", "AMD GPUs cannot launch kernels from a kernel. Launch them from the host."),
     (r"LaunchKernelEx|[lL]aunchConfig|LaunchAttribute", "HIP 6 has no launch attributes. Launch with `<<<...>>>`."),
     (r"^cu(da)?(Library|Kernel)", "Load code with `hipModuleLoad`, and find kernels with `hipModuleGetFunction`."),
-    (r"^nvtx", "ROCTX has only plain marks and ranges. Use `nvtxRangePushA` and `nvtxRangePop`, which are ported."),
+    (
+        r"^nvtx|^NVTX",
+        "ROCTX has only plain marks and ranges. Use `nvtxRangePushA` and `nvtxRangePop`, which are ported.",
+    ),
     (r"^CUBLAS_GEMM_ALGO", "hipBLAS chooses its own algorithm. Use `CUBLAS_GEMM_DEFAULT`, which is ported."),
     (r"bfloat16|half|^__h|^h2?tanh", "Convert to `float`, compute there, and convert back."),
     (r"^__(is|cvta)", "HIP's pointers are all generic. Keep the pointer itself, and pass its memory space as a flag."),
     (r"^__barrier_sync", "A block has one barrier on AMD GPUs. Use `__syncthreads()`, or split the kernel."),
+    (
+        r"^__(nv_atomic|NV_ATOMIC|NV_THREAD_SCOPE)",
+        "Use `__hip_atomic_*`, with `__ATOMIC_*` and `__HIP_MEMORY_SCOPE_*`.",
+    ),
     (r"^__", "Write it out in C++."),
 )
 

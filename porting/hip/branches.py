@@ -2,13 +2,12 @@
 
 from collections.abc import Container
 
-from analyzers.cuda.conditions import Branch, conditionals, holds
+from analyzers.cuda.conditions import Branch, conditionals
 from analyzers.cuda.tokens import Code
 from porting.hip.draft import Draft
 
 ARCH = "__CUDA_ARCH__"
 
-_HIP_MACROS = frozenset({"__HIPCC__", "__HIP__", "__HIP_PLATFORM_AMD__", "__HIP_PLATFORM_HCC__"})
 _NUMBERS = {
     ARCH: "PORTED_CUDA_ARCH",
     "CUDA_VERSION": "PORTED_CUDA_VERSION",
@@ -29,29 +28,6 @@ _SIGNS = {
     "__cuda_cuda_h__": "HIP_VERSION",
 }
 _GIVING_UP = frozenset({"error", "assert", "static_assert", "__trap", "printf", "NO_DEVICE_CODE"})
-
-
-def keep_hip_branches(draft: Draft) -> None:
-    """Code that already tells HIP from CUDA is left as it is, on both sides of the test."""
-    if _HIP_MACROS.isdisjoint(draft.words):
-        return
-    for branches in conditionals(draft.code):
-        for position, branch in enumerate(branches):
-            under_hip = _under_hip(draft.code, branch)
-            if under_hip is None:
-                continue
-            settles_the_rest = under_hip or [each.directive.name for each in branches[position + 1 :]] == ["else"]
-            for each in branches[position : None if settles_the_rest else position + 1]:
-                draft.keep(range(each.directive.first, each.body.stop))
-
-
-def _under_hip(code: Code, branch: Branch) -> bool | None:
-    """How a condition comes out under HIP, if it asks about nothing else."""
-    words = [word for word in map(code.at, branch.condition) if word != "defined"]
-    names = {word for word in words if word.isidentifier()}
-    if not names or not names <= _HIP_MACROS:
-        return None
-    return holds("1" if word in names else word for word in words) != branch.directive.name.endswith("ndef")
 
 
 def port_tests(draft: Draft) -> None:

@@ -1,6 +1,6 @@
 """One file while it is being ported: its tokens, the edits so far, what it needs, and what could not be done."""
 
-from collections.abc import Container, Iterator, KeysView
+from collections.abc import Container, Iterable, Iterator, KeysView
 
 from analyzers.cuda.caching import lex, per_file
 from analyzers.splices import Splice, apply_splices
@@ -39,9 +39,12 @@ class Draft:
     def words(self) -> KeysView[str]:
         return self._places.keys()
 
+    def places(self, word: str) -> list[int]:
+        return self._places.get(word, [])
+
     def find(self, *words: str) -> list[int]:
         """Where these stand, in order, apart from what is kept or has been rewritten."""
-        places = (index for word in words for index in self._places.get(word, ()))
+        places = (index for word in words for index in self.places(word))
         return sorted(index for index in places if index not in self._kept)
 
     def find_among(self, words: Container[str]) -> list[int]:
@@ -53,7 +56,7 @@ class Draft:
             if self.code.at(index + 1) == "(" and index + 1 in self.code.partners:
                 yield index, self.code.arguments(index + 1)
 
-    def keep(self, indices: range) -> None:
+    def keep(self, indices: Iterable[int]) -> None:
         """Hides tokens from later searches."""
         self._kept.update(indices)
 
@@ -69,6 +72,11 @@ class Draft:
         end = self.code.tokens[index].end
         if self.source.text.startswith(" ", end):
             self._splices.append(Splice(end, end + 1, ""))
+
+    def cut(self, indices: range) -> None:
+        """Takes tokens out, up to the start of the next."""
+        self.keep(indices)
+        self._splices.append(Splice(self.code.tokens[indices.start].start, self.code.tokens[indices.stop].start, ""))
 
     def insert(self, offset: int, text: str) -> None:
         self._splices.append(Splice(offset, offset, text))

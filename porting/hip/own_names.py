@@ -35,7 +35,7 @@ def _keep_inner_names(draft: Draft, cuda_words: Container[str], fields: set[str]
         places.setdefault(code.at(index), []).append(index)
     for name, indices in places.items():
         for position, index in enumerate(indices):
-            if name in outer or not _is_declared(code, index):
+            if name in outer or not is_declared(code, index):
                 continue
             is_macro, is_function = code.at(index - 1) == "define", code.at(index + 1) == "("
             if name.startswith("__") and (is_macro or is_function):
@@ -43,7 +43,7 @@ def _keep_inner_names(draft: Draft, cuda_words: Container[str], fields: set[str]
                 draft.keep(range(index, index + 1))
             elif is_function and not is_macro and hip_names().get(name) and name not in stand_ins():
                 pass  # An overload of what HIP has is renamed with its calls, so that each still finds what it found.
-            elif is_macro or is_function or (scope := _enclosing_bracket(code, index)) is None:
+            elif is_macro or is_function or (scope := enclosing_bracket(code, index)) is None:
                 outer.add(name)
             else:
                 _keep_unless_members(draft, indices[position : bisect_right(indices, _scope_end(code, scope))])
@@ -57,7 +57,7 @@ def _keep_unless_members(draft: Draft, indices: list[int]) -> None:
             draft.keep(range(index, index + 1))
 
 
-def _is_declared(code: Code, index: int) -> bool:
+def is_declared(code: Code, index: int) -> bool:
     before, after = code.at(index - 1), code.at(index + 1)
     if before == "define":
         return True
@@ -74,7 +74,7 @@ def _is_declared(code: Code, index: int) -> bool:
     return before.isidentifier() and before not in _NOT_TYPES and index > 0 and not is_line_start
 
 
-def _enclosing_bracket(code: Code, index: int) -> int | None:
+def enclosing_bracket(code: Code, index: int) -> int | None:
     """None at the level of the file or of a namespace."""
     while (index := index - 1) >= 0:
         partner = code.partners.get(index, index)

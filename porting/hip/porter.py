@@ -1,8 +1,11 @@
 """Ports programs one after another. A header that they share is ported once."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
 
+from analyzers.cuda.caching import lex
 from analyzers.cuda.includes import included_names, resolve
 from analyzers.cuda.predefined import DEFAULT_CUDA_ARCH
 from lanewise.chips import Gpu
@@ -19,16 +22,16 @@ from porting.hip.single_kernel import without_gaps
 
 
 class Porter:
-    def __init__(self, chip: Gpu, arch: int, layout: Layout, earlier: Callable[[Path, Path], Source | None]) -> None:
+    def __init__(self, chip: Gpu, arch: int, layout: Layout, earlier: Callable[[Path], Source | None]) -> None:
         """`arch` is the `__CUDA_ARCH__` that the original is compiled for.
 
-        `earlier` is given the paths of a header and of its port, and gives any port there that may be reused.
+        `earlier` gives any file that already lies where a port would go.
         """
         self.ports: dict[Path, Source] = {}
         """What stands for each original. It is the original itself where that can stay as and where it is."""
         self.findings: list[Finding] = []
         self.reused: list[Path] = []
-        """Ported headers that were found in place, and differ from what would have been written."""
+        """Ported headers that the user has edited, and whose originals have not changed since."""
         self._chip, self._arch, self._layout, self._earlier = chip, arch, layout, earlier
         self._support: dict[Path, Source] = {}
 
@@ -80,17 +83,18 @@ class Porter:
         return paths
 
     def _deliver(self, draft: Draft, port: Source, is_header: bool) -> None:
-        path = port.path
-        earlier = (
-            self._earlier(draft.source.path, path)
-            if is_header and is_port(path) and path != draft.source.path
-            else None
-        )
-        if earlier and earlier.text != port.text:
-            port = earlier
-            self.reused.append(path)
-        else:
-            self.findings += [draft.findings[index] for index in sorted(draft.findings)]
+        """A header's last line vouches for the rest, so the user's edits stand until the port itself would change."""
+        findings = [draft.findings[index] for index in sorted(draft.findings)]
+        if is_header and is_port(port.path) and port.path != draft.source.path:
+            stamp = f"// Ported from {draft.source.path.name}: {sha256(port.text.encode()).hexdigest()[:12]}\n"
+            port = replace(port, text=port.text.removesuffix("\n") + "\n" + stamp)
+            earlier = self._earlier(port.path)
+            if earlier and stamp in earlier.text and earlier.text != port.text:
+                port = earlier
+                self.reused.append(port.path)
+                left = {token.text for token in lex(earlier).tokens}
+                findings = [draft.findings[index] for index in sorted(draft.findings) if draft.code.at(index) in left]
+        self.findings += findings
         self.ports[draft.source.path] = port
 
     def _support_of(self, port: Source) -> list[Source]:

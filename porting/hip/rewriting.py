@@ -1,16 +1,20 @@
 """The rewrite of a program's files, pass by pass, up to the names of their own headers."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, partial
 
+from analyzers.cuda.includes import included_names
 from analyzers.cuda.predefined import cuda_macros
 from analyzers.cuda.preprocessor import Preprocessor
 from lanewise.chips import Gpu
 from lanewise.programs import NativeProgram
 from porting.hip import branches, groups, namespaces, signatures
+from porting.hip.amd_code import keep_amd_code
 from porting.hip.draft import Draft
 from porting.hip.hazards import flag_hazards
 from porting.hip.includes import port_vendor_includes
+from porting.hip.leftovers import flag_leftovers
 from porting.hip.names import hip_names
 from porting.hip.overloads import keep_resolutions
 from porting.hip.own_names import keep_own_names
@@ -40,8 +44,7 @@ def rewrite(
     """Rewrites `wanted`. The program's other files are ported already, and are read only for what they declare."""
     given = {draft.source.path: draft for draft in wanted}
     drafts = [given.get(source.path) or Draft(source) for source in program.sources]
-    for draft in drafts:
-        branches.keep_hip_branches(draft)
+    switches = keep_amd_code(program, drafts)
     units, headers = drafts[: len(program.units)], drafts[len(program.units) :]
     fields = keep_own_names(units, headers, _cuda_words())
     own_groups = groups.needs_own_groups(units, headers)
@@ -62,11 +65,14 @@ def rewrite(
         signatures.mend_calls(draft, calls)
         port_inline_ptx(draft)
         port_vendor_includes(draft, partial(is_users, draft))
-    _judge_by_what_is_compiled(program, wanted, arch)
+    is_whole = all(name[0] == "<" or is_users(draft, name) for draft in drafts for name in included_names(draft.source))
+    flag_leftovers(wanted, drafts, program.flags.defines, is_whole=is_whole)
+    as_built = replace(program, flags=replace(program.flags, defines=(*program.flags.defines, *switches)))
+    _judge_by_what_is_compiled(as_built, wanted, arch)
 
 
 def _judge_by_what_is_compiled(program: NativeProgram, drafts: Sequence[Draft], arch: int) -> None:
-    """What the original never compiles, such as code for Windows, is no reason for a port to fail."""
+    """What is never compiled, such as code for Windows or beside a branch for AMD, is no reason for a port to fail."""
     drafts = [draft for draft in drafts if draft.findings or branches.ARCH in draft.words]
     if not drafts:
         return

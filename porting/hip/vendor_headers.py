@@ -44,6 +44,7 @@ _WITHOUT_EQUIVALENT = (
         "Its nearest equivalent is Composable Kernel, whose API differs. Port these calls by hand.",
     ),
     (r"npp.*|nvjpeg\.h", "The nearest equivalents are RPP and rocJPEG, whose APIs differ. Port these calls by hand."),
+    (r"nvtx3/.*|nvToolsExt\w+\.h", "ROCTX has only plain marks and ranges, which are ported. Take the rest out."),
     (r"nvml\.h", "Its nearest equivalent is AMD SMI, whose API differs. Port these calls by hand."),
     (r"cupti.*", "Its nearest equivalent is ROCprofiler-SDK, whose API differs. Port these calls by hand."),
     (

@@ -20,7 +20,7 @@ def rename(draft: Draft, stand_ins: dict[str, StandIn]) -> None:
     for index in draft.find_among(stand_ins):
         # A name with no prefix, such as `umin`, is as likely to be a variable.
         is_cudas = code.at(index).startswith(("__", "cuda", "CU")) or code.at(index + 1) in ("(", "<")
-        if is_cudas and _is_free(draft, index) and not _is_tested(draft, index):
+        if is_cudas and _is_free(draft, index) and not is_tested(draft, index):
             name, header = stand_ins[code.at(index)]
             draft.replace(index, name)
             draft.support.add(header)
@@ -33,10 +33,10 @@ def rename(draft: Draft, stand_ins: dict[str, StandIn]) -> None:
             draft.replace(range(index - is_elaborated, index + 1), new)
         elif code.at(index - 1) == "case" and code.at(index + 1) == ":":
             draft.replace(range(index - 1, index + 2), f"/* HIP has no {code.at(index)}. */ ;")
-        elif not _is_tested(draft, index):
+        elif not is_tested(draft, index):
             draft.report(index, no_equivalent(code.at(index)))
     for index in draft.find(*_WITHOUT_MEANING):
-        if code.at(index - 1) != "define" and not _is_tested(draft, index) and code.at(index + 1) != "(":
+        if code.at(index - 1) != "define" and not is_tested(draft, index) and code.at(index + 1) != "(":
             draft.remove(index)
     for index in draft.find("<< <", "< <<", "< < <", ">> >", "> >>", "> > >"):
         draft.replace(index, code.at(index).replace(" ", ""))
@@ -68,6 +68,6 @@ def _is_free(draft: Draft, index: int) -> bool:
     return before not in (".", "->") and (before != "::" or scope == "return" or not scope.isidentifier())
 
 
-def _is_tested(draft: Draft, index: int) -> bool:
+def is_tested(draft: Draft, index: int) -> bool:
     code = draft.code
     return code.at(index - 1) in ("ifdef", "ifndef", "undef") or "defined" in (code.at(index - 1), code.at(index - 2))

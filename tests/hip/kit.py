@@ -10,7 +10,7 @@ from workflows.workspace import Workspace
 
 def port(text, chip=MI300X, **options):
     """The ported program and the findings, with nothing on disk."""
-    porter = Porter(chip, 900, Layout(FOLDER, FOLDER, lambda path: False), lambda header, port: None)
+    porter = Porter(chip, 900, Layout(FOLDER, FOLDER, lambda path: False), lambda path: None)
     return porter.port(program(text, **options)), porter.findings
 
 

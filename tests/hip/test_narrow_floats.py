@@ -1,6 +1,6 @@
 """Every comparison and conversion of half and bfloat16, in both vendors' real headers, the port and the emulator.
 
-CUDA's answers come from running its headers' own host code. ROCm's are the constants to which clang folds its device code.
+CUDA's answers come from running its headers' host code. ROCm's are the constants to which clang folds its device code.
 """
 
 import re

@@ -45,14 +45,19 @@ def test_porting_again_changes_nothing(tmp_path):
     assert texts(translate(tmp_path / "src/run.hip"), tmp_path).items() <= texts(first, tmp_path).items()
 
 
-def test_a_header_that_was_ported_and_edited_is_reused(tmp_path):
-    edited = "#include <hip/hip_runtime.h>\nint run();  // Edited.\n"
-    write(tmp_path, PROJECT | {"include/api.hip.h": edited})
+def test_edits_to_a_ported_header_stand_until_its_original_changes(tmp_path):
+    write(tmp_path, PROJECT)
+    save(translate(tmp_path / "src/run.cu").files)
+    original, ported = tmp_path / "include/api.h", tmp_path / "include/api.hip.h"
+    ported.write_text(edited := f"// Edited.\n{ported.read_text()}")
+    os.utime(ported, (1, 1))
     translation = translate(tmp_path / "src/run.cu")
-    assert texts(translation, tmp_path)["include/api.hip.h"] == edited
-    assert translation.reused == [tmp_path / "include/api.hip.h"]
-    os.utime(tmp_path / "include/api.hip.h", (1, 1))
-    assert "Edited" not in texts(translate(tmp_path / "src/run.cu"), tmp_path)["include/api.hip.h"]
+    assert (texts(translation, tmp_path)["include/api.hip.h"], translation.reused) == (edited, [ported])
+
+    original.write_text(original.read_text() + "int more();\n")
+    os.utime(original, (0, 0))
+    afresh = texts(translate(tmp_path / "src/run.cu"), tmp_path)["include/api.hip.h"]
+    assert "more()" in afresh and "Edited" not in afresh
 
 
 def test_a_name_of_one_unit_is_not_the_others(tmp_path):

@@ -249,3 +249,17 @@ def test_half_typed_code_is_no_crash(data):
         "#include <hip/hip_runtime.h>"
         in port(text[:start] + text[start + data.draw(st.integers(1, 2000)) :])[0].main.text
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ('void f() { nvtxNameCudaStreamA(s, "work"); }', ["nvtxNameCudaStreamA"]),
+        ("int order = __NV_ATOMIC_RELAXED;", ["__NV_ATOMIC_RELAXED"]),
+        ("void f() { cudaBrandNewCall(1); }", ["cudaBrandNewCall"]),
+        ("#define NVTX_RANGE(x) x\nFoo* cudaMine(int);\nvoid f() { NVTX_RANGE(cudaMine(1)); }", []),
+        ('#include "elsewhere.h"\nvoid f() { cudaCheck(1); }', []),
+    ],
+)
+def test_a_name_of_nvidias_that_no_table_has_is_reported(text, left):
+    assert [finding.message.split("`")[1] for finding in port(text)[1]] == left

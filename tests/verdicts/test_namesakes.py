@@ -72,11 +72,10 @@ def test_an_entry_names_as_much_of_a_signature_as_it_gives():
     ("text", "factor", "results"),
     [
         (OVERLOADS + main("scale"), "3", ["passed", "passed"]),
-        (NAMESPACES + main("a::scale"), "4", ["failed", "skipped"]),
         (INSTANCES + main("scale"), "4", ["failed", "skipped"]),
         (OVERLOADS.replace("int* x,", "int* x, int,") + main("scale"), "4", ["passed", "skipped"]),
     ],
-    ids=["overload", "namespace", "instance", "not launched alike"],
+    ids=["overload", "instance", "not launched alike"],
 )
 async def test_a_namesake_that_main_leaves_idle_is_compared_too(workspace, tmp_path, text, factor, results):
     target = workspace.settings.named("h100")

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,6 +23,8 @@ from workflows.native.verifying import verify_native
 from workflows.requests import Options, PortRequest
 from workflows.workspace import Workspace
 
+_UNDECLARED = re.compile(r"undeclared identifier|unknown type name|no (member|type|template) named|file not found")
+
 
 async def port_to_hip(request: PortRequest, workspace: Workspace) -> Outcome:
     target = workspace.settings.target("hip", request.options.target)
@@ -32,7 +35,8 @@ async def port_to_hip(request: PortRequest, workspace: Workspace) -> Outcome:
         os.path.relpath(pair.script or pair.original.main.path, translation.layout.root) for pair in translation.pairs
     ]
     notes = Evidence(notes=tuple(_notes(translation, target.gpu)))
-    evidence = _translate_check(translation.findings) + _merged(checked, names) + notes
+    merged = _merged(checked, names)
+    evidence = _translate_check(translation.findings, merged) + merged + notes
     return Outcome(target.chip.name, translation.files, evidence)
 
 
@@ -48,8 +52,15 @@ async def _check(
     return replace(evidence, findings=tuple(in_script(finding, pair) for finding in evidence.findings))
 
 
-def _translate_check(findings: list[Finding]) -> Evidence:
-    errors = [finding for finding in findings if finding.severity == "error"]
+def _translate_check(findings: list[Finding], checked: Evidence) -> Evidence:
+    """The compiler knows of names that the porter does not."""
+    refusals = [each for each in checked.findings if (each.origin, each.severity) == ("compiler", "error")]
+    errors = [each for each in findings if each.severity == "error"]
+    errors = errors or [each for each in refusals if _UNDECLARED.search(each.message)]
+    if refusals and not errors:
+        return Evidence.skipped(
+            "translate", "The porter saw nothing more to do, but the compiler refused the port.", findings
+        )
     if not errors:
         return Evidence.passed("translate", "Nothing was left undone.", findings)
     first = errors[0]
@@ -82,7 +93,7 @@ def _notes(translation: Translation, chip: Gpu) -> Iterator[str]:
             where = "its folder" if pair.port.main.path.parent == folder else folder
             yield f"Build it in {where} with: {hipcc_command(pair.port, chip, folder)}"
     for path in translation.reused:
-        yield f"{path} was ported already, and is used as it stands. Delete it to have it ported afresh."
+        yield f"{path} has edits of yours, and is used as it stands. Delete it to have it ported afresh."
     for build in translation.builds:
         if build.path.name == "CMakeLists.hip.txt":
             yield f"CMake reads only CMakeLists.txt. Put {build.path} in its place, or port to another folder with -o."

@@ -22,6 +22,7 @@ from porting.hip.layout import Layout, is_port
 from porting.hip.porter import Porter
 from porting.hip.single_kernel import only_kernel
 from workflows.files import absolute
+from workflows.native.amd_builds import as_pytorch_builds
 from workflows.native.build_flags import flags_for
 from workflows.native.loading import load_program, with_headers
 from workflows.requests import PortRequest
@@ -48,11 +49,13 @@ class Translation:
         self.builds: list[Source] = []
         self.findings: list[Finding] = []
         self._chip, self._workspace, self._entry = chip, workspace, request.options.entry
+        self._is_extension = False
         self._porter = self._new_porter(self.layout)
         self._renames = Renames(self.layout, self._porter.ports)
         if path == root:
             self._port_folder()
         elif (source := files.read(path)).language == "python":
+            self._is_extension = True
             self._port_script(source)
         else:
             self._port(load_program(source, workspace))
@@ -69,15 +72,10 @@ class Translation:
 
     def _new_porter(self, layout: Layout) -> Porter:
         arch = cuda_arch(self._workspace.settings.target("cuda").gpu)
-        return Porter(self._chip, arch, layout, self._earlier_port)
-
-    def _earlier_port(self, header: Path, port: Path) -> Source | None:
-        """One that is older than its original is stale."""
-        files = self._workspace.files
-        return files.find(port) if (files.stamp(port) or (0, 0))[0] >= (files.stamp(header) or (0, 0))[0] else None
+        return Porter(self._chip, arch, layout, self._workspace.files.find)
 
     def _port(self, program: NativeProgram) -> None:
-        whole = program.main
+        program, whole = as_pytorch_builds(program, is_extension=self._is_extension), program.main
         if self._entry:
             program = only_kernel(program, self._entry, self._chip)
         port = self._porter.port(program, closes_gaps=program.main != whole)
@@ -96,10 +94,11 @@ class Translation:
         files = self._workspace.files
         paths = [path for path in Tree(self.layout.root).sources() if self._is_original(path)]
         sources = list(filter(None, map(files.find, paths)))
+        scripts = [source for source in sources if source.language == "python" and builds_extension(source)]
+        self._is_extension = bool(scripts)
         self._port_units(source for source in sources if source.language != "python")
-        for source in sources:
-            if source.language == "python" and builds_extension(source):
-                self._port_script(source)
+        for script in scripts:
+            self._port_script(script)
         folders = {folder for path in paths for folder in path.parents if folder.is_relative_to(self.layout.root)}
         for folder in sorted(folders):
             for path in [*files.listing(folder), *files.listing(folder / "cmake")]:
@@ -129,6 +128,7 @@ class Translation:
         """The string is ported as a file of its own, which is padded so that its lines are the script's."""
         unit = Source(script.path.with_name(f"{script.path.stem}_line_{line}.cu"), "\n" * (line - 1) + text)
         program = with_headers([unit], flags_for(script.path, self._workspace), self._workspace.files)
+        program = as_pytorch_builds(program, is_extension=True)
         porter = self._new_porter(replace(self.layout, output=self.layout.root))
         port = porter.port(program)
         self.pairs.append(Pair(program, port, script.path))

@@ -3,6 +3,7 @@
 import asyncio
 from dataclasses import replace
 
+from analyzers.cuda.platforms import open_switches
 from lanewise.errors import Faulted, Unavailable
 from lanewise.jobs.emulation import Capture
 from lanewise.programs import NativeProgram
@@ -11,6 +12,7 @@ from lanewise.verdicts import Evidence, not_compared
 from porting.harness.pairing import Harness, Harnessed, Side
 from porting.harness.torch import uses_torch
 from workflows.devices import NOT_WORTH_A_DEVICE, find_device, without_device
+from workflows.native.amd_builds import as_pytorch_builds, with_switches, without_switches
 from workflows.native.comparing import compare_programs, home_of
 from workflows.native.compiling import compile_check
 from workflows.native.emulating import Recorder
@@ -21,6 +23,34 @@ from workflows.workspace import Workspace
 
 
 async def verify_native(
+    original: NativeProgram, candidate: NativeProgram, target: Target, options: Options, workspace: Workspace
+) -> Evidence:
+    """Where nothing says whether HIP is built with a switch such as `USE_ROCM`, it must be right both ways."""
+    if target.gpu.dialect != "hip":
+        return await _verify_build(original, candidate, target, options, workspace)
+    is_hip = original.main.language == "hip"
+    original, candidate = (
+        as_pytorch_builds(original) if is_hip else without_switches(original),
+        as_pytorch_builds(candidate),
+    )
+    plain = await _verify_build(original, candidate, target, options, workspace)
+    if plain.status == "failed" or not (switches := open_switches(candidate)):
+        return plain
+    original = with_switches(original, switches) if is_hip else original
+    switched = await _verify_build(original, with_switches(candidate, switches), target, options, workspace)
+    return _worse_of(plain, switched, " ".join(f"-D{name}" for name in switches))
+
+
+def _worse_of(plain: Evidence, switched: Evidence, macros: str) -> Evidence:
+    checks = tuple(
+        replace(other, detail=f"With {macros}: {other.detail}") if other.merit < own.merit else own
+        for own, other in zip(plain.checks, switched.checks, strict=True)
+    )
+    note = f"It tests for {macros}, so it was checked with and without. If its build has that, add it to `build.flags`."
+    return replace(plain, checks=checks) + Evidence(findings=switched.findings, notes=(note,))
+
+
+async def _verify_build(
     original: NativeProgram, candidate: NativeProgram, target: Target, options: Options, workspace: Workspace
 ) -> Evidence:
     device = await find_device(target, workspace)
