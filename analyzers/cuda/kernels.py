@@ -10,7 +10,7 @@ from analyzers.cuda.behaviour import UNKNOWN, Access, Loop
 from analyzers.cuda.evaluation import Evaluator, Frame
 from analyzers.cuda.expressions import THREAD, Expression, Operation, leaves, subexpressions
 from analyzers.cuda.launches import Configuration, Shape
-from analyzers.cuda.syntax import field, find, parts
+from analyzers.cuda.syntax import field, parts
 from analyzers.cuda.threads import ROUND, Guess, Threads
 from analyzers.cuda.unit import Function, Unit
 from analyzers.cuda.walking import walk
@@ -126,9 +126,6 @@ class Kernel:
                     break
                 distances |= {each + far for each in near for far in step if abs(each + far) < reach}
         return distances
-
-    def uses_of(self, name: str) -> list[Node]:
-        return [each for each in find(self.unit.syntax.root, "identifier") if self.unit.syntax.text(each) == name]
 
     def _first(self, shape: Shape, count: int, guess: Guess) -> Threads:
         if (shape, count, guess) not in self._threads:

@@ -109,6 +109,7 @@ def _agreement(own: Comparison) -> str:
     compared += [counted(len(own.copies), "copy back", "copies back")] if own.copies else []
     worst = max(map(own.judge, own.judged("close")), key=lambda judgement: judgement.error, default=None)
     closeness = f"within {worst.words} (the largest error is {worst.error:.1e})" if worst else "exactly"
+    closeness += ", but for the order of some values" if own.judged("reordered") else ""
     return f"{' and '.join(compared)} matched the original {closeness}" if compared else "it ended as the original did"
 
 
@@ -140,7 +141,7 @@ def _notes(own: Comparison) -> Iterator[str]:
         yield f"To keep to the time limit, `{launch.kernel}` ran {launch.blocks_run} of its {grid} blocks."
     if stop := own.expected.plan.stop_at_launch:
         yield f"To keep to the time limit, both programs were stopped after {stop} launches."
-    elif own.original.status and not own.setting.entry:
+    elif own.original.status and own.original.status == own.candidate.status and not own.setting.entry:
         yield f"Both programs exit with status {own.original.status}."
     if reordered := {own.judge(pair).words for pair in own.judged("reordered")}:
         yield f"The order within {', '.join(sorted(reordered))} follows the threads', so it was not compared."

@@ -38,7 +38,7 @@ class Compiler:
     relocatable: str
     """The option that lets device code call into other units."""
     link_options: tuple[str, ...]
-    fast_math: str
+    fast_math: tuple[str, ...]
     register_limit: str = ""
     """The option, short of its number."""
     exact_chip: tuple[str, ...] = ()
@@ -110,7 +110,7 @@ class Compiler:
             is_host_only = self.language == "cu" and unit.path.suffix in PLAIN_CPP_SUFFIXES
             has_kernels = "__global__" in unit.text or "<<<" in unit.text
             language = "c++" if is_host_only and not has_kernels else self.language
-        arguments += [self.fast_math] if flags.fast_math else []
+        arguments += self.fast_math if flags.fast_math else []
         arguments += (
             [f"{self.register_limit}{flags.max_registers}"] if flags.max_registers and self.register_limit else []
         )

@@ -86,5 +86,6 @@ def _compiler(name: str, path: str, version: str, chip: Gpu | None, options: tup
         report_resources=("-Rpass-analysis=kernel-resource-usage",),
         relocatable="-fgpu-rdc",
         link_options=("--hip-link",),
-        fast_math="-ffast-math",
+        # As in a ported build. `-ffast-math` would also assume that nothing is infinite.
+        fast_math=("-fgpu-approx-transcendentals", "-fgpu-flush-denormals-to-zero"),
     )

@@ -38,7 +38,7 @@ def find(chip: Gpu | None = None) -> Compiler:
             relocatable="-rdc=true",
             # The wheels keep their libraries in lib/, and nvcc looks in lib64/.
             link_options=(f"-L{path.parent.parent / 'lib'}",),
-            fast_math="--use_fast_math",
+            fast_math=("--use_fast_math",),
             register_limit="-maxrregcount=",
             exact_chip=_exact(chip) if chip and chip.capability >= 90 else (),
             disassembler=_disassembler(path),

@@ -45,6 +45,8 @@ class Gpu:
     sector_bytes: int = 32
     """The unit in which a request to global memory is served."""
     has_textures: bool = True
+    has_fnuz_fp8: bool = False
+    """Whether its FP8 formats are FNUZ, and not the OCP ones that CUDA has."""
 
     @property
     def capability(self) -> int:
@@ -73,7 +75,7 @@ GPUS = (
     Gpu("b200", "cuda", "sm_100", 32, 227 * KIB, _HOPPER),
     Gpu("b300", "cuda", "sm_103", 32, 227 * KIB, _HOPPER),
     Gpu("mi250", "hip", "gfx90a", 64, 64 * KIB, _CDNA, sector_bytes=64),
-    Gpu("mi300x", "hip", "gfx942", 64, 64 * KIB, _CDNA, sector_bytes=128, has_textures=False),
+    Gpu("mi300x", "hip", "gfx942", 64, 64 * KIB, _CDNA, sector_bytes=128, has_textures=False, has_fnuz_fp8=True),
     Gpu("mi355x", "hip", "gfx950", 64, 160 * KIB, _CDNA4, banks=64, sector_bytes=128, has_textures=False),
     Gpu("rx7900", "hip", "gfx1100", 32, 64 * KIB, _RDNA3, sector_bytes=128),
 )

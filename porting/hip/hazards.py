@@ -5,6 +5,7 @@ from bisect import bisect_left
 
 from lanewise.chips import Gpu
 from porting.hip.draft import Draft
+from porting.hip.spin_locks import flag_spin_locks
 from porting.hip.support import stand_ins
 
 _SAMPLING = re.compile(
@@ -14,11 +15,11 @@ _FP8_WORDS = ("__nv_fp8", "__NV_E4M3", "__NV_E5M2", "CUDA_R_8F_")
 
 
 def flag_hazards(draft: Draft, chip: Gpu) -> None:
-    for index in draft.find(*(word for word in draft.words if word.startswith(_FP8_WORDS)))[:1]:
+    for index in draft.find(*(word for word in draft.words if chip.has_fnuz_fp8 and word.startswith(_FP8_WORDS)))[:1]:
         draft.warn_once(
             index,
             "fp8-format",
-            "FP8 keeps CUDA's formats, but the hardware of MI300X has others (FNUZ: E4M3 reaches 240 and not 448, "
+            f"FP8 keeps CUDA's formats, but {chip.name} has others (FNUZ: E4M3 reaches 240 and not 448, "
             "with no negative zero), and HIP 6 refuses CUDA's there in device code. To use its hardware, take "
             "`__hip_fp8_e4m3_fnuz` or `__hip_fp8_e5m2_fnuz`, and convert stored data and scales.",
         )
@@ -27,6 +28,7 @@ def flag_hazards(draft: Draft, chip: Gpu) -> None:
     for index in draft.find("mma_sync")[:1]:
         warn_of_no_matrix_cores(draft, index)
     _flag_launches_on_device(draft)
+    flag_spin_locks(draft)
     if not chip.has_textures:
         _flag_textures(draft, chip)
 

@@ -64,6 +64,10 @@ def hip_header(header: str) -> str | None:
     return None
 
 
+def is_nvidias(header: str) -> bool:
+    return hip_header(header) is not None or why_not(header) is not None
+
+
 def why_not(header: str) -> str | None:
     advice = next((text for pattern, text in _WITHOUT_EQUIVALENT if re.fullmatch(pattern, header)), None)
     return advice and f"HIP has no <{header}>. {advice}"

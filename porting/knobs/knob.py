@@ -40,6 +40,11 @@ def doublings(value: int, least: int, most: int) -> tuple[int, ...]:
     return tuple(sorted({value, *(power for power in powers if least <= power <= most)}))
 
 
+def divisors(value: int, choices: Sequence[int]) -> tuple[int, ...]:
+    """For a number that sizes must be multiples of. Whatever was a multiple of it is a multiple of these."""
+    return tuple(each for each in choices if value % each == 0)
+
+
 def with_ranges(knobs: Sequence[Knob], ranges: Sequence[str], source: Source) -> list[Knob]:
     """Those that the user names, as in `BLOCK=64,128` or `BLOCK=64..512`, or with no names those that have choices."""
     chosen = []

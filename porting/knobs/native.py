@@ -1,4 +1,7 @@
-"""A CUDA or HIP file's knobs: whole numbers that reach a launch's block, a shared array's size or an unroll count."""
+"""A CUDA or HIP file's knobs: whole numbers that reach a launch's block, a shared array's size or an unroll count.
+
+A number that limits the inputs is no knob, and one that the inputs must be multiples of may only become a divisor.
+"""
 
 import re
 from collections import defaultdict
@@ -8,7 +11,8 @@ from analyzers.cuda.tokens import Code
 from analyzers.reaching import reachable
 from lanewise.chips import Gpu
 from lanewise.sources import Source
-from porting.knobs.knob import Knob, Literal, doublings
+from porting.knobs.knob import Knob, Literal, divisors, doublings
+from porting.knobs.tiling import Tiling, launch_shapes, shared_arrays, words_in
 
 _WHOLE = re.compile(r"[1-9]\d*(?=[uUlL]*$)")
 _REACH = 8
@@ -20,26 +24,42 @@ def native_knobs(source: Source, chip: Gpu) -> list[Knob]:
     definitions = list(_definitions(code))
     made_from: dict[str, set[str]] = defaultdict(set)
     for name, value in definitions:
-        made_from[name] |= _words(code, [value])
-    launches = [shape for shape in _launch_shapes(code) if len(shape) > 1]
-    in_blocks = reachable(_words(code, (shape[1] for shape in launches)), made_from.get)
-    # What the host allocates by is the problem's size.
-    sizes = reachable(_words(code, _allocation_sizes(code)), made_from.get)
-    tiles = (in_blocks | reachable(_words(code, _tile_sizes(code)), made_from.get)) - (sizes - in_blocks)
+        made_from[name] |= words_in(code, value)
 
-    def knob(name: str, value: int, literals: Iterable[Literal], is_tile: bool) -> Knob:
-        most = min(value * _REACH, chip.threads_per_block)
-        return Knob(name, value, tuple(literals), doublings(value, value // _REACH, most) if is_tile else ())
+    def behind(tokens: Iterable[int]) -> set[str]:
+        return reachable(words_in(code, tokens), made_from.get)
+
+    tiling, launches = Tiling(code, made_from), list(launch_shapes(code))
+    in_blocks = behind(at for shape in launches for at in shape[2])
+    in_arrays = behind(at for _, extents in shared_arrays(code) for extent in extents for at in extent)
+    unrolled = behind(_unroll_counts(code))
+    # What the host allocates by is the problem's size.
+    sizes = behind(at for size in _allocation_sizes(code) for at in size) - in_blocks
+
+    def choices(value: int, *, may_shrink: bool, may_grow: bool) -> tuple[int, ...]:
+        every = doublings(value, value // _REACH if may_shrink else value, min(value * _REACH, chip.threads_per_block))
+        return every if may_grow else divisors(value, every)
+
+    def choices_of(name: str, value: int) -> tuple[int, ...]:
+        is_size = name in in_blocks | in_arrays
+        if name in sizes or not (is_size or name in unrolled):
+            return ()
+        if not is_size or tiling.may_shrink(name):
+            return choices(value, may_shrink=True, may_grow=tiling.may_grow(name))
+        return choices(value, may_shrink=False, may_grow=True) if tiling.is_padding(name) else ()
 
     by_name: dict[tuple[str, int], list[Literal]] = defaultdict(list)
     for name, value in definitions:
         if len(value) == 1 and (number := _number(code, value[0])):
             by_name[name, number].append(_literal(code, value[0]))
-    found = [knob(name, number, literals, name in tiles) for (name, number), literals in by_name.items()]
-    for grid, block, *_ in launches:
+    found = [Knob(*named, tuple(literals), choices_of(*named)) for named, literals in by_name.items()]
+    for kernel, grid, block, *_ in launches:
         if len(block) == 1 and (threads := _number(code, block[0])) and (literals := _dividing(code, grid, threads)):
             line = source.span(code.tokens[block[0]].start, code.tokens[block[0]].end).line
-            found.append(knob(f"threads@{line}", threads, [_literal(code, block[0]), *literals], True))
+            is_rounded_up = any(literal.offset for literal in literals) or "+" in map(code.at, grid)
+            may_grow = not tiling.is_input(grid) or (is_rounded_up and tiling.is_guarded(kernel))
+            own = choices(threads, may_shrink=True, may_grow=may_grow)
+            found.append(Knob(f"threads@{line}", threads, (_literal(code, block[0]), *literals), own))
     return found
 
 
@@ -66,34 +86,14 @@ def _unbracketed(code: Code, value: range) -> range:
     return value[1:-1] if value and code.partners.get(value[0]) == value[-1] else value
 
 
-def _words(code: Code, values: Iterable[range]) -> set[str]:
-    """A `dim3` stands for its axes too."""
-    words = {code.at(index) for value in values for index in value if code.tokens[index].kind == "word"}
-    return words | {f"{word}.{axis}" for word in words for axis in "xyz"}
-
-
-def _launch_shapes(code: Code) -> Iterator[list[range]]:
-    for index, token in enumerate(code.tokens):
-        if token.kind == "launch_open":
-            yield code.arguments(index)
-        elif token.text == "hipLaunchKernelGGL":
-            yield code.arguments(index + 1)[1:]
-
-
 def _allocation_sizes(code: Code) -> Iterator[range]:
     for index, token in enumerate(code.tokens):
         if re.match("(cuda|hip)Malloc", token.text) and code.at(index + 1) == "(":
             yield from code.arguments(index + 1)[1:]
 
 
-def _tile_sizes(code: Code) -> Iterator[range]:
-    for index, token in enumerate(code.tokens):
-        if token.text == "unroll" and code.at(index - 1) == "pragma":
-            yield range(index + 1, index + 2)
-        elif token.text == "__shared__":
-            ends = (at for at in range(index, len(code.tokens)) if code.at(at) == ";")
-            openers = (at for at in range(index, next(ends, index)) if code.at(at) == "[")
-            yield from (range(at, code.partners.get(at, at)) for at in openers)
+def _unroll_counts(code: Code) -> Iterator[int]:
+    return (at + 1 for at, token in enumerate(code.tokens) if token.text == "unroll" and code.at(at - 1) == "pragma")
 
 
 def _dividing(code: Code, grid: range, threads: int) -> list[Literal]:

@@ -12,7 +12,7 @@ from analyzers.python.outline import valid_tree
 from analyzers.reaching import reachable
 from lanewise.chips.tpus import LANES, SUBLANES
 from lanewise.sources import Source
-from porting.knobs.knob import Knob, Literal, doublings
+from porting.knobs.knob import Knob, Literal, divisors, doublings
 
 _LARGEST_BLOCK = 8192
 _BUFFER_COUNTS = (1, 2, 3, 4)
@@ -25,7 +25,9 @@ def python_knobs(source: Source) -> list[Knob]:
     bindings = list(_bindings(tree))
     made_from: dict[str, set[str]] = defaultdict(set)
     literals: dict[tuple[str, int], list[Literal]] = defaultdict(list)
+    aliases: dict[str, set[str]] = defaultdict(set)
     for name, value in bindings:
+        aliases[name] |= {_name_or_key(value)} if isinstance(value, ast.Name | ast.Attribute | ast.Subscript) else set()
         made_from[name] |= _names([value])
         if isinstance(value, ast.Constant) and type(value.value) is int and value.value > 0:
             literals[name, value.value].append(Literal(*offsets(value, source)))
@@ -42,15 +44,51 @@ def python_knobs(source: Source) -> list[Knob]:
     in_buffers = reachable({_BUFFERS}, made_from.get)
     # What the example's arrays are made from is the problem's size.
     sizes = behind(node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name in _INPUT_MAKERS)
+    # A block that never moves along an axis holds all of it, and a number that a size is checked against bounds it.
+    limits = reachable(_names([*_whole_axes(tree), *_checked_limits(tree)]), aliases.get)
+    floored = behind(_floor_divisors(tree))
 
     def choices(name: str, value: int) -> tuple[int, ...]:
         if name in in_buffers:
             return tuple(sorted({value, *_BUFFER_COUNTS}))
-        if name not in (in_blocks & in_grids) - sizes:
+        if name not in (in_blocks & in_grids) - sizes - limits:
             return ()
-        return doublings(value, LANES if name in in_lanes else SUBLANES, _LARGEST_BLOCK)
+        every = doublings(value, LANES if name in in_lanes else SUBLANES, _LARGEST_BLOCK)
+        return divisors(value, every) if name in floored else every
 
     return [Knob(name, value, tuple(places), choices(name, value)) for (name, value), places in literals.items()]
+
+
+def _whole_axes(tree: ast.Module) -> Iterator[ast.expr]:
+    for call in _calls(tree, "BlockSpec"):
+        match _argument(call, 0, "block_shape"), _argument(call, 1, "index_map"):
+            case [ast.Tuple(elts=sizes)], [ast.Lambda(body=ast.Tuple(elts=places))]:
+                yield from (size for size, place in zip(sizes, places, strict=False) if isinstance(place, ast.Constant))
+
+
+def _checked_limits(tree: ast.Module) -> Iterator[ast.expr]:
+    """The `CAPACITY` of `assert n <= CAPACITY`, or of `if n > CAPACITY: raise`."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.Assert(test=test) | ast.If(test=test, body=[ast.Raise()]):
+                for each in ast.walk(test):
+                    if isinstance(each, ast.Compare) and not isinstance(each.ops[0], ast.Eq | ast.NotEq):
+                        yield from (each.left, *each.comparators)
+
+
+def _floor_divisors(tree: ast.Module) -> Iterator[ast.expr]:
+    """The `bm` of `m // bm`, and of a check on `m % bm`. `(m + bm - 1) // bm` and `-(-m // bm)` round up."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.BinOp(left=left, op=ast.FloorDiv(), right=right):
+                if not isinstance(left, ast.UnaryOp) and _names([left]).isdisjoint(_names([right])):
+                    yield right
+            case ast.Assert(test=test) | ast.If(test=test, body=[ast.Raise()]):
+                yield from (
+                    each.right
+                    for each in ast.walk(test)
+                    if isinstance(each, ast.BinOp) and isinstance(each.op, ast.Mod)
+                )
 
 
 def _bindings(tree: ast.Module) -> Iterator[tuple[str, ast.expr]]:

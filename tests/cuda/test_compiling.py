@@ -126,3 +126,11 @@ def test_an_error_with_no_line_of_the_users_gets_the_nearest(log, line):
         log + "/lib/y.h:1:1: warning: theirs\n", program("\n__global__ void scale(float*);\n")
     )
     assert (finding.span.path.name, finding.span.line, finding.severity) == ("k.cu", line, "error")
+
+
+@pytest.mark.needs("nvcc")
+async def test_a_compiler_that_runs_out_of_time_has_failed_nothing(tmp_path, workspace):
+    hurried = replace(workspace, settings=workspace.settings.with_table("limits", seconds=0.05))
+    kernel = program("__global__ void k() {}", name=tmp_path / "k.cu")
+    (check,) = (await compile_check(kernel, workspace.settings.named("h100"), hurried)).checks
+    assert check.result == "skipped" and "ran out of time" in check.detail

@@ -18,6 +18,7 @@ TRANSPOSE = """
 __global__ void k(float* out) {{
   __shared__ {declaration};
   {use}
+  __syncthreads();
   out[threadIdx.y * 32 + threadIdx.x] = tile[threadIdx.x][threadIdx.y];
 }}
 void f() {{ k<<<1, dim3(32, 32)>>>(0); }}
@@ -50,21 +51,37 @@ def test_good_lines_and_bad(path):
 
 
 @pytest.mark.parametrize(
-    ("declaration", "use", "padded", "is_safe"),
+    ("declaration", "use", "padded"),
     [
-        ("float tile[32][32]", "", "float tile[32][33]", True),
-        ("float tile[32][1 << 5]", "", "float tile[32][(1 << 5) + 1]", True),
-        ("half tile[32][N]", "", "half tile[32][N + 2]", True),
-        ("float tile[32][32]", "clear(&tile[0][0]);", "float tile[32][33]", False),
-        ("float tile[32][32]", "out[0] = sizeof(tile);", "float tile[32][33]", False),
-        ("float tile[32][32]", "out[0] = reinterpret_cast<float4&>(tile[0][0]).x;", "float tile[32][33]", False),
+        ("float tile[32][32]", "", "float tile[32][33]"),
+        ("float tile[32][1 << 5]", "", "float tile[32][(1 << 5) + 1]"),
+        ("half tile[32][N]", "", "half tile[32][N + 2]"),
+        ("float tile[32][32]", "for (int i = threadIdx.x; i < 32; i += 8) tile[0][i] = 1;", "float tile[32][33]"),
     ],
 )
-def test_padding(declaration, use, padded, is_safe):
+def test_padding(declaration, use, padded):
     text = "#define N 64" + TRANSPOSE.format(declaration=declaration, use=use)
     (finding,) = findings_of(text)
-    assert (fixed(text, finding), finding.fixes[0].is_safe) == (text.replace(declaration, padded), is_safe)
-    assert not is_safe or findings_of(fixed(text, finding)) == []
+    assert (fixed(text, finding), finding.fixes[0].is_safe) == (text.replace(declaration, padded), True)
+    assert findings_of(fixed(text, finding)) == []
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        "float* flat = &tile[0][0]; flat[threadIdx.x] = 1;",
+        "out[0] = sizeof(tile);",
+        "out[0] = reinterpret_cast<float4&>(tile[0][0]).x;",
+        "tile[0][threadIdx.y * 32 + threadIdx.x] = 1;",
+        "tile[threadIdx.y][threadIdx.x + 1] = 1;",
+        "fill(tile[0][0]);",
+        "\n#ifdef DEBUG\ndump(tile);\n#endif\n",
+    ],
+)
+def test_no_padding_that_could_change_a_result(use):
+    text = "__device__ void fill(float& first) { (&first)[40] = 1; }"
+    (finding,) = findings_of(text + TRANSPOSE.format(declaration="float tile[32][32]", use=use))
+    assert not finding.fixes and "Pad its rows to" not in finding.message
 
 
 def test_no_padding_that_would_not_fit():
@@ -75,10 +92,11 @@ def test_no_padding_that_would_not_fit():
 @pytest.mark.parametrize(
     ("before", "after"),
     [
-        ("1. / (1.5e3 + *p)", "1.f / (1.5e3f + *p)"),
-        ("*p * PI * -0.1", "*p * float(PI) * -0.1f"),
-        ("*p * M_PI", "*p * float(M_PI)"),
-        ("TWICE(*p * 0.1)", "TWICE(*p * 0.1f)"),
+        ("*p * 0.5", "*p * 0.5f"),
+        ("1. / (1.5e3 + *p)", None),
+        ("*p * PI * -0.1", None),
+        ("*p * M_PI", None),
+        ("TWICE(*p * 0.1)", None),
         ("*p * TURN", None),
         ("*p * 1e-300", None),
     ],
@@ -90,7 +108,15 @@ def test_single_precision(before, after):
     )
     (finding,) = findings_of(text)
     assert (fixed(text, finding) if finding.fixes else None) == (after and text.replace(before, after))
-    assert not any(fix.is_safe for fix in finding.fixes)
+
+
+def test_a_kernel_that_could_not_be_checked_says_so(monkeypatch):
+    def too_deep(*arguments):
+        raise RecursionError
+
+    monkeypatch.setattr("analyzers.rules.cuda.Kernel", too_deep)
+    (finding,) = findings_of("__global__ void nested() {}")
+    assert finding.code == "check-skipped" and finding.message.startswith("`nested` was not checked")
 
 
 def test_messages_give_the_figure_and_the_remedy(cases):
@@ -137,11 +163,11 @@ def test_half_typed_code_is_no_crash(data):
     ],
     ids=["growing", "deep", "nested", "long", "endless"],
 )
-def test_code_beyond_the_limits_gets_nothing(body):
+def test_code_beyond_the_limits_gets_no_warning(body):
     text = (
         f"__device__ int forever(int i) {{ return forever(i) + forever(i); }}\n__global__ void k(int* a) {{ {body} }}"
     )
-    assert findings_of(text) == []
+    assert {finding.code for finding in findings_of(text)} <= {"check-skipped"}
 
 
 def test_namesakes_keep_their_own_launches():

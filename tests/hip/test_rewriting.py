@@ -263,3 +263,27 @@ def test_half_typed_code_is_no_crash(data):
 )
 def test_a_name_of_nvidias_that_no_table_has_is_reported(text, left):
     assert [finding.message.split("`")[1] for finding in port(text)[1]] == left
+
+
+SPIN = "while (atomicCAS(m, 0, 1) != 0);"
+
+
+@pytest.mark.parametrize(
+    ("helper", "statement", "hangs"),
+    [
+        ("", SPIN, True),
+        (SPIN, "lock(m);", True),
+        ("", f"if (threadIdx.x == 0) {{ {SPIN} }}", False),
+        ("", f"if (!threadIdx.x) {SPIN}", False),
+        (SPIN, "if (threadIdx.x == 0) lock(m);", False),
+        ("", "while (atomicCAS(m, old, old + 1) != old) old = *m;", False),
+    ],
+)
+def test_a_lock_that_would_hang_a_wavefront_is_refused(helper, statement, hangs):
+    findings = port(f"__device__ void lock(int* m) {{ {helper} }}\n__global__ void k(int* m) {{ {statement} }}")[1]
+    assert [finding.code for finding in findings] == ["unportable"] * hangs
+
+
+@pytest.mark.parametrize(("chip", "codes"), [("mi300x", ["fp8-format"]), ("mi355x", [])])
+def test_fp8_is_remarked_on_only_where_the_chip_has_other_formats(chip, codes):
+    assert [finding.code for finding in port("__nv_fp8_e4m3 x;", CHIPS[chip])[1]] == codes

@@ -11,13 +11,14 @@ from workflows.native.tune_for_cdna import apply, offered
 from workflows.requests import Options
 
 INDEX = "int i = blockIdx.x * blockDim.x + threadIdx.x;"
+COVERING = "<<<(g + 95) / 96, 96>>>"
 TREE = "for (int d = 16; d; d /= 2) v += __shfl_down(v, d, 32);"
 
 
 def tuned(name, body, launch="<<<4, 256>>>", before=""):
     """The kernel and its launch after the tuning, or None if it is not offered."""
     text = f"{before}\n__global__ void k(const float* in, float* out, int n) {{ {body} }}\n"
-    text += f"void f(int g) {{ k{launch}(0, 0, 0); }}"
+    text += f"void f(int g) {{ k{launch}(0, 0, g); }}"
     splices = {
         each for offer in offered(program(text, "k.hip"), MI300X) if offer.name == name for each in offer.splices
     }
@@ -31,8 +32,8 @@ def tuned(name, body, launch="<<<4, 256>>>", before=""):
         (
             "block-size",
             f"{INDEX} if (i < n) out[i] = 1;",
-            "<<<g + 1, 96>>>",
-            "<<<((g + 1) * 96ull + 127) / 128, 128>>>",
+            "<<<g / 96 + 1, 96>>>",
+            "<<<((g / 96 + 1) * 96ull + 127) / 128, 128>>>",
         ),
         ("block-size", f"{INDEX} out[i] = 1;", "<<<4, 32>>>", "<<<2, 64>>>"),
         (
@@ -41,7 +42,7 @@ def tuned(name, body, launch="<<<4, 256>>>", before=""):
             "<<<1, dim3(32, 8)>>>",
             "t[32][32 + 1]",
         ),
-        ("vector-loads", f"{INDEX} if (i < n) out[i] = in[i];", "<<<4, 256>>>", "out[i] = in_loaded[i_step];"),
+        ("vector-loads", f"{INDEX} if (i < n) out[i] = in[i];", COVERING, "out[i] = in_loaded[i_step];"),
         (
             "widen-reductions",
             f"float v = 1; {TREE} if (!(threadIdx.x & 31)) atomicAdd(out, v);",
@@ -62,9 +63,23 @@ def test_what_is_offered(name, body, launch, expected):
         ("block-size", f"{INDEX} if (i < n) out[i] = blockIdx.x;", "<<<4, 96>>>"),
         ("pad-lds", "__shared__ float t[32][32]; t[threadIdx.y][threadIdx.x] = 1;", "<<<1, dim3(32, 8)>>>"),
         ("pad-lds", "__shared__ float t[32][32]; t[threadIdx.x][0] = (&t[0][0])[n];", "<<<1, 32>>>"),
-        ("vector-loads", f"{INDEX} if (i < n) out[i] = out[i + 1] + in[i];", "<<<4, 256>>>"),
-        ("vector-loads", f"{INDEX} float w = i; if (i < n) out[i] = in[i] * w;", "<<<4, 256>>>"),
-        ("vector-loads", f"{INDEX} if (i < n) out[i] = n > 9 ? in[i] : 0;", "<<<4, 256>>>"),
+        ("vector-loads", f"{INDEX} if (i < n) out[i] = out[i + 1] + in[i];", COVERING),
+        ("vector-loads", f"{INDEX} float w = i; if (i < n) out[i] = in[i] * w;", COVERING),
+        ("vector-loads", f"{INDEX} if (i < n) out[i] = n > 9 ? in[i] : 0;", COVERING),
+        ("vector-loads", f"{INDEX} if (i < n) out[i] = in[i];", "<<<4, 256>>>"),
+        ("vector-loads", f"{INDEX} if (i < n) {{ out[i]++; out[i] = 2 * out[i]; }}", COVERING),
+        ("block-size", f"{INDEX} if (i < n) out[i] = 1;", "<<<4, 100>>>"),
+        ("block-size", f"{INDEX} if (i < n) out[i] = 1; atomicAdd(out, 1);", COVERING),
+        ("block-size", f"{INDEX} float s = 0; for (; i < n; i += gridDim.x * blockDim.x) out[i] = ++s;", COVERING),
+        ("pad-lds", "__shared__ float t[32][32]; t[threadIdx.x][0] = t[0][threadIdx.x * 2];", "<<<1, 32>>>"),
+        ("launch-bounds", "", "<<<1, 64>>>(0, 0, 0); launch_elsewhere(k); other"),
+        ("widen-reductions", f"float v = 1; {TREE} if (threadIdx.x % 32 == 0) atomicMax(out, v);", "<<<4, 256>>>"),
+        ("widen-reductions", f"float v = 1; {TREE} if (threadIdx.x % 32 == 0) atomicAdd(out, v * v);", "<<<4, 256>>>"),
+        (
+            "widen-reductions",
+            f"float v = 1; {TREE} out[threadIdx.x] = v; if (threadIdx.x % 32 == 0) atomicAdd(out, v);",
+            "<<<4, 256>>>",
+        ),
         (
             "widen-reductions",
             f"float v = 1; {TREE} if (threadIdx.x % 32 == 0) out[threadIdx.x / 32] = v;",

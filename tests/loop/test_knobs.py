@@ -23,7 +23,7 @@ class Config:
 def f(x, config=Config(), *, bk=128):
     é = 0; bm = min(ROWS, len(x))
     spec = pl.BlockSpec((bm, config.block_n), pipeline_mode=pl.Buffered(2))
-    steps = (len(x) // bm, WIDTH // config.block_n, pl.cdiv(WIDTH, bk))
+    steps = (pl.cdiv(len(x), bm), -(-WIDTH // config.block_n), pl.cdiv(WIDTH, bk))
     return pl.pallas_call(kernel, grid=steps, in_specs=[spec, pl.BlockSpec(block_shape=(bk, WIDTH))])(x)
 
 def create_inputs():
@@ -35,7 +35,8 @@ NATIVE = Source(
     """\
 #define TILE (16)
 constexpr int N = 4096, DEPTH = 8u;
-__global__ void k(float* x) { __shared__ float tile[TILE][DEPTH + 1]; }
+__global__ void k(float* x) {
+  __shared__ float tile[TILE][DEPTH + 1]; for (int i = threadIdx.y; i < N; i += blockDim.y * DEPTH) {} }
 int main() {
   cudaMalloc(&x, N * 4);
   dim3 block(TILE, 4);
@@ -57,11 +58,54 @@ def test_python_knobs_are_what_reaches_both_a_block_and_the_grid():
 
 def test_native_knobs_are_blocks_and_tiles_and_the_grid_follows():
     knobs = with_ranges(native_knobs(NATIVE, CHIPS["h100"]), (), NATIVE)
-    assert {knob.name for knob in knobs} == {"TILE", "DEPTH", "block.y", "threads@8"}
+    assert {knob.name for knob in knobs} == {"TILE", "DEPTH", "block.y", "threads@9"}
     text = turned(NATIVE, knobs, [knob.value * 2 for knob in knobs])
     assert all(
         part in text for part in ("TILE (32)", "DEPTH = 16u", "(TILE, 8)", "(N + 511) / 512, 512>>>", "1, 64>>>")
     )
+
+
+STAGED = """
+#define SIZE 64
+__global__ void k(float* x, int n) {{ __shared__ float s[SIZE]; int t = threadIdx.x; {body} }}
+void launch(float* x, int n) {{ k<<<{shape}>>>(x, n); }}
+"""
+GUARDED = "int i = blockIdx.x * SIZE + t; if (i < n) x[i] = s[t];"
+
+
+@pytest.mark.parametrize(
+    ("body", "shape", "extremes"),
+    [
+        ("for (int c = t; c < n; c += blockDim.x) s[c] = x[c];", "8, 32", None),
+        ("for (int c = t; c < n; c += blockDim.x) s[c] = x[c];", "8, SIZE", None),
+        ("if (t < n) x[blockIdx.x * n + t] = s[t];", "8, SIZE", None),
+        (GUARDED, "128, SIZE", None),
+        (f"assert(n <= SIZE); {GUARDED}", "(n + SIZE - 1) / SIZE, SIZE", None),
+        (GUARDED, "n / SIZE, SIZE", (8, 64)),
+        ("x[blockIdx.x * SIZE + t] = s[t];", "(n + SIZE - 1) / SIZE, SIZE", (8, 64)),
+        ("for (int c = 0; c < n; c += SIZE) s[t] = x[c + t];", "8, SIZE", (8, 64)),
+        ("for (int c = 0; c < n; c += SIZE) if (c + t < n) s[t] = x[c + t];", "8, SIZE", (8, 512)),
+        ("for (int c = t; c < n; c += blockDim.x) s[t] += x[c];", "8, SIZE", (8, 512)),
+        (GUARDED, "(n + SIZE - 1) / SIZE, SIZE", (8, 512)),
+    ],
+)
+def test_a_native_knob_never_changes_which_inputs_work(body, shape, extremes):
+    (knob,) = native_knobs(Source(NATIVE.path, STAGED.format(body=body, shape=shape)), CHIPS["h100"])[:1]
+    assert ((knob.choices[0], knob.choices[-1]) if knob.choices else None) == extremes
+
+
+@pytest.mark.parametrize(
+    ("line", "extremes"),
+    [
+        ("call(grid=(pl.cdiv(n, SIZE),), spec=pl.BlockSpec((SIZE, 128), lambda i: (i, 0)))", (8, 8192)),
+        ("call(grid=(n // SIZE,), spec=pl.BlockSpec((SIZE, 128), lambda i: (i, 0)))", (8, 256)),
+        ("call(grid=(pl.cdiv(n, 65536 // SIZE),), spec=pl.BlockSpec((8, SIZE), lambda i: (i, 0)))", None),
+        ("assert m <= SIZE; call(grid=(pl.cdiv(n, SIZE),), spec=pl.BlockSpec((SIZE, 128), place))", None),
+    ],
+)
+def test_nor_does_a_python_knob(line, extremes):
+    (knob,) = python_knobs(Source(PYTHON.path, f"SIZE = 256\n{line}"))
+    assert ((knob.choices[0], knob.choices[-1]) if knob.choices else None) == extremes
 
 
 def test_the_user_may_name_any_number_and_its_range():

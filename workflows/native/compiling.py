@@ -1,5 +1,8 @@
 """The target's real compiler: the `compile` check, and running a program on the GPU itself."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from analyzers.cuda.includes import libraries_to_link, library_of
 from analyzers.logs.diagnostics import missing_header, read_diagnostics
 from lanewise.errors import Faulted, Unavailable
@@ -9,8 +12,15 @@ from lanewise.programs import NativeProgram
 from lanewise.spans import Span
 from lanewise.targets import Target
 from lanewise.verdicts import Evidence
+from porting.hip.vendor_headers import is_nvidias
 from workflows.shipping import named_files
 from workflows.workspace import Workspace
+
+_LIMITS = {
+    "timeout": "it ran out of time. Raise `limits.seconds` in lanewise.toml.",
+    "memory-limit": "it ran out of memory. Raise `limits.memory_mb` in lanewise.toml.",
+    "disk-limit": "it ran out of disk. Raise `limits.disk_mb` in lanewise.toml.",
+}
 
 
 async def compile_check(program: NativeProgram, target: Target, workspace: Workspace) -> Evidence:
@@ -34,10 +44,24 @@ async def try_compiling(
 async def compile_program(program: NativeProgram, target: Target, workspace: Workspace) -> Compilation:
     """Raises `Faulted` if the compiler refuses the program, and `Unavailable` if it or a library is missing."""
     workspace.progress(f"Compiling {program.main.path.name} for {target.gpu.arch}")
-    compilation = await workspace.run(CompileNative(program, target.gpu), target)
+    with compiler_limits(program):
+        compilation = await workspace.run(CompileNative(program, target.gpu), target)
     if not compilation.succeeded:
         raise refusal(compilation, program, target)
     return compilation
+
+
+@contextmanager
+def compiler_limits(program: NativeProgram) -> Iterator[None]:
+    """A compiler that is stopped at a limit has found nothing wrong, so its check is skipped."""
+    try:
+        yield
+    except Faulted as fault:
+        if remedy := _LIMITS.get(fault.findings[0].code):
+            raise Unavailable(
+                f"The compiler was stopped before it finished {program.main.path.name}: {remedy}"
+            ) from None
+        raise
 
 
 async def run_on_device(program: NativeProgram, target: Target, args: tuple[str, ...], workspace: Workspace) -> int:
@@ -53,7 +77,7 @@ async def run_on_device(program: NativeProgram, target: Target, args: tuple[str,
 
 def refusal(compilation: Compilation, program: NativeProgram, target: Target) -> Exception:
     header = missing_header(compilation.log)
-    if header and (library := library_of(header)):
+    if header and (library := library_of(header)) and not (target.gpu.dialect == "hip" and is_nvidias(header)):
         return Unavailable(
             f"{compilation.compiler} on {target.place} does not find <{header}>. Install the headers of "
             f"{library.name} there, or name their folder in `build.flags`."

@@ -4,6 +4,7 @@ import asyncio
 from dataclasses import replace
 from pathlib import Path
 
+from lanewise.errors import Faulted, Unavailable
 from lanewise.findings import Finding
 from lanewise.jobs.emulation import Capture, Emulate, Emulation
 from lanewise.programs import NativeProgram
@@ -71,4 +72,14 @@ async def _job(
 
 async def _run(job: Emulate, target: Target, workspace: Workspace, *, show_output: bool = False) -> Emulation:
     data = named_files(job.program.sources, job.args, target, workspace, job.marker.path.parent if job.marker else None)
-    return await workspace.run(job, target, show_output=show_output, seconds=job.seconds + BUILD_SECONDS, data=data)
+    seconds = job.seconds + BUILD_SECONDS
+    try:
+        return await workspace.run(job, target, show_output=show_output, seconds=seconds, data=data)
+    except Faulted as fault:
+        # The emulator times the program itself, so only the build can outrun the worker's limit.
+        if (fault.findings[0].code, fault.findings[0].origin) == ("timeout", "run"):
+            name = job.program.main.path.name
+            raise Unavailable(
+                f"The host compiler took over {BUILD_SECONDS} s to build {name} for the emulator."
+            ) from None
+        raise

@@ -20,7 +20,7 @@ from lanewise.programs import NativeProgram
 from lanewise.resources import CompiledKernel, Form, Instruction, Listing, Resources
 from lanewise.sources import Source
 from lanewise.targets import Target
-from workflows.native.compiling import refusal
+from workflows.native.compiling import compiler_limits, refusal
 from workflows.native.launchers import as_launched
 from workflows.native.loading import load_unit
 from workflows.workspace import Workspace
@@ -106,7 +106,8 @@ def _target(source: Source, chosen: str | None, workspace: Workspace) -> Target:
 
 async def _listing(program: NativeProgram, target: Target, form: Form, workspace: Workspace) -> Listing:
     workspace.progress(f"Disassembling {program.main.path.name} for {target.gpu.arch}")
-    compilation = await workspace.run(Disassemble(program, target.gpu, form), target)
+    with compiler_limits(program):
+        compilation = await workspace.run(Disassemble(program, target.gpu, form), target)
     if not compilation.succeeded:
         raise refusal(compilation, program, target)
     users = {source.path for source in program.sources}

@@ -7,7 +7,6 @@ kernels that it can affect.
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -98,10 +97,14 @@ def _findings(text: Text, launched: Launched, chip: Gpu) -> tuple[Finding, ...]:
             # Launches with a known block tell the most.
             telling = [each for each in given if each.block][:MAX_CONFIGURATIONS] or given[: MAX_CONFIGURATIONS // 2]
             for configuration in telling or [Configuration()]:
-                # Generated code may nest deeper than Python can follow.
-                with suppress(RecursionError):
+                try:
                     kernel = Kernel(unit, function, configuration, chip)
                     found += _without_echoes(finding for check in _CHECKS for finding in check(kernel))
+                except RecursionError:
+                    message = f"`{function.name}` was not checked: it nests too deeply. Split it up."
+                    found.append(
+                        Finding(unit.syntax.span(function.name_node), "check-skipped", "info", "analysis", message)
+                    )
     return tuple(found)
 
 

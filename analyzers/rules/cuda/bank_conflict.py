@@ -9,7 +9,8 @@ from tree_sitter import Node
 from analyzers.cuda.behaviour import Access, Buffer
 from analyzers.cuda.kernels import Kernel
 from analyzers.cuda.launches import Shape
-from analyzers.cuda.syntax import field, unwrapped
+from analyzers.cuda.rows import can_be_padded
+from analyzers.cuda.syntax import field
 from analyzers.cuda.threads import ODD, Threads
 from analyzers.cuda.transactions import bank_passes, word_groups
 from analyzers.rules.rule import Rule
@@ -29,8 +30,9 @@ RULE = Rule(
     __shared__ float tile[32][33];  // and now it is none
     ```
 
-    The quick fix adds the least padding that does best for all accesses to the array. It is safe when the array is
-    only ever used with all of its subscripts. Where rows cannot grow, swizzle the column, as in `tile[y][x ^ y]`.
+    The quick fix adds the least padding that does best for all accesses to the array. It is offered only when each
+    use is of one element, with no address taken and a column that is known to stay within its row. Where rows cannot
+    grow, swizzle the column, as in `tile[y][x ^ y]`.
 
     Only lanes that the chip serves together can conflict, which depends on the vendor and on the width of the access.
     Where the compiler can merge a lane's neighbouring accesses into a wider one, the better of the two counts. A
@@ -139,6 +141,11 @@ def _padding(kernel: Kernel, buffer: Buffer) -> tuple[Fix, str] | None:
     element = buffer.type.innermost.size
     if not extent or not row.size or not element or not kernel.unit.syntax.expansion.is_written(extent.start_byte - 1):
         return None
+    # Where the block is only assumed, any one of the usual ones may be the real one.
+    if not declaration or not any(
+        can_be_padded(kernel.unit, declaration, kernel.frame, [each]) for each in kernel.shapes
+    ):
+        return None
     accesses = [each for each in kernel.behaviour.accesses if each.buffer is buffer and _is_judged(kernel, each)]
     warp = kernel.warp(kernel.shapes[0])
     requests = [(each, moment.addresses(each)) for each in accesses for moment in kernel.moments(warp, each)]
@@ -157,15 +164,13 @@ def _padding(kernel: Kernel, buffer: Buffer) -> tuple[Fix, str] | None:
 
     padding = min((0, *range(step, 5 * step, step), 8, _MOST_PADDING), key=lambda each: (passes(each), each))
     growth = (buffer.type.size or 0) // row.size * padding * element
-    if (
-        not padding
-        or growth + sum(each.type.size or 0 for each in kernel.behaviour.shared) > kernel.chip.shared_memory_unasked
-    ):
+    used = sum(each.type.size or 0 for each in kernel.behaviour.shared) + (kernel.configuration.shared_bytes or 0)
+    if not padding or used + growth > kernel.chip.shared_memory_unasked:
         return None
     length = row.size // element + padding
     title = f"Pad the rows of `{buffer.name}` to {length}"
     edit = Edit(kernel.span(extent), _longer(kernel, extent, padding, length))
-    return Fix(title, (edit,), _is_only_subscripted(kernel, buffer)), f"Pad its rows to {length}."
+    return Fix(title, (edit,), is_safe=True), f"Pad its rows to {length}."
 
 
 def _longer(kernel: Kernel, extent: Node, padding: int, length: int) -> str:
@@ -176,29 +181,3 @@ def _longer(kernel: Kernel, extent: Node, padding: int, length: int) -> str:
         extent.type == "binary_expression" and kernel.unit.syntax.text(field(extent, "operator")) not in "+-*/%"
     )
     return f"({written}) + {padding}" if binds_loosely else f"{written} + {padding}"
-
-
-def _is_only_subscripted(kernel: Kernel, buffer: Buffer) -> bool:
-    """Whether nothing can tell how long its rows are. One that is declared outside a function has other users."""
-    declaration, unit = buffer.declaration, kernel.unit
-    if not declaration or not unit.enclosing(declaration.node) or not kernel.behaviour.is_whole:
-        return False
-    for use in kernel.uses_of(buffer.name):
-        if use == declaration.node or unit.names.resolve(use) is not declaration:
-            continue
-        subscripts = 0
-        while use.parent and use.parent.type == "subscript_expression" and field(use.parent, "argument") == use:
-            use, subscripts = use.parent, subscripts + 1
-        while use.parent and (unwrapped(use.parent) == unwrapped(use) or use.parent.type == "field_expression"):
-            use = use.parent
-        if subscripts != len(declaration.extents) or _takes_address(kernel, use.parent):
-            return False
-    return True
-
-
-def _takes_address(kernel: Kernel, user: Node | None) -> bool:
-    """By `&`, by a cast to a reference, or by binding one."""
-    if user and user.type == "argument_list":
-        return "&" in kernel.unit.syntax.text(field(user.parent, "function"))
-    written = kernel.unit.syntax.text(field(user, "type") or field(user, "declarator"))
-    return "&" in written or bool(user and user.type == "pointer_expression")

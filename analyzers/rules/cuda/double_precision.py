@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from tree_sitter import Node
 
 from analyzers.cuda.kernels import Kernel
+from analyzers.cuda.syntax import field, find
 from analyzers.rules.rule import Rule
 from lanewise.findings import Edit, Finding, Fix
 
@@ -22,7 +23,7 @@ RULE = Rule(
     y = 1.0f / (1.0f + expf(-x));
     ```
 
-    The quick fix adds the suffix. It is not safe, since the last bit of a result may change.
+    The suffix may change a result, so there is a quick fix only for one operation with an exact literal.
 
     It says nothing when the result is kept in a `double`, when a variable or a cast asks for one, or when only integers
     and constants take part. One operation with a literal that a float holds exactly, such as `x * 0.5`, is a `hint`,
@@ -36,16 +37,28 @@ def check(kernel: Kernel) -> Iterator[Finding]:
         literals = list({kernel.span(each): each for each in promotion.literals}.values())
         edits = [_as_float(kernel, each) for each in literals]
         written = [edit for edit in edits if edit]
-        fixes = [Fix("Use single precision", tuple(written))] if len(written) == len(edits) else []
         remedy = f"Write `{edits[0].text}`." if edits[0] else "Add an `f` to the literal in the macro."
         subject = kernel.quote(literals[0]) + (" is a double" if edits[0] else " has a double in it")
         is_simple = promotion.operations == 1 and not promotion.is_folded
         if is_simple and all(_is_exact(kernel.unit.syntax.text(each)) for each in literals):
             message = f"{subject}. The compiler narrows this one operation, and would not narrow a second. {remedy}"
+            is_whole = len(written) == len(edits) and all(_is_stored_as_float(kernel, each) for each in literals)
+            fixes = [Fix("Use single precision", tuple(written), is_safe=True)] if is_whole else []
             yield RULE.finding(kernel.span(literals[0]), message, *fixes, severity="hint")
         else:
             message = f"{subject}, so these floats are widened to 64 bits, worked on and rounded back. {remedy}"
-            yield RULE.finding(kernel.span(literals[0]), message, *fixes)
+            yield RULE.finding(kernel.span(literals[0]), message)
+
+
+def _is_stored_as_float(kernel: Kernel, literal: Node) -> bool:
+    """One arithmetic operation rounds to the same float by way of a double. A function or an integer may not."""
+    operation = literal.parent
+    store = operation.parent if operation and operation.type == "binary_expression" else None
+    if not store or kernel.unit.syntax.text(field(store, "operator")) not in ("", "="):
+        return False
+    names = find(field(store, "left") or field(store, "declarator") or literal, "identifier")
+    target = kernel.unit.names.resolve(names[0]) if names else None
+    return bool(target and kernel.unit.names.underlying_base(target) == "float")
 
 
 def _as_float(kernel: Kernel, literal: Node) -> Edit | None:

@@ -1,7 +1,7 @@
 // Arithmetic on half and bfloat16 and their pairs that HIP 6 lacks, or does otherwise for NaN and signed zeros.
 // Stands in for: __hmax __hmin __hmax2 __hmin2 __hmax_nan __hmin_nan __hmax2_nan __hmin2_nan htanh h2tanh
 // Stands in for: __hadd_sat __hsub_sat __hmul_sat __hfma_sat __hadd2_sat __hsub2_sat __hmul2_sat __hfma2_sat
-// Stands in for: __hfma_relu __hfma2_relu
+// Stands in for: __hfma_relu __hfma2_relu __hadd_rn __hsub_rn __hmul_rn __hadd2_rn __hsub2_rn __hmul2_rn
 #ifndef HIP_SUPPORT_HALF_H
 #define HIP_SUPPORT_HALF_H
 
@@ -9,9 +9,10 @@
 
 namespace ported {
 
-// Defines `name` and `pair_name` by an expression in the floats `a` and `b`.
+// Defines `name` and `pair_name` by an expression in the floats `a` and `b`, which is never fused with another.
 #define PORTED_BINARY(name, pair_name, expression)                                                \
   template <class A, class B> __host__ __device__ inline HalfOf<A, B> name(A first, B second) {   \
+    _Pragma("clang fp contract(off)")                                                             \
     const float a = convert<float, HalfOf<A, B>>(first), b = convert<float, HalfOf<A, B>>(second); \
     return convert<HalfOf<A, B>, float>(expression);                                              \
   }                                                                                               \
@@ -44,6 +45,9 @@ PORTED_BINARY(hmin_nan, hmin2_nan, a != a || b != b ? a + b : smaller(a, b))
 PORTED_BINARY(hadd_sat, hadd2_sat, saturated(a + b))
 PORTED_BINARY(hsub_sat, hsub2_sat, saturated(a - b))
 PORTED_BINARY(hmul_sat, hmul2_sat, saturated(a * b))
+PORTED_BINARY(hadd_rn, hadd2_rn, a + b)
+PORTED_BINARY(hsub_rn, hsub2_rn, a - b)
+PORTED_BINARY(hmul_rn, hmul2_rn, a * b)
 PORTED_FUSED(hfma_sat, hfma2_sat, saturated(sum))
 PORTED_FUSED(hfma_relu, hfma2_relu, sum < 0 ? 0 : sum)
 

@@ -1,4 +1,4 @@
-"""Changes that suit a HIP kernel to CDNA. Each is one file, and is offered only where it should keep the result."""
+"""Changes that suit a HIP kernel to CDNA. Each is one file, and is offered only where it keeps the result."""
 
 from collections.abc import Iterator
 
@@ -16,7 +16,7 @@ def offers(program: NativeProgram, chip: Gpu) -> Iterator[Offer]:
     """For the kernels of the main file."""
     if chip.lanes != 64 or program.main.language != "hip" or "__global__" not in program.main.text:
         return
-    subject = Subject(program.main, Unit(program, chip), chip)
+    subject = Subject(program, Unit(program, chip), chip)
     for kernel in subject.unit.kernels:
         if kernel.node.has_error:
             continue

@@ -5,11 +5,13 @@ from functools import cached_property
 
 from tree_sitter import Node
 
+from analyzers.cuda.caching import lex
 from analyzers.cuda.evaluation import Evaluator, Frame
 from analyzers.cuda.expressions import BLOCK_SIZE, THREAD, Expression, Symbol, leaves, substitute
-from analyzers.cuda.unit import Function, Unit
+from analyzers.cuda.unit import Function, Launch, Unit
 from analyzers.splices import Splice
 from lanewise.chips import Gpu
+from lanewise.programs import NativeProgram
 from lanewise.sources import Source
 from lanewise.spans import Span
 
@@ -32,22 +34,35 @@ class NotWritten(Exception):
 
 @dataclass(frozen=True)
 class Subject:
-    source: Source
+    program: NativeProgram
     unit: Unit
     chip: Gpu
+
+    @property
+    def source(self) -> Source:
+        return self.program.main
 
     @cached_property
     def evaluator(self) -> Evaluator:
         return Evaluator(self.unit)
 
+    def launches(self, kernel: Function) -> list[Launch]:
+        """All of them, or none if it is also named where no launch is read: by address, elsewhere, or under `#if`."""
+        own = self.unit.launches_of(kernel)
+        known = len(self.unit.overloads(kernel.name)) + sum(each.kernel == kernel.name for each in self.unit.launches)
+        written = sum(token.text == kernel.name for source in self.program.sources for token in lex(source).tokens)
+        return own if written <= known and all(len(self.unit.kernels_of(each)) == 1 for each in own) else []
+
     def block_shapes(self, kernel: Function) -> list[tuple[int, int, int]]:
         """Of all its launches, or none if any is unknown."""
-        shapes = [self.evaluator.block_shape(launch) for launch in self.unit.launches_of(kernel)]
+        shapes = [self.evaluator.block_shape(launch) for launch in self.launches(kernel)]
         return list(filter(None, shapes)) if all(shapes) else []
 
+    def frames(self, kernel: Function) -> list[Frame]:
+        return [self.evaluator.enter(kernel, each.callee, [], {}) for each in self.unit.launches_of(kernel)]
+
     def frame(self, kernel: Function) -> Frame:
-        launches = self.unit.launches_of(kernel)
-        return self.evaluator.enter(kernel, launches[0].callee if launches else None, [], {})
+        return next(iter(self.frames(kernel)), None) or self.evaluator.enter(kernel, None, [], {})
 
     def offsets(self, node: Node) -> tuple[int, int]:
         """Where a node is written. It may be a whole macro, but not a part of one."""

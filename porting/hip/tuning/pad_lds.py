@@ -9,8 +9,9 @@ from tree_sitter import Node
 from analyzers.cuda.evaluation import Frame
 from analyzers.cuda.expressions import Expression, Symbol, across_warp, leaves, substitute
 from analyzers.cuda.names import Declaration
+from analyzers.cuda.rows import can_be_padded, subscripts
 from analyzers.cuda.scalars import size_of
-from analyzers.cuda.syntax import field, find, parts
+from analyzers.cuda.syntax import find
 from analyzers.cuda.transactions import bank_passes
 from analyzers.cuda.unit import Function
 from lanewise.chips import Gpu
@@ -29,6 +30,8 @@ def offers(subject: Subject, kernel: Function) -> Iterator[Offer]:
     shapes = subject.block_shapes(kernel)
     for array in (each for node in find(kernel.body, "declaration") for each in names.declared_by(node)):
         if not shapes or "__shared__" not in array.qualifiers or len(array.extents) < 2 or array.pointers:
+            continue
+        if not all(can_be_padded(subject.unit, array, each, shapes) for each in subject.frames(kernel)):
             continue
         known = [subject.evaluator.constant(extent, frame) if extent else None for extent in array.extents]
         extents, element = list(filter(None, known)), size_of(names.underlying_base(array))
@@ -52,21 +55,9 @@ def offers(subject: Subject, kernel: Function) -> Iterator[Offer]:
 def _accesses(
     subject: Subject, kernel: Function, array: Declaration, frame: Frame, block: tuple[int, int, int]
 ) -> list[Access]:
-    """Those that can be worked out. There are none if the array is also used in a way that depends on its layout."""
+    """Those that can be worked out."""
     accesses = []
-    for name in find(kernel.body, "identifier"):
-        if (
-            name == array.node
-            or subject.unit.syntax.text(name) != array.name
-            or subject.unit.names.resolve(name) is not array
-        ):
-            continue
-        use, indices = name, list[Node]()
-        while use.parent and use.parent.type == "subscript_expression" and field(use.parent, "argument") == use:
-            use = use.parent
-            indices += parts(field(use, "indices"))
-        if len(indices) != len(array.extents) or (use.parent and use.parent.type == "pointer_expression"):
-            return []
+    for _, indices in subscripts(subject.unit, array, kernel.body):
         axes = [across_warp(_at_first(subject, index, frame), block, subject.chip.lanes) for index in indices]
         lanes = [tuple(value for value in lane if isinstance(value, int)) for lane in zip(*axes, strict=True)]
         if all(len(lane) == len(indices) for lane in lanes):

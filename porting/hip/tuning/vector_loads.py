@@ -8,16 +8,19 @@ from dataclasses import dataclass
 from tree_sitter import Node
 
 from analyzers.cuda.names import Declaration
+from analyzers.cuda.rows import takes_address
 from analyzers.cuda.scalars import size_of
 from analyzers.cuda.syntax import ancestors, field, find, parts, unwrapped
 from analyzers.cuda.unit import Function
 from analyzers.splices import Splice, apply_splices
+from porting.hip.tuning.coverage import reaches_bound
 from porting.hip.tuning.offers import Offer, Subject, is_global_index, is_grid_stride, varies_by_thread
 
 NAME = "vector-loads"
 
 _VECTOR_BYTES = 16
 _NOT_A_MAP = re.compile(r"\b(break|continue|return|goto|threadIdx|blockIdx|asm)\b|__sync|shfl|ballot|warp|lane|atomic")
+_WRITES_ITS_ARGUMENT = re.compile(r"swap|exchange")
 _CONDITIONAL = ("if_statement", "conditional_expression", "for_statement", "while_statement", "switch_statement")
 
 
@@ -36,6 +39,11 @@ class Map:
 def offers(subject: Subject, kernel: Function) -> Iterator[Offer]:
     *before, last = parts(kernel.body) or [kernel.body]
     if any(each.type != "declaration" for each in before) or not (found := _map(subject, last)):
+        return
+    launches = subject.launches(kernel)
+    if not found.stride and not (
+        launches and all(reaches_bound(subject, kernel, each, found.bound) for each in launches)
+    ):
         return
     reached = [function.body for function, _ in subject.evaluator.reach(kernel, {})][1:]
     if any(_NOT_A_MAP.search(subject.unit.syntax.text(each).replace("return", "")) for each in reached):
@@ -74,7 +82,9 @@ def _map(subject: Subject, statement: Node) -> Map | None:
 def _loads(subject: Subject, kernel: Function, found: Map) -> dict[Node, Declaration]:
     """The reads that can be made early. There are none if an element depends on another, or on its thread."""
     names = subject.unit.names
-    stores = [each for each in find(found.body, "assignment_expression") if _is_subscript(field(each, "left"))]
+    elements = find(found.body, "subscript_expression")
+    stores = [_statement_of(each) for each in elements if not _is_only_read(subject, each)]
+    first_store = min((each.end_byte for each in stores), default=found.body.end_byte)
     loads = {}
     for name in find(found.body, "identifier"):
         declaration, use = names.resolve(name), name.parent
@@ -91,12 +101,30 @@ def _loads(subject: Subject, kernel: Function, found: Map) -> dict[Node, Declara
         if not use or declaration not in kernel.parameters or not (is_own or "const" in declaration.qualifiers):
             return {}
         # Two arrays may be one, so what is read after a store must stay there.
-        is_early = not stores or use.end_byte <= stores[0].end_byte
-        is_certain = all(each.type not in _CONDITIONAL for each in ancestors(use) if found.statement in ancestors(each))
-        is_read = use.parent and use.parent.type not in ("pointer_expression", "update_expression", "field_expression")
-        if is_own and is_early and is_certain and is_read and use not in (field(each, "left") for each in stores):
+        is_early = use.end_byte <= first_store and "volatile" not in declaration.qualifiers
+        is_certain = not any(_is_choice(subject, each) for each in ancestors(use) if found.statement in ancestors(each))
+        if is_own and is_early and is_certain and _is_only_read(subject, use):
             loads[use] = declaration
     return loads
+
+
+def _is_only_read(subject: Subject, element: Node) -> bool:
+    while element.parent and element.parent.type == "parenthesized_expression":
+        element = element.parent
+    user = element.parent
+    if not user or user.type in ("update_expression", "field_expression"):
+        return False
+    is_assigned = user.type == "assignment_expression" and field(user, "left") == element
+    has_outputs = user.parent and _WRITES_ITS_ARGUMENT.search(subject.unit.callee_name(user.parent))
+    return not is_assigned and not has_outputs and not takes_address(subject.unit, element)
+
+
+def _statement_of(node: Node) -> Node:
+    return next((each for each in ancestors(node) if each.type.endswith(("statement", "declaration"))), node)
+
+
+def _is_choice(subject: Subject, node: Node) -> bool:
+    return node.type in _CONDITIONAL or subject.unit.syntax.text(field(node, "operator")) in ("&&", "||")
 
 
 def _is_subscript(node: Node | None) -> bool:

@@ -14,6 +14,7 @@ from analyzers.cuda.warps import numberings
 from analyzers.splices import Splice
 from porting.hip.support import FOLDER_NAME
 from porting.hip.tuning.offers import Offer, Subject, varies_by_thread
+from porting.hip.tuning.partial_results import PartialResults
 
 NAME = "widen-reductions"
 
@@ -61,6 +62,10 @@ def _widened(subject: Subject, kernel: Function) -> list[Splice]:
     # A constant count of warps would stay as it is, and so count partial results that are never written.
     uses_lds = any("__shared__" in subject.unit.syntax.text(function.body) for function, _ in reached)
     if uses_lds and all(varies_by_thread(subject.evaluator.expression(node)) for node in divisions):
+        return []
+    functions = list(dict(reached))
+    shuffles = [call for function in functions for call in _warp_calls(subject, function)]
+    if not PartialResults(subject.unit, functions, shuffles, divisions).are_only_folded:
         return []
     splices = [_widened_division(subject, node) for node in divisions]
     for function, frame in reached:
