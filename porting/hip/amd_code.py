@@ -8,6 +8,7 @@ from analyzers.cuda.includes import resolve
 from analyzers.cuda.platforms import PlatformBranch, open_switches, platform_branches
 from analyzers.cuda.tokens import Code
 from analyzers.reaching import reachable
+from lanewise.chips import Gpu
 from lanewise.programs import NativeProgram
 from porting.hip.draft import Draft
 from porting.hip.names import hip_names
@@ -20,7 +21,7 @@ _WITH_MASK = tuple(f"{name}_sync" for name in (*_SHUFFLES, *_VOTES))
 _WIDTH_NAME = re.compile(r"warp|wave|lane|simd|subgroup|^wf", re.IGNORECASE)
 
 
-def keep_amd_code(program: NativeProgram, drafts: Sequence[Draft]) -> list[str]:
+def keep_amd_code(program: NativeProgram, drafts: Sequence[Draft], chip: Gpu) -> list[str]:
     """Returns the switches that the port sets for itself."""
     branches = [(draft, each) for draft in drafts for each in platform_branches(draft.code)]
     for draft, each in branches:
@@ -35,7 +36,12 @@ def keep_amd_code(program: NativeProgram, drafts: Sequence[Draft]) -> list[str]:
     widening = [
         (draft, each) for draft, each in branches if each.is_amds and _takes_wavefront(draft.code, each.branch.body)
     ]
-    meant = [(draft, index) for draft in drafts if widening for index in _meant_for_wavefront(draft, widening)]
+    meant = [
+        (draft, index)
+        for draft in drafts
+        if widening and chip.lanes > 32
+        for index in _meant_for_wavefront(draft, widening)
+    ]
     guarded = [(draft, each.branch.body) for draft, each in branches]
     if all(any(owner is draft and index in body for owner, body in guarded) for draft, index in meant):
         return []

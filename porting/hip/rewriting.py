@@ -44,7 +44,7 @@ def rewrite(
     """Rewrites `wanted`. The program's other files are ported already, and are read only for what they declare."""
     given = {draft.source.path: draft for draft in wanted}
     drafts = [given.get(source.path) or Draft(source) for source in program.sources]
-    switches = keep_amd_code(program, drafts)
+    switches = keep_amd_code(program, drafts, chip)
     units, headers = drafts[: len(program.units)], drafts[len(program.units) :]
     fields = keep_own_names(units, headers, _cuda_words())
     own_groups = groups.needs_own_groups(units, headers)

@@ -62,7 +62,7 @@ class Tiling:
         """Whether all that it does is to add to the size of shared arrays."""
         uses = [at for at, token in enumerate(self._code.tokens) if token.text == name][1:]
         extents = [extent for _, own in shared_arrays(self._code) for extent in own]
-        return all(self._code.at(at - 1) == "+" and any(at in each for each in extents) for at in uses)
+        return bool(uses) and all(self._code.at(at - 1) == "+" and any(at in each for each in extents) for at in uses)
 
     def _behind(self, tokens: Iterable[int]) -> set[str]:
         return reachable(words_in(self._code, tokens), self._made_from.get)
