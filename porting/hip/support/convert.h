@@ -6,7 +6,6 @@
 #include <hip/hip_fp16.h>
 
 #include <type_traits>
-#include <utility>
 
 namespace ported {
 
@@ -18,7 +17,7 @@ template <class To, class From> __host__ __device__ inline To convert(From value
 }
 
 // Half or bfloat16: whichever HIP's own functions take these arguments for.
-template <class A, class B> using HalfOf = decltype(__hmul(std::declval<A>(), std::declval<B>()));
+template <class A, class B> using HalfOf = decltype(__hmul(*static_cast<A*>(nullptr), *static_cast<B*>(nullptr)));
 
 }  // namespace ported
 

@@ -15,6 +15,7 @@ __global__ void kernel(const unsigned* in, unsigned* all) {
   out.real(__bfloat162float(__float2bfloat16_rz(a)));
   const half2 halves = __hmin2(__floats2half2_rn(a, b), __shfl_xor_sync(~0u, __floats2half2_rn(b, a), 1));
   out.real(__low2float(halves) - __high2float(halves));
+  out.real(__low2float(__hfma2_relu(halves, halves, halves)) + __high2float(__hmul2_rn(halves, halves)));
   __shared__ half counts[2];
   __shared__ __nv_bfloat162 both;
   if (threadIdx.x == 0) counts[0] = counts[1] = __float2half(0), both = __float2bfloat162_rn(0);
