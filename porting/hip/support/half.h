@@ -10,23 +10,23 @@
 namespace ported {
 
 // Defines `name` and `pair_name` by an expression in the floats `a` and `b`, which is never fused with another.
-#define PORTED_BINARY(name, pair_name, expression)                                                \
-  template <class A, class B> __host__ __device__ inline HalfOf<A, B> name(A first, B second) {   \
-    _Pragma("clang fp contract(off)")                                                             \
+#define PORTED_BINARY(name, pair_name, expression)                                                 \
+  template <class A, class B> __host__ __device__ inline HalfOf<A, B> name(A first, B second) {    \
+    _Pragma("clang fp contract(off)")                                                              \
     const float a = convert<float, HalfOf<A, B>>(first), b = convert<float, HalfOf<A, B>>(second); \
-    return convert<HalfOf<A, B>, float>(expression);                                              \
-  }                                                                                               \
-  template <class Pair> __host__ __device__ inline Pair pair_name(Pair a, Pair b) {               \
-    return Pair(ported::name(a.x, b.x), ported::name(a.y, b.y));                                  \
+    return convert<HalfOf<A, B>, float>(expression);                                               \
+  }                                                                                                \
+  template <class Pair> __host__ __device__ inline Pair pair_name(Pair a, Pair b) {                \
+    return Pair(ported::name(a.x, b.x), ported::name(a.y, b.y));                                   \
   }
 
-#define PORTED_FUSED(name, pair_name, expression)                                                 \
-  template <class A, class B, class C> __device__ inline HalfOf<A, B> name(A a, B b, C c) {       \
-    const float sum = convert<float>(__hfma(a, b, c));                                            \
-    return convert<HalfOf<A, B>, float>(expression);                                              \
-  }                                                                                               \
-  template <class Pair> __device__ inline Pair pair_name(Pair a, Pair b, Pair c) {                \
-    return Pair(ported::name(a.x, b.x, c.x), ported::name(a.y, b.y, c.y));                        \
+#define PORTED_FUSED(name, pair_name, expression)                                                  \
+  template <class A, class B, class C> __device__ inline HalfOf<A, B> name(A a, B b, C c) {        \
+    const float sum = convert<float>(__hfma(a, b, c));                                             \
+    return convert<HalfOf<A, B>, float>(expression);                                               \
+  }                                                                                                \
+  template <class Pair> __device__ inline Pair pair_name(Pair a, Pair b, Pair c) {                 \
+    return Pair(ported::name(a.x, b.x, c.x), ported::name(a.y, b.y, c.y));                         \
   }
 
 // A number wins over a NaN, and +0 is larger than -0.

@@ -52,21 +52,24 @@ template <class Integer, Mode mode> __host__ __device__ inline Integer to_intege
   }
 
 #define PORTED_EACH_MODE(define, ...) \
-  define(__VA_ARGS__, rn) define(__VA_ARGS__, rz) define(__VA_ARGS__, rd) define(__VA_ARGS__, ru)
+  define(__VA_ARGS__, rn)             \
+  define(__VA_ARGS__, rz)             \
+  define(__VA_ARGS__, rd)             \
+  define(__VA_ARGS__, ru)
 
 #define PORTED_BOTH_WAYS(...) PORTED_EACH_MODE(PORTED_FROM, __VA_ARGS__) PORTED_EACH_MODE(PORTED_TO, __VA_ARGS__)
 
 // `h` is the type as it is spelt in the functions' names.
-#define PORTED_CONVERSIONS(h, Half)                 \
-  PORTED_BOTH_WAYS(h, Half, short, short)           \
-  PORTED_BOTH_WAYS(h, Half, ushort, unsigned short) \
-  PORTED_BOTH_WAYS(h, Half, int, int)               \
-  PORTED_BOTH_WAYS(h, Half, uint, unsigned)         \
-  PORTED_BOTH_WAYS(h, Half, ll, long long)          \
-  PORTED_BOTH_WAYS(h, Half, ull, unsigned long long) \
+#define PORTED_CONVERSIONS(h, Half)                    \
+  PORTED_BOTH_WAYS(h, Half, short, short)              \
+  PORTED_BOTH_WAYS(h, Half, ushort, unsigned short)    \
+  PORTED_BOTH_WAYS(h, Half, int, int)                  \
+  PORTED_BOTH_WAYS(h, Half, uint, unsigned)            \
+  PORTED_BOTH_WAYS(h, Half, ll, long long)             \
+  PORTED_BOTH_WAYS(h, Half, ull, unsigned long long)   \
   PORTED_EACH_MODE(PORTED_FROM, h, Half, float, float) \
-  PORTED_TO(h, Half, char, signed char, rz)         \
-  PORTED_TO(h, Half, uchar, unsigned char, rz)      \
+  PORTED_TO(h, Half, char, signed char, rz)            \
+  PORTED_TO(h, Half, uchar, unsigned char, rz)         \
   __host__ __device__ inline Half double2##h(double value) { return narrowed<Half, Mode::rn>(value); }
 
 #endif

@@ -16,10 +16,10 @@ INLINE Word bits(__half2 pair) { return bits(pair.x) << 16 | bits(pair.y); }
 INLINE Word bits(__nv_bfloat162 pair) { return bits(pair.x) << 16 | bits(pair.y); }
 template <class T, std::enable_if_t<std::is_integral_v<T>, int> = 0> INLINE Word bits(T value) { return value; }
 
-#define OPERANDS(T, name, ...)       \
-  INLINE T name(int at) {            \
-    const T all[] = {__VA_ARGS__};   \
-    return all[at];                  \
+#define OPERANDS(T, name, ...)     \
+  INLINE T name(int at) {          \
+    const T all[] = {__VA_ARGS__}; \
+    return all[at];                \
   }
 
 // These two go together.
@@ -30,14 +30,14 @@ OPERANDS(double, real, NAN, INFINITY, -INFINITY, 0, -0., 0.5, 1.5, 2.5, -2.7, -0
 OPERANDS(long long, whole, 0, 2049, -2051, 32767, 65535, -70000, 0x1010001, 0x4040000000000001, -0x4040000000000001)
 
 // Each is a function of its own, since a compiler gives up inlining into one that is very long.
-#define ROW(count, operands, expression)                \
+#define ROW(count, operands, expression)                   \
   out = [](volatile Word* out) __attribute__((noinline)) { \
-    _Pragma("unroll") for (int i = 0; i < count; i++) { \
-      operands;                                         \
-      *out++ = bits(expression);                        \
-    }                                                   \
-    *out = 123456789;                                   \
-    return out + 1;                                     \
+    _Pragma("unroll") for (int i = 0; i < count; i++) {    \
+      operands;                                            \
+      *out++ = bits(expression);                           \
+    }                                                      \
+    *out = 123456789;                                      \
+    return out + 1;                                        \
   }(out);
 
 template <class H> using Pair = std::conditional_t<std::is_same_v<H, __half>, __half2, __nv_bfloat162>;
@@ -51,7 +51,7 @@ template <class H> INLINE Pair<H> pair(float (*side)(int), int at) { return Pair
 
 #ifdef ON_HOST
 // For the host, CUDA's headers convert to integers only toward zero. On a GPU the other modes round first.
-#define ROUND_FIRST(h, H, name)                                                            \
+#define ROUND_FIRST(h, H, name)                                                          \
   auto __##h##2##name##_rn(H a) { return __##h##2##name##_rz(H(std::rint(float(a)))); }  \
   auto __##h##2##name##_rd(H a) { return __##h##2##name##_rz(H(std::floor(float(a)))); } \
   auto __##h##2##name##_ru(H a) { return __##h##2##name##_rz(H(std::ceil(float(a)))); }
@@ -60,11 +60,11 @@ float toward(long double exact, float limit) {
   const float nearest = exact;
   return nearest != exact && (nearest < exact) == (exact < limit) ? std::nextafter(nearest, limit) : nearest;
 }
-#define DEVICE_ONLY(name, T)                                                              \
-  ROUND_FIRST(half, __half, name)                                                         \
-  ROUND_FIRST(bfloat16, __nv_bfloat16, name)                                              \
-  auto __##name##2bfloat16_rz(T a) { return __float2bfloat16_rz(toward(a, 0)); }          \
-  auto __##name##2bfloat16_rd(T a) { return __float2bfloat16_rd(toward(a, -INFINITY)); }  \
+#define DEVICE_ONLY(name, T)                                                             \
+  ROUND_FIRST(half, __half, name)                                                        \
+  ROUND_FIRST(bfloat16, __nv_bfloat16, name)                                             \
+  auto __##name##2bfloat16_rz(T a) { return __float2bfloat16_rz(toward(a, 0)); }         \
+  auto __##name##2bfloat16_rd(T a) { return __float2bfloat16_rd(toward(a, -INFINITY)); } \
   auto __##name##2bfloat16_ru(T a) { return __float2bfloat16_ru(toward(a, INFINITY)); }
 DEVICE_ONLY(short, short)
 DEVICE_ONLY(ushort, unsigned short)
@@ -86,7 +86,7 @@ int main() {
 #else
   Word* answers;
   cudaMallocManaged(&answers, room * sizeof(Word));
-  table<<<1, 1>>>(answers);
+  table<<<1, 1> > >(answers);
   cudaDeviceSynchronize();
 #endif
   for (int i = 0; i < room; i++) printf("%llu\n", answers[i]);

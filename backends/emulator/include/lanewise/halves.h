@@ -34,11 +34,11 @@
   LANEWISE_NARROW_2(__h##name##_rn, __h##name##2_rn, LANEWISE_H, a op b) \
   LANEWISE_NARROW_2(__h##name##_sat, __h##name##2_sat, LANEWISE_H, lanewise::clamped_to_unit(a op b))
 
-#define LANEWISE_NARROW_TESTS(name, expression)                                                                       \
-  LANEWISE_NARROW_2(__h##name, __h##name##2, bool, expression)                                                        \
+#define LANEWISE_NARROW_TESTS(name, expression)                                                                        \
+  LANEWISE_NARROW_2(__h##name, __h##name##2, bool, expression)                                                         \
   LANEWISE_ONE bool __hb##name##2(LANEWISE_H2 a, LANEWISE_H2 b) { return __h##name(a.x, b.x) && __h##name(a.y, b.y); } \
-  LANEWISE_ONE unsigned __h##name##2_mask(LANEWISE_H2 a, LANEWISE_H2 b) {                                             \
-    return __h##name(a.x, b.x) * 0xffffu | __h##name(a.y, b.y) * 0xffff0000u;                                         \
+  LANEWISE_ONE unsigned __h##name##2_mask(LANEWISE_H2 a, LANEWISE_H2 b) {                                              \
+    return __h##name(a.x, b.x) * 0xffffu | __h##name(a.y, b.y) * 0xffff0000u;                                          \
   }
 #define LANEWISE_NARROW_TEST(name, expression) \
   LANEWISE_NARROW_TESTS(name, expression) LANEWISE_NARROW_TESTS(name##u, isunordered(a, b) || (expression))

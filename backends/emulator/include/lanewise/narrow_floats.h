@@ -52,8 +52,10 @@ LANEWISE_ONE bool operator==(NarrowPair<F> a, NarrowPair<F> b) { return a.x == b
 
 // As in each vendor's header, faults and all.
 #ifdef LANEWISE_HIP
-#define LANEWISE_PAIR_ORDER(op, for_half) \
-  LANEWISE_ONE bool operator op(NarrowPair<F> a, NarrowPair<F> b) { return is_half<F> ? for_half : a.x op b.x && a.x op b.y; }
+#define LANEWISE_PAIR_ORDER(op, for_half)                           \
+  LANEWISE_ONE bool operator op(NarrowPair<F> a, NarrowPair<F> b) { \
+    return is_half<F> ? for_half : a.x op b.x && a.x op b.y;        \
+  }
 LANEWISE_ONE bool operator<=(Narrow<F> a, Narrow<F> b) { return is_half<F> ? !(b < a) : float(a) <= float(b); }
 LANEWISE_ONE bool operator>=(Narrow<F> a, Narrow<F> b) { return is_half<F> ? !(a < b) : float(a) >= float(b); }
 LANEWISE_ONE bool operator!=(NarrowPair<F> a, NarrowPair<F> b) { return !(a == b); }
@@ -93,7 +95,9 @@ template <class H, class T> LANEWISE_INLINE H to_narrow(T x, Rounding rounding) 
   return H::of(x, rounding);
 }
 // ROCm goes by way of a float, which remembers the lost bits only if it was rounded outward.
-template <class H> LANEWISE_INLINE H from_double(double x) { return is_rocm && fabs(float(x)) < fabs(x) ? float(x) : x; }
+template <class H> LANEWISE_INLINE H from_double(double x) {
+  return is_rocm && fabs(float(x)) < fabs(x) ? float(x) : x;
+}
 template <class T> LANEWISE_INLINE T from_narrow(double x, Rounding rounding) {
   if (x != x && sizeof(T) == 8 && !is_rocm) return T(1ull << 63);
   return to_integer<T>(x, is_rocm ? Rounding::zero : rounding);
