@@ -86,7 +86,7 @@ int main() {
 #else
   Word* answers;
   cudaMallocManaged(&answers, room * sizeof(Word));
-  table<<<1, 1> > >(answers);
+  table<<<1, 1>>>(answers);
   cudaDeviceSynchronize();
 #endif
   for (int i = 0; i < room; i++) printf("%llu\n", answers[i]);
