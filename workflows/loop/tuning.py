@@ -41,8 +41,8 @@ async def _tune(request: TaskRequest, workspace: Workspace) -> TaskOutcome:
     async with open_task(request, workspace) as task:
         if not knobs_of(task.source, task, request.ranges):
             raise CannotRun(
-                f"{task.source.path.name} has no knob: a named whole number that sets a block's size and limits no input. "
-                "Give the size a name, or choose one with --knob NAME=64..512."
+                f"{task.source.path.name} has no knob: a named whole number that sets a block's size and limits no "
+                "input. Give the size a name, or choose one with --knob NAME=64..512."
             )
         task.ledger.write(
             "docs/draft.md", f"# {task.source.path.name} on {task.target.chip.name}\n\n{task.contract.objective}\n"
