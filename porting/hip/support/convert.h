@@ -16,6 +16,9 @@ template <class To, class From> __host__ __device__ inline To convert(From value
   else return To(value);
 }
 
+// Half or bfloat16: whichever HIP's own functions take these arguments for.
+template <class A, class B> using HalfOf = decltype(__hmul(*static_cast<A*>(nullptr), *static_cast<B*>(nullptr)));
+
 }  // namespace ported
 
 #endif
