@@ -106,7 +106,10 @@ export async function activate(context: vscode.ExtensionContext): Promise<void> 
         tests.record(job.source, vscode.Uri.parse(candidate), job.report, dependencies, { entry, target });
       }
       if (isOutcome(job.report) && job.command === "lanewise.port" && isAcceptable(job.report)) {
-        await vscode.commands.executeCommand("setContext", "lanewise.hasAcceptablePort", true);
+        // A pulse, since VS Code never ticks a step whose context was already true when the walkthrough opened.
+        for (const value of [true, false]) {
+          await vscode.commands.executeCommand("setContext", "lanewise.hasAcceptablePort", value);
+        }
       }
       await reviews.take(job);
     }),

@@ -188,6 +188,9 @@ async function walkthrough(user: User): Promise<void> {
   await user.clicks(".getting-started-step .monaco-button", "Port to Pallas");
   await user.seesTab("layer_norm_pallas.py (proposed)");
   await user.inPage("h1", RIGHT_FOR_TPU);
+  await user.command("Open Walkthrough", "Welcome");
+  await user.pick("Your first verified port");
+  await user.sees(".getting-started-step:has(.codicon.complete)", "Port it");
 }
 
 async function main(): Promise<void> {
