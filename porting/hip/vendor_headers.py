@@ -44,6 +44,7 @@ _WITHOUT_EQUIVALENT = (
         "Its nearest equivalent is Composable Kernel, whose API differs. Port these calls by hand.",
     ),
     (r"npp.*|nvjpeg\.h", "The nearest equivalents are RPP and rocJPEG, whose APIs differ. Port these calls by hand."),
+    (r"nvtx3/.*|nvToolsExt\w+\.h", "ROCTX has only plain marks and ranges, which are ported. Take the rest out."),
     (r"nvml\.h", "Its nearest equivalent is AMD SMI, whose API differs. Port these calls by hand."),
     (r"cupti.*", "Its nearest equivalent is ROCprofiler-SDK, whose API differs. Port these calls by hand."),
     (
@@ -61,6 +62,10 @@ def hip_header(header: str) -> str | None:
         if found := re.fullmatch(pattern, header):
             return found.expand(replacement)
     return None
+
+
+def is_nvidias(header: str) -> bool:
+    return hip_header(header) is not None or why_not(header) is not None
 
 
 def why_not(header: str) -> str | None:

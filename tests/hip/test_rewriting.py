@@ -101,6 +101,7 @@ EVERY_CASE = sorted([*CASES.glob("hip/*.cu"), *CASES.glob("hip_features/*.cu")])
             "#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 600 || CUDART_VERSION < 1\n#endif",
             "#if defined(__HIP_DEVICE_COMPILE__) && PORTED_CUDA_ARCH < 600 || PORTED_CUDA_VERSION < 1\n#endif",
         ),
+        ("auto how = cub::BLOCK_LOAD_WARP_TRANSPOSE;", "auto how = hipcub::BLOCK_LOAD_TRANSPOSE;"),
         ("#ifdef __CUDACC__\ncudaFree(p);\n#endif", "#ifdef __HIPCC__\nhipFree(p);\n#endif"),
         # Assembly
         (
@@ -152,7 +153,8 @@ def test_what_stays(text):
         ),
         (
             "#ifndef G\n#define G\n#include <cublas_v2.h>\nhalf h;\n#endif\n",
-            "#ifndef G\n#define G\n#include <hip/hip_runtime.h>\n#include <hip/hip_fp16.h>\n#define HIPBLAS_V2\n"
+            '#ifndef G\n#define G\n#include <hip/hip_runtime.h>\n#include "hip_support/half_operators.h"\n'
+            "#include <hip/hip_fp16.h>\n#define HIPBLAS_V2\n"
             "#define HIPBLAS_USE_HIP_HALF\n#include <hipblas/hipblas.h>\nhalf h;\n#endif\n",
         ),
         (
@@ -247,3 +249,41 @@ def test_half_typed_code_is_no_crash(data):
         "#include <hip/hip_runtime.h>"
         in port(text[:start] + text[start + data.draw(st.integers(1, 2000)) :])[0].main.text
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ('void f() { nvtxNameCudaStreamA(s, "work"); }', ["nvtxNameCudaStreamA"]),
+        ("int order = __NV_ATOMIC_RELAXED;", ["__NV_ATOMIC_RELAXED"]),
+        ("void f() { cudaBrandNewCall(1); }", ["cudaBrandNewCall"]),
+        ("#define NVTX_RANGE(x) x\nFoo* cudaMine(int);\nvoid f() { NVTX_RANGE(cudaMine(1)); }", []),
+        ('#include "elsewhere.h"\nvoid f() { cudaCheck(1); }', []),
+    ],
+)
+def test_a_name_of_nvidias_that_no_table_has_is_reported(text, left):
+    assert [finding.message.split("`")[1] for finding in port(text)[1]] == left
+
+
+SPIN = "while (atomicCAS(m, 0, 1) != 0);"
+
+
+@pytest.mark.parametrize(
+    ("helper", "statement", "hangs"),
+    [
+        ("", SPIN, True),
+        (SPIN, "lock(m);", True),
+        ("", f"if (threadIdx.x == 0) {{ {SPIN} }}", False),
+        ("", f"if (!threadIdx.x) {SPIN}", False),
+        (SPIN, "if (threadIdx.x == 0) lock(m);", False),
+        ("", "while (atomicCAS(m, old, old + 1) != old) old = *m;", False),
+    ],
+)
+def test_a_lock_that_would_hang_a_wavefront_is_refused(helper, statement, hangs):
+    findings = port(f"__device__ void lock(int* m) {{ {helper} }}\n__global__ void k(int* m) {{ {statement} }}")[1]
+    assert [finding.code for finding in findings] == ["unportable"] * hangs
+
+
+@pytest.mark.parametrize(("chip", "codes"), [("mi300x", ["fp8-format"]), ("mi355x", [])])
+def test_fp8_is_remarked_on_only_where_the_chip_has_other_formats(chip, codes):
+    assert [finding.code for finding in port("__nv_fp8_e4m3 x;", CHIPS[chip])[1]] == codes

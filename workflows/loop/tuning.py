@@ -11,6 +11,7 @@ from porting.knobs.native import native_knobs
 from porting.knobs.python import python_knobs
 from workflows.check import quick_check
 from workflows.loop.candidates import Candidate
+from workflows.loop.ledger import PLAN
 from workflows.loop.remembering import recall
 from workflows.loop.search import OutOfBudget, Point, search
 from workflows.loop.task import Task, TaskOutcome, open_task
@@ -41,16 +42,15 @@ async def _tune(request: TaskRequest, workspace: Workspace) -> TaskOutcome:
     async with open_task(request, workspace) as task:
         if not knobs_of(task.source, task, request.ranges):
             raise CannotRun(
-                f"{task.source.path.name} has no knob: a named whole number that sets a block's size. Give the size a "
-                "name, or choose one with --knob NAME=64..512."
+                f"{task.source.path.name} has no knob: a named whole number that sets a block's size and limits no "
+                "input. Give the size a name, or choose one with --knob NAME=64..512."
             )
         task.ledger.write(
             "docs/draft.md", f"# {task.source.path.name} on {task.target.chip.name}\n\n{task.contract.objective}\n"
         )
         await task.rank(task.baseline)
         notes = await tune_best(task, request.ranges)
-        if not task.ledger.read("docs/plan.md"):
-            task.ledger.write("docs/plan.md", "# Plan\n\n- [x] Search the knobs\n")
+        task.ledger.amend(PLAN, lambda plan: plan or "# Plan\n\n- [x] Search the knobs\n")
         return await task.conclude(notes, marked_best(task, request.ranges))
 
 
