@@ -11,6 +11,9 @@ from typing import NamedTuple
 from analyzers import rules
 from analyzers.rules.rule import Rule
 
+_RETIRED = frozenset({"frozen-weight"})
+"""Nothing reports these now, but stored settings and ignore comments may name them."""
+
 
 class Entry(NamedTuple):
     topic: str
@@ -25,6 +28,10 @@ def catalogue() -> dict[str, list[Entry]]:
     for entry in _entries(rules):
         entries.setdefault(entry.rule.code, []).append(entry)
     return entries
+
+
+def may_be_named(code: str) -> bool:
+    return code in catalogue() or code in _RETIRED
 
 
 def no_such_code(code: str) -> str:

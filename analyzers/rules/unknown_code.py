@@ -1,7 +1,7 @@
 """`unknown-code`: an ignore comment that names no code."""
 
 from analyzers.ignores import ignores
-from analyzers.rules.catalogue import catalogue, no_such_code
+from analyzers.rules.catalogue import may_be_named, no_such_code
 from analyzers.rules.rule import Rule
 from lanewise.findings import Finding
 from lanewise.sources import Source
@@ -15,6 +15,4 @@ RULE = Rule(
 
 
 def unknown_codes(source: Source) -> list[Finding]:
-    return [
-        RULE.finding(each.span, no_such_code(each.code)) for each in ignores(source) if each.code not in catalogue()
-    ]
+    return [RULE.finding(each.span, no_such_code(each.code)) for each in ignores(source) if not may_be_named(each.code)]

@@ -289,3 +289,15 @@ def test_a_block_of_one_axis(review):
             return pl.pallas_call(lambda a, b: b.set(a[...]), x, grid=(4,), in_specs=[spec])(x)
     """
     assert "Use (512,)" in review(text.replace("b.set(a[...])", "b.at[:384].set(a[...])"), "x=f32[1536]")
+
+
+def test_a_kernel_that_forces_the_interpreter_is_lowered_all_the_same(review):
+    text = """
+        def kernel(x_ref, out_ref):
+            out_ref[...] = jnp.sort(x_ref[...])  # expect: compile-error
+
+        def f(x):
+            with pltpu.force_tpu_interpret_mode():
+                return pl.pallas_call(kernel, x)(x)
+    """
+    assert "Mosaic has no `sort`" in review(text, "x=f32[8, 128]")

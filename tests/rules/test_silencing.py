@@ -43,3 +43,9 @@ def test_comments_and_settings_decide_what_is_reported(lanewise):
     lanewise.write("lanewise.toml", '[severity]\nwavefront-wdth = "off"')
     assert "lanewise.toml:2: `severity.wavefront-wdth`" in (refusal := lanewise.refusal("check", "plain.hip"))
     assert "Did you mean `wavefront-width`?" in refusal
+
+
+def test_settings_and_comments_may_name_a_code_that_is_no_longer_reported(lanewise):
+    lanewise.write("lanewise.toml", '[severity]\nfrozen-weight = "off"')
+    lanewise.write("model.py", "x = 1  # lanewise: ignore[frozen-weight]")
+    assert places(lanewise.json("check", "model.py", status=0)) == []

@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from analyzers.rules.catalogue import catalogue, no_such_code
+from analyzers.rules.catalogue import may_be_named, no_such_code
 from lanewise.chips import CHIPS
 from lanewise.findings import Severity
 from lanewise.targets import Place, Transport
@@ -32,7 +32,7 @@ def _known_chip(name: str) -> str:
 
 
 def _known_code(code: str) -> str:
-    if code not in catalogue():
+    if not may_be_named(code):
         raise ValueError(no_such_code(code))
     return code
 

@@ -12,6 +12,7 @@ from typing import Any
 from unittest import mock
 
 import jax
+from jax._src.pallas import core, mpmd, pallas_call
 from jax.experimental import pallas as pl
 from jax.experimental.pallas import tpu as pltpu
 from jax.extend.core import Primitive
@@ -76,13 +77,10 @@ class KernelWatch:
             self._by_origin[self._users_line(), mapping.origin] = self._span_of(spec)
             return mapping
 
-        launchers = {
-            name: _compiled(vars(pl)[name]) for name in ("pallas_call", "kernel", "core_map") & vars(pl).keys()
-        }
         with (
             mock.patch.object(pl.BlockSpec, "__init__", made),
             mock.patch.object(pl.BlockSpec, "to_block_mapping", used),
-            everywhere(pl, launchers),
+            without_interpreters(),
             everywhere(pltpu, {"emit_pipeline": functools.partial(self._emit_pipeline, pltpu.emit_pipeline)}),
         ):
             yield
@@ -150,5 +148,15 @@ def everywhere(module: Any, replacements: dict[str, Any]) -> Iterator[None]:
         yield
 
 
-def _compiled(launcher: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda *args, **keywords: launcher(*args, **{**keywords, "interpret": False})
+@contextlib.contextmanager
+def without_interpreters() -> Iterator[None]:
+    """However a kernel is launched, and however it asks to be interpreted, that ends as a parameter of a primitive."""
+
+    def compiled(bind: Callable[..., Any]) -> Callable[..., Any]:
+        return lambda *args, **params: bind(*args, **{**params, "interpret": False})
+
+    with contextlib.ExitStack() as patches:
+        for module, name in (pallas_call, "pallas_call_p"), (mpmd, "mpmd_map_p"), (core, "core_map_p"):
+            if primitive := getattr(module, name, None):
+                patches.enter_context(mock.patch.object(primitive, "bind", compiled(primitive.bind)))
+        yield

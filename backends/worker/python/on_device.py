@@ -1,14 +1,12 @@
 """JAX on the machine's real device."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from importlib import metadata
-from typing import Any
-from unittest import mock
 
 import jax
-from jax._src.pallas import core, mpmd, pallas_call
 
+from backends.worker.mosaic.watch import without_interpreters
 from lanewise.errors import Unavailable
 
 
@@ -25,20 +23,6 @@ def on_device(platform: str) -> Iterator[None]:
             f'install "jax[{platform}]" in the target\'s Python.'
         )
     with contextlib.nullcontext() if platform == "cpu" else without_interpreters():
-        yield
-
-
-@contextlib.contextmanager
-def without_interpreters() -> Iterator[None]:
-    """However a kernel is launched, and however it asks to be interpreted, that ends as a parameter of a primitive."""
-
-    def compiled(bind: Callable[..., Any]) -> Callable[..., Any]:
-        return lambda *args, **params: bind(*args, **{**params, "interpret": False})
-
-    with contextlib.ExitStack() as patches:
-        for module, name in (pallas_call, "pallas_call_p"), (mpmd, "mpmd_map_p"), (core, "core_map_p"):
-            if primitive := getattr(module, name, None):
-                patches.enter_context(mock.patch.object(primitive, "bind", compiled(primitive.bind)))
         yield
 
 
