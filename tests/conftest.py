@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import os
 import time
 from pathlib import Path
@@ -18,6 +19,8 @@ from workflows.settings import load_settings
 from workflows.workspace import Workspace
 
 go_offline()
+# JAX and PyTorch keep millions of objects, which each full collection would walk.
+gc.set_threshold(50_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from backends.emulator import refusals
 from backends.emulator.dialects import device_defines, dialect_defines
-from backends.emulator.kit import prepare
+from backends.emulator.kit import prelude, prepare
 from backends.toolchains.host import HostCompiler
 from backends.worker.context import Context
 from lanewise.jobs.emulation import Emulate
@@ -15,7 +15,7 @@ from lanewise.sources import PLAIN_CPP_SUFFIXES, Source
 
 # Device code counts on wrapping integers and on casts between pointer types, and gets no fused operations unasked.
 _OPTIONS = ("-g1", "-w", "-fPIE", "-pthread", "-fwrapv", "-fno-strict-aliasing", "-ffp-contract=off", "-fno-math-errno")
-_CXX_OPTIONS = ("-fno-builtin-printf", "-U_FORTIFY_SOURCE", "-include", "lanewise/rewritten.h")
+_CXX_OPTIONS = ("-fno-builtin-printf", "-U_FORTIFY_SOURCE")
 _DEVICE_CODE = re.compile(r"\b__global__\b|::lanewise::[cC]hevrons")
 _OPENMP = re.compile(r"^\s*#\s*include\s*<omp\.h>", re.MULTILINE)
 # Each round of stand-ins can uncover more names.
@@ -25,7 +25,7 @@ _MAX_ROUNDS = 4
 class Builder:
     def __init__(self, job: Emulate, compiler: HostCompiler, context: Context) -> None:
         self.program, self.chip, self.counting = job.program, job.chip, job.counting
-        self.compiler = compiler
+        self.compiler, self.context = compiler, context
         self.kit = prepare(compiler, job.chip.dialect, context)
         self.scratch, self.tree = context.scratch, context.tree
         self.openmp = ["-fopenmp"] if any(_OPENMP.search(source.text) for source in job.program.sources) else []
@@ -54,25 +54,24 @@ class Builder:
         raise stand_ins.refusal(log, self.program)
 
     def _options(self, unit: Source) -> list[str]:
-        flags = self.program.flags
-        defines = dialect_defines(self.chip.dialect)
+        defines, headers = dialect_defines(self.chip.dialect), ["lanewise/rewritten.h"]
         if unit.path.suffix == ".c":
-            own = ["-x", "c", "-O2"]
+            own, headers = ["-x", "c", "-O2"], []
         elif self._holds_device_code(unit):
             defines += device_defines(self.chip)
+            headers.append("lanewise/runtime.h")
             level = self.compiler.faithful_options if self.counting else ("-O2",)
-            own = [*self._cxx(), *level, *self.compiler.hook_options, "-include", "lanewise/runtime.h"]
+            own = [*self._cxx(), *level, *self.compiler.hook_options]
         else:
             own = [*self._cxx(), "-O2"]
-        folders = (self.kit.include, *flags.include_dirs)
-        macros = (*defines, *flags.defines)
+        ours = [*_OPTIONS, *own, *self.openmp, f"-I{self.kit.include}", *(f"-D{each}" for each in defines)]
+        if headers:
+            ours += ["-include", str(prelude(self.compiler, headers, ours, self.context))]
         return [
-            *_OPTIONS,
-            *own,
-            *self.openmp,
+            *ours,
             f"-ffile-prefix-map={self.tree}/=/",
-            *(f"-I{folder}" for folder in folders),
-            *(f"-D{each}" for each in macros),
+            *(f"-I{folder}" for folder in self.program.flags.include_dirs),
+            *(f"-D{each}" for each in self.program.flags.defines),
         ]
 
     def _cxx(self) -> list[str]:

@@ -3,7 +3,7 @@
 import fcntl
 import hashlib
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,6 +29,21 @@ def prepare(compiler: HostCompiler, dialect: str, context: Context) -> Kit:
     return Kit(api / "include", (core.result() / "all.o", api / "all.o"))
 
 
+def prelude(compiler: HostCompiler, headers: Sequence[str], options: Sequence[str], context: Context) -> Path:
+    """One header for `headers`, precompiled by g++, since reading them is most of the work on a small program.
+
+    Where a program's own macros would change their meaning, g++ goes back to the text. clang would refuse instead.
+    """
+
+    def build(folder: Path) -> None:
+        folder.mkdir()
+        (folder / "prelude.h").write_text("".join(f"#include <{name}>\n" for name in headers), encoding="utf-8")
+        if compiler.name == "g++":
+            _run(compiler, [*options, "-x", "c++-header", "-c", "prelude.h", "-o", "prelude.h.gch"], folder)
+
+    return _cached(context, (compiler, headers, options), build) / "prelude.h"
+
+
 def _is_core(name: str) -> bool:
     return name.startswith("runtime/") or name.endswith(("/core.h", "/narrow.h"))
 
@@ -48,16 +63,20 @@ def _compiled(compiler: HostCompiler, part: str, files: dict[str, str], options:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_text(text, encoding="utf-8")
         plain = ["-std=c++17", "-fPIE", "-pthread", "-w", "-U_FORTIFY_SOURCE", "-fcf-protection=none", "-Iinclude"]
-        succeeded, log = compiler.run([*plain, *options, "-c", "all.cpp", "-o", "all.o"], folder)
-        if not succeeded:
-            raise Unavailable(f"{compiler} cannot build the emulator. Name another in CXX. It said:\n{log[:1000]}")
+        _run(compiler, [*plain, *options, "-c", "all.cpp", "-o", "all.o"], folder)
 
-    key = hashlib.sha256(repr((compiler, files, options)).encode()).hexdigest()[:20]
-    return _cached(context.cache / "emulator" / key, build)
+    return _cached(context, (compiler, files, options), build)
 
 
-def _cached(entry: Path, build: Callable[[Path], None]) -> Path:
+def _run(compiler: HostCompiler, arguments: list[str], folder: Path) -> None:
+    succeeded, log = compiler.run(arguments, folder)
+    if not succeeded:
+        raise Unavailable(f"{compiler} cannot build the emulator. Name another in CXX. It said:\n{log[:1000]}")
+
+
+def _cached(context: Context, key: object, build: Callable[[Path], None]) -> Path:
     """Jobs that want the same entry wait for the one that builds it."""
+    entry = context.cache / "emulator" / hashlib.sha256(repr(key).encode()).hexdigest()[:20]
     if not entry.exists():
         entry.parent.mkdir(parents=True, exist_ok=True)
         with entry.with_suffix(".lock").open("w") as lock:

@@ -38,11 +38,13 @@ def _keep(folder: str, cache: str, descriptors: list[int]) -> None:
 
 def main() -> None:
     go_offline()
+    gc.disable()
     with contextlib.suppress(Exception):  # A job that needs what is missing says so itself.
         for name in _PRELOADED:
             importlib.import_module(name)
     # A collection in a child would otherwise walk all of JAX, and so copy every page that holds it.
     gc.freeze()
+    gc.enable()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     with socket.socket(fileno=int(sys.argv[1])) as orders:
         while (order := socket.recv_fds(orders, 1 << 16, 5))[0]:

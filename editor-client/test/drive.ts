@@ -199,12 +199,14 @@ async function main(): Promise<void> {
     "--disable-quic",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
   ];
-  const browser = await chromium.launch({ executablePath: browserPath, args: quiet });
+  const browser = await chromium.launch({ executablePath: browserPath, args: [...quiet, "--disable-gpu"] });
   const page = await browser.newPage({ viewport: { width: 1600, height: 850 } });
   page.setDefaultTimeout(120_000);
   const user = new User(page, pictures);
   try {
     await page.goto(url);
+    // Drawn without a GPU, a spinner keeps a whole core busy.
+    await page.addStyleTag({ content: "*, ::before { animation: none !important; }" });
     const ports = [portToHip, outdatedPort, acceptAndUndo, portToPallas, twoReviews];
     for (const step of [firstUse, ...ports, profileOfPallas, profileAndOptimize, checks, walkthrough]) {
       console.time(step.name);

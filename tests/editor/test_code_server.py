@@ -19,6 +19,8 @@ from tests.sshd import free_port, is_listening
 CLIENT = Path(__file__).parents[2] / "editor-client"
 SETTINGS = {
     "workbench.colorTheme": "Default Light Modern",
+    "workbench.reduceMotion": "on",
+    "editor.cursorBlinking": "solid",
     "files.autoSave": "afterDelay",
     "workbench.startupEditor": "none",
     "workbench.secondarySideBar.defaultVisibility": "hidden",

@@ -2,12 +2,14 @@
 
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from backends.toolchains.places import find_tool
 from backends.worker.client import Workers
+from workflows.native.emulating import run_emulated
 
 pytestmark = [pytest.mark.needs("c++"), pytest.mark.slow]
 
@@ -128,3 +130,11 @@ async def test_clang_builds_the_same_emulator(emulate, workspace, monkeypatch, n
         object.__setattr__(workspace, "workers", workers)
         with_clang = await emulate(PROGRAMS / f"{name}.cu", chip=chip)
     assert (with_clang.output, with_clang.found) == (with_default.output, with_default.found)
+
+
+@pytest.mark.parametrize(("defines", "has_failed"), [((), True), (("NDEBUG",), False)])
+async def test_a_programs_macros_reach_the_precompiled_headers(program, workspace, defines, has_failed):
+    built = program("__global__ void k() { assert(false); }\nint main() { k<<<1, 1>>>(); }")
+    built = replace(built, flags=replace(built.flags, defines=defines))
+    _, findings = await run_emulated(built, workspace.settings.named("h100"), (), workspace)
+    assert bool(findings) == has_failed

@@ -36,22 +36,23 @@ def test_each_way_of_saving_gives_the_same_findings(lanewise, cases, tmp_path):
     assert {name: said(findings, name) for name in names} == dict.fromkeys(names, said(findings, "clean/k.cu"))
 
 
+DOUBLING_MACROS = "#define A0 x x\n" + "".join(f"#define A{n + 1} A{n} A{n}\n" for n in range(60))
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "text",
+    ("text", "is_too_deep"),
     [
-        "#define A0 x x\n"
-        + "".join(f"#define A{n + 1} A{n} A{n}\n" for n in range(60))
-        + "__global__ void k() { A60; }",
-        "__global__ void k(int* p) { p[" + "(" * 20_000 + "0" + ")" * 20_000 + "] = 1; }",
-        "__global__ void k(int* p) " + "{ if (p[0]) " * 5_000 + ";" + "}" * 5_000,
-        '#include "k.cu"\n#include "k.cu"\n__global__ void k() {}',
+        (DOUBLING_MACROS + "__global__ void k() { A60; }", False),
+        ("__global__ void k(int* p) { p[" + "(" * 20_000 + "0" + ")" * 20_000 + "] = 1; }", True),
+        ("__global__ void k(int* p) " + "{ if (p[0]) " * 5_000 + ";" + "}" * 5_000, True),
+        ('#include "k.cu"\n#include "k.cu"\n__global__ void k() {}', False),
     ],
     ids=["macros", "parentheses", "blocks", "includes"],
 )
-def test_a_source_beyond_the_limits_is_no_crash_and_no_hang(lanewise, text):
+def test_a_source_beyond_the_limits_is_no_crash_and_no_hang(lanewise, text, is_too_deep):
     lanewise.write("k.cu", text)
-    assert places(lanewise.json("check", "k.cu", status=0)) == []
+    assert places(lanewise.json("check", "k.cu", status=0)) == ([("k.cu", 1, "check-skipped")] if is_too_deep else [])
 
 
 def test_a_source_that_is_too_large_is_refused(lanewise, tmp_path):
