@@ -1,6 +1,7 @@
 """Keeps JAX and libtpu on the CPU and off the network. Without these they query the cloud metadata server."""
 
 import os
+import sys
 
 OFFLINE_JAX = {
     "JAX_PLATFORMS": "cpu",
@@ -16,3 +17,6 @@ OFFLINE_JAX = {
 def go_offline() -> None:
     """Must come before JAX is imported."""
     os.environ.update(OFFLINE_JAX)
+    if sys.platform == "linux" and len(os.sched_getaffinity(0)) == 1:
+        # XLA starts a thread a core. A callback of the strict interpreter holds one while it waits for another.
+        os.environ["PJRT_NPROC"] = "2"

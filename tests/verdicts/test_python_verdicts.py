@@ -1,5 +1,7 @@
 import os
 import re
+import subprocess
+import sys
 
 import pytest
 
@@ -171,3 +173,23 @@ async def test_a_sum_in_another_order_is_not_blamed_where_a_softmax_amplifies_it
     halves = f"{factor} * jax.nn.softmax(x[:, 256:] @ w[256:] + x[:, :256] @ w[:256])"
     status, words = await judge("x=f32[2048, 512], w=f32[512, 128]", "jax.nn.softmax(x @ w)", halves)
     assert status == expected, words
+
+
+ON_ONE_CORE = """
+import os
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+from backends.toolchains.offline import go_offline
+go_offline()
+import jax
+from jax.experimental import pallas as pl
+from backends.worker.python.interpreting import strict_interpreter
+{}
+with strict_interpreter():
+    print(sum(int(jax.jit(f)(jax.numpy.ones((256, 256)))[0, 0]) for _ in range(40)))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux holds a process to one core.")
+def test_the_strict_interpreter_does_not_wait_for_itself_on_one_core():
+    script = ON_ONE_CORE.format(TILED.format(before="", grid=2))
+    assert subprocess.check_output([sys.executable, "-c", script], text=True, timeout=90) == "120\n"
