@@ -50,7 +50,12 @@ def first_launch(test):
             raise Launched(jax.make_jaxpr(lambda: bind(primitive, *args, **params))())
 
     try:
-        with contextlib.suppress(Exception), mock.patch.object(Primitive, "bind", intercepted):
+        with (
+            contextlib.suppress(Exception),
+            # A test that is cut short may leave its own stream in place of ours.
+            contextlib.redirect_stdout(sys.stderr),
+            mock.patch.object(Primitive, "bind", intercepted),
+        ):
             test.debug()
     except Launched as launched:
         return launched.args[0]
