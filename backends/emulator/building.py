@@ -27,7 +27,6 @@ class Builder:
         self.program, self.chip, self.counting = job.program, job.chip, job.counting
         self.compiler, self.context = compiler, context
         self.kit = prepare(compiler, job.chip.dialect, context)
-        self.scratch, self.tree = context.scratch, context.tree
         self.openmp = ["-fopenmp"] if any(_OPENMP.search(source.text) for source in job.program.sources) else []
 
     def build(self, executable: Path) -> None:
@@ -35,13 +34,13 @@ class Builder:
             objects = list(pool.map(self._compile, range(len(self.program.units))))
         inputs = [str(path) for path in (*objects, *self.kit.objects)]
         options = [*self.compiler.link_options, *self.openmp]
-        succeeded, log = self.compiler.run([*inputs, *options, "-o", str(executable)], self.scratch)
+        succeeded, log = self.compiler.run([*inputs, *options, "-o", str(executable)], self.context.scratch)
         if not succeeded:
             raise refusals.of_linker(log, self.program.main.path)
 
     def _compile(self, number: int) -> Path:
         """What a vendor's library declares and the emulator does not gets a stand-in, which fails only if it runs."""
-        unit, folder = self.program.units[number], self.scratch / f"unit-{number}"
+        unit, folder = self.program.units[number], self.context.scratch / f"unit-{number}"
         folder.mkdir()
         stand_ins = refusals.StandIns(folder, self.kit.include)
         for _ in range(_MAX_ROUNDS):
@@ -69,7 +68,7 @@ class Builder:
             ours += ["-include", str(prelude(self.compiler, headers, ours, self.context))]
         return [
             *ours,
-            f"-ffile-prefix-map={self.tree}/=/",
+            f"-ffile-prefix-map={self.context.tree}/=/",
             *(f"-I{folder}" for folder in self.program.flags.include_dirs),
             *(f"-D{each}" for each in self.program.flags.defines),
         ]
