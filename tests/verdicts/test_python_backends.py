@@ -1,7 +1,6 @@
 """What runs a reference or a kernel is what the report says ran it."""
 
 import contextlib
-import importlib.util
 
 import jax
 import jax.numpy as jnp
@@ -66,7 +65,7 @@ def f(x):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not importlib.util.find_spec("triton"), reason="Triton is no dependency.")
+@pytest.mark.needs("triton")
 @pytest.mark.parametrize(("sign", "result"), [("-", "passed"), ("+", "failed")])
 async def test_a_triton_original_computes_in_bfloat16(workspace, tmp_path, sign, result):
     evidence = await evidence_of(workspace, tmp_path, "x=bf16[1024] < 4", TRITON, f"x * x {sign} x + x[:1024].mean()")
