@@ -11,18 +11,21 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from lanewise.chips.tpus import SUBLANES
+from lanewise.chips.tpus import LANES, SUBLANES
 from lanewise.jobs.trials import SmallTrial
 from lanewise.sizes import round_up
 from lanewise.traced import Size, Traced
 from porting.jax_to_pallas.axes import size_of
 from porting.jax_to_pallas.codegen.module import PallasPort
+from porting.jax_to_pallas.loops import AxisLoop
 from porting.jax_to_pallas.scheduler import Schedule
 from porting.jax_to_pallas.terms import walk
 
 # Each differs from the others, so that two axes that are mixed up do not fit. All make three blocks of 8.
 _LONG = (19, 21, 22, 23, 18, 20, 17, *range(25, 32), *range(33, 200))
 _BATCH = 2
+# A window slides along blocks of 128. This makes three of them at a stride of 2.
+_LONG_SIGNAL = 601
 _BLOCKS_AN_AXIS = 2.5
 # Each is an operand, and the time to compile goes with those.
 _PAGES_A_BLOCK = 2
@@ -42,7 +45,7 @@ def small_trials(port: PallasPort, traced: Traced) -> tuple[SmallTrial, ...]:
     backward = (kernel for call in port.calls.values() for kernel in call.passes.backward.all_kernels)
     schedules = [kernel for kernel in (*port.plan.all_kernels, *backward) if isinstance(kernel, Schedule)]
     found = []
-    for least in (_past_masks(schedules), {}):
+    for least in (_past_masks(schedules) | _long_signals(schedules), {}):
         symbols = _allowed(_wished(traced, schedules, least), traced)
         if sizes := _by_value(symbols, traced):
             trial = SmallTrial(
@@ -65,6 +68,16 @@ def _past_masks(schedules: list[Schedule]) -> Symbols:
         for symbol in _symbols_in(term.axes[0].size for term in terms if term.op == "position"):
             least[symbol] = max(least.get(symbol, 0), 3 * reach + 1)
     return least
+
+
+def _images(schedules: list[Schedule]) -> list[AxisLoop]:
+    return [loop for each in schedules for loop in each.layout.vector if loop.geometry]
+
+
+def _long_signals(schedules: list[Schedule]) -> Symbols:
+    """An image of several short axes is long once it is flattened. One of a single axis has to be so itself."""
+    lengths = (size_of(loop.axes) for loop in _images(schedules) if len(loop.axes) == 1)
+    return dict.fromkeys(_symbols_in(lengths), _LONG_SIGNAL)
 
 
 def _wished(traced: Traced, schedules: list[Schedule], least: Symbols) -> Symbols:
@@ -142,9 +155,11 @@ def _counted(symbols: Symbols, traced: Traced) -> dict[int, int]:
 
 def _blocks(port: PallasPort, schedules: list[Schedule], symbols: Symbols) -> Iterator[tuple[str, int]]:
     pages = {size_of(loop.axes): size_of(loop.page) for each in schedules for loop in each.layout.vector if loop.page}
+    images = {size_of(loop.axes) for loop in _images(schedules)}
     for name, size in port.extents.items():
         extent = _value(size, symbols)
         small = round_up(math.ceil(extent / _BLOCKS_AN_AXIS), SUBLANES) if extent > 3 * SUBLANES else SUBLANES
+        small = round_up(small, LANES) if size in images else small
         small = _PAGES_A_BLOCK * _value(pages[size], symbols) if size in pages else small
         yield name, min(port.blocks[name], small * (2 if name.endswith("_MAJOR") else 1))
 

@@ -42,8 +42,9 @@ async def test_a_case_is_verified(cases, workspace, tmp_path, name, chip):
     [
         ("x=f32[4096, 8192], w=f32[8192, 8192]", "jax.nn.relu(x @ w * 0.01 - 2.0)"),
         ("x=f32[64, 32, 96, 96], w=f32[128, 32, 3, 3]", "jnp.tanh(lax.conv(x, w, (1, 1), 'VALID'))"),
+        ("x=f32[8, 64, 1024], w=f32[32, 64, 3]", "jax.nn.relu(lax.conv(x, w, (2,), 'SAME'))"),
     ],
-    ids=["no gradient on small sums", "no result at a size of one"],
+    ids=["no gradient on small sums", "no result at a size of one", "a signal shorter than a block"],
 )
 async def test_what_smaller_sizes_hide_does_not_count_against_a_port(workspace, tmp_path, inputs, result):
     header = "import jax\nimport jax.numpy as jnp\nfrom jax import lax\n"

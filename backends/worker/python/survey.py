@@ -35,7 +35,7 @@ class Survey:
     primitives: frozenset[str] = frozenset()
     gives_floats: bool = True
     has_empty_result: bool = False
-    """Whether it, or one of its kernels, gives an array with no elements."""
+    """Whether it gives an array with no elements, or one of its kernels takes or gives one."""
 
     @property
     def kernel_names(self) -> tuple[str, ...]:
@@ -57,7 +57,7 @@ def survey(example: Example, shapes: Sequence[Any]) -> Survey:
             floats |= {result.dtype for result in results if is_floating(result.dtype)}
         if equation.primitive.name == "pallas_call":
             kernels.append((equation.params["jaxpr"].debug_info.func_name, _grid(equation)))
-            given += results
+            given += (each.aval for each in (*equation.invars, *equation.outvars))
             steps += times * math.prod(_grid(equation))
             copied += times * repeats(equation) * sum(math.prod(x.aval.shape) for x in equation.invars)
         elif equation.primitive.name in ("mpmd_map", "core_map"):
