@@ -26,6 +26,24 @@ async def test_weights_keep_their_size_when_an_input_of_the_same_size_is_shrunk(
     assert "16384" not in check.detail
 
 
+async def test_a_models_own_error_is_measured_with_its_weights_widened(workspace, tmp_path):
+    text = """
+        from flax import nnx
+
+        class Smooth(nnx.Module):
+            def __init__(self):
+                self.taps = nnx.Param(jnp.full((4, 4, 3), 0.3))
+
+            def __call__(self, x):
+                return jax.lax.conv(x, self.taps[...], (1,), "SAME")
+
+        f = Smooth()  # A convolution takes no float32 weights beside float64 inputs.
+    """
+    evidence = await evidence_of(workspace, tmp_path, "x=f32[2,4,64]", text, text)
+    assert evidence.has_passed("emulate")
+    assert not any("wider inputs" in note for note in evidence.notes)
+
+
 @pytest.mark.parametrize(("padding", "result"), [((8, 8), "passed"), ((8, 0), "failed")])
 async def test_a_block_may_reach_into_the_padding_that_it_declares(emulate, padding, result):
     original = """

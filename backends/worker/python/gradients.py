@@ -35,7 +35,7 @@ def outputs_and_gradients(
     """With no `cotangents`, the outputs stand in for them."""
 
     def floating_part(floats: list[Any], numbers: list[Any], weights: dict[str, Any]) -> tuple[list[Any], Any]:
-        supply, model = iter(floats), _with_weights(example, weights)
+        supply, model = iter(floats), with_weights(example, weights)
         given = [next(supply) if is_floating(x.dtype) else x for x in arrays]
         args, keywords = model.arguments(given)
         if numbers:
@@ -58,7 +58,7 @@ def _laid_out(cotangent: Any, output: Any) -> Any:
     return jax.reshard(cotangent, sharding) if sharding.mesh.explicit_axes else cotangent
 
 
-def _with_weights(example: Example, weights: dict[str, Any]) -> Example:
+def with_weights(example: Example, weights: dict[str, Any]) -> Example:
     """The model is rebuilt around them, as it is under `nnx.grad`."""
     if not weights:
         return example

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import jax
@@ -10,7 +11,7 @@ from numpy.random import Generator
 
 from backends.worker.python.arrays import Values, distance, epsilon, is_floating, is_narrow, pack
 from backends.worker.python.examples import Example
-from backends.worker.python.gradients import gradients_of
+from backends.worker.python.gradients import gradients_of, weights_of, with_weights
 from backends.worker.python.interpreters import faithful_jit, fast_interpreter, strict_interpreter
 from backends.worker.python.user_modules import summary
 from lanewise.inputs import Distribution
@@ -20,11 +21,11 @@ _WIDER = {"float32": np.float64, "float64": np.float64, "complex64": np.complex1
 
 
 class Reference:
-    def __init__(self, example: Example) -> None:
+    def __init__(self, example: Example, way: int = 0) -> None:
         self._example = example
         self.refused_wider = ""
         """What the original raised on wider inputs, if anything."""
-        self._way = 0
+        self._way = way
         self._ways: list[Callable[..., Any]] = [
             _under(fast_interpreter, faithful_jit(lambda *arrays: example.call(*arrays))),
             # It may use DMAs, or look at its values, or be written in NumPy.
@@ -54,6 +55,16 @@ class Reference:
     def gradients(self, inputs: Sequence[Values], cotangents: Sequence[Values]) -> list[Values]:
         return [np.asarray(gradient) for gradient in self._gradients(list(inputs), list(cotangents))]
 
+    def results(self, inputs: Sequence[Values], cotangents: Sequence[Values] | None) -> list[Values]:
+        return self.outputs(inputs)[1] + (self.gradients(inputs, cotangents) if cotangents is not None else [])
+
+    @cached_property
+    def _wider(self) -> "Reference":
+        """With a model's weights widened too, since a convolution's operands must have one type."""
+        narrow = weights_of(self._example).items()
+        weights = {name: jax.numpy.asarray(_widened(np.asarray(each), ())) for name, each in narrow}
+        return Reference(with_weights(self._example, weights), self._way) if weights else self
+
     def own_errors(
         self,
         inputs: Sequence[Values],
@@ -66,21 +77,17 @@ class Reference:
 
         The second shows how much rounding is amplified where the original's own casts keep it from being widened.
         """
-
-        def results_on(other: Sequence[Values]) -> list[Values]:
-            return self.outputs(other)[1] + (self.gradients(other, cotangents) if cotangents is not None else [])
-
         others = []
         exact = values.specials if values and values.is_exact else ()
         wide = [_widened(x, exact) if is_floating(x.dtype) else x for x in inputs]
         needs_doubles = not any(is_narrow(x.dtype) for x in inputs)
         try:
             with jax.enable_x64(True) if needs_doubles else contextlib.nullcontext():
-                others.append(results_on(wide))
+                others.append(self._wider.results(wide, cotangents))
         except Exception as error:
             self.refused_wider = summary(error)
         if needs_doubles and not (values and values.is_exact):
-            others.append(results_on([nudged(x, random) for x in inputs]))
+            others.append(self.results([nudged(x, random) for x in inputs], cotangents))
         return tuple(pack(distance(result, [other[n] for other in others])) for n, result in enumerate(results))
 
 
