@@ -45,6 +45,11 @@ class Type:
         return kind.fields[0][2].scalar if kind.fields else kind
 
     @property
+    def holds_pointer(self) -> bool:
+        kind = self.innermost
+        return kind.kind == "pointer" or any(each.holds_pointer for _, _, each in kind.fields)
+
+    @property
     def decayed(self) -> "Type":
         return pointer_to(self.element) if self.kind == "array" and self.element else self
 

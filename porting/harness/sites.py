@@ -43,7 +43,9 @@ def kind_of(unit: Unit, parameter: ir.Declaration, function: ir.Function) -> Kin
     """None for what no harness can make."""
     base = parameter.type_name.underlying
     if takes_buffer(parameter):
-        return "buffer"
+        # Random bytes make no pointer.
+        element = DemandEvaluator(unit).declared_type(parameter).element
+        return None if element and element.holds_pointer else "buffer"
     if accessor_of(parameter.base):
         return "buffer" if function.is_kernel else None
     if not parameter.is_scalar:

@@ -54,6 +54,21 @@ def test_sizes_satisfy_the_index_expressions(tmp_path, text, ending):
     assert call.endswith(ending)
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        "struct Model { float *in, *out; int n; };",
+        "typedef struct { float *in, *out; } Arrays;\ntypedef struct { Arrays arrays; int n; } Model;",
+        "using Floats = float*;\nstruct Model { Floats in, out; int n; };",
+    ],
+    ids=["directly", "in a member", "by an alias"],
+)
+def test_no_buffer_is_made_for_a_structure_that_holds_pointers(tmp_path, model):
+    step = "void step(Model* model) { launch((float*)model, (float*)model, model->n); }\n"
+    (call,) = next(harness(tmp_path, f"{model}\n{GUARDED}{HOST.format('(n + 95) / 96')}{step}").attempts()).calls
+    assert call == "launch(in, out, n=225)"
+
+
 def test_a_kernel_with_no_launch_is_offered_a_comment_that_works(tmp_path):
     bare = harness(tmp_path, GUARDED)
     assert list(bare.attempts()) == []
