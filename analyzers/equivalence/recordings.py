@@ -116,14 +116,21 @@ class RunPair:
         if disorder := self._disorder():
             outputs = [replace(each, excuse=disorder) for each in outputs]
         effects = (_effect(*each) for each in self._numbered() if self.is_alike and not disorder)
-        mismatch = next(filter(None, effects), "") or (self._ending(outputs) if is_own and not self.terms.entry else "")
+        is_ending_compared = is_own and not self.terms.entry
+        mismatch = next(filter(None, effects), "") or (self._ending() if is_ending_compared else "")
+        text = next(self._text_differences(outputs), "") if is_ending_compared and not mismatch else ""
         reordered = (each.name.removesuffix(REORDERED) for each in outputs if each.name.endswith(REORDERED))
         notes = [f"The order within {name} follows the threads', so it was not compared." for name in reordered]
         doubt = next(self._doubts(is_own), "")
+        # Runs under other schedules come first, since they may explain it.
+        if text and self.shaken is not None and (excuse := self._text_excuse()):
+            doubt, text = doubt or f"On the example, {text}, but {excuse}.", ""
         if doubt and not is_own:
             return replace(plain, is_void=True)
         printed = [_printed(old) for _, old, _ in self._numbered() if old.printed and self.is_alike]
-        return replace(plain, outputs=(*outputs, *printed), mismatch=mismatch, doubt=doubt, notes=tuple(notes[:1]))
+        return replace(
+            plain, outputs=(*outputs, *printed), mismatch=mismatch or text, doubt=doubt, notes=tuple(notes[:1])
+        )
 
     def trial(self, variation: Variation, number: int) -> Observation:
         """Of the launches that ran again with the capture's trial of that number."""
@@ -293,9 +300,13 @@ class RunPair:
     def _unmatched_copies(self) -> int:
         return 0 if self.terms.entry else len(self.expected.copies) - len(self._copy_pairs())
 
-    def _ending(self, outputs: list[Output]) -> str:
-        is_cut_short = correspondence.is_cut_short(self.expected)
-        if is_cut_short and not self._has_same_launches:
+    @property
+    def _is_cut_apart(self) -> bool:
+        """Whether the two were cut short in different places."""
+        return correspondence.is_cut_short(self.expected) and not self._has_same_launches
+
+    def _ending(self) -> str:
+        if self._is_cut_apart:
             return ""
         if self.candidate.status != self.original.status:
             return (
@@ -313,18 +324,24 @@ class RunPair:
             return (
                 f"only the {'original' if old_names[0] in self.expected.files else 'candidate'} writes {old_names[0]}"
             )
-        if is_cut_short or self.expected.is_threaded or (self.terms.is_host_the_same and not self._unmatched_copies()):
-            return ""
-        return next(self._text_differences(outputs), "")
+        return ""
+
+    def _text_excuse(self) -> str:
+        if self.expected.is_threaded:
+            return "host threads print in no fixed order"
+        return "slow launches ran only in part" * correspondence.is_cut_short(self.expected)
 
     def _text_differences(self, outputs: list[Output]) -> Iterator[str]:
+        if self._is_cut_apart or (self.terms.is_host_the_same and not self._unmatched_copies()):
+            return
         floats = [each for each in outputs if is_floating(each.expected)]
         narrowest = min(
             (each.expected.dtype for each in floats), key=lambda each: each.itemsize, default=np.dtype("f4")
         )
         is_inexact = any(each.expected is not each.actual for each in floats)
         texts = TextComparison(self.terms.chips, self.terms.tolerance, narrowest.name, is_inexact)
-        old, new, *others = (_host_text(each) for each in (self.original, self.candidate, *(self.shaken or ())))
+        runs = self.original, self.candidate, *(self.shaken or ())
+        old, new, *others = (_host_text(each, is_sorted=self.expected.is_threaded) for each in runs)
         if words := texts.difference(old, new, others):
             yield f"the candidate prints {words}"
         for name, data in self.expected.files.items():
@@ -397,11 +414,12 @@ def _summed(output: Output) -> Output:
     return Output(name, old.sum(keepdims=True), new.sum(keepdims=True), np.array([rounding]), np.zeros(1), precision)
 
 
-def _host_text(emulation: Emulation) -> str:
+def _host_text(emulation: Emulation, *, is_sorted: bool) -> str:
     """Without what its kernels print, which comes in no fixed order."""
     assert emulation.recording
     of_kernels = {line for launch in emulation.recording.launches for line in launch.printed.splitlines()}
-    return "\n".join(line for line in emulation.output.splitlines() if line not in of_kernels)
+    lines = [line for line in emulation.output.splitlines() if line not in of_kernels]
+    return "\n".join(sorted(lines) if is_sorted else lines)
 
 
 def _is_rounded(expected: bytes, actual: bytes, dtype: str, is_inexact: bool) -> bool:

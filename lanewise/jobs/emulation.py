@@ -227,7 +227,7 @@ class Recording:
     """By digest."""
     plan: LaunchBudget
     is_threaded: bool
-    """Whether several host threads made its launches and copies, which are then in the order of their digests."""
+    """Whether several host threads gave the device work. Launches and copies are then in the order of digests."""
     uses_libraries: bool = False
     """Whether a library did work on the device, as Thrust or cuBLAS does. That is in none of the launches."""
     arguments: tuple[Argument, ...] = ()

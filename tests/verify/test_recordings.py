@@ -29,13 +29,13 @@ KERNEL = Instance("k", "k(char*)", LINE)
 BLOCKS = 100
 
 
-def run(value=1, blocks_run=BLOCKS, faults=(), copies=1, is_threaded=False):
+def run(value=1, blocks_run=BLOCKS, faults=(), copies=1, is_threaded=False, prints=""):
     out = RecordedBuffer("out", "parameter 0", "u8", 1, value, 0, is_trivial=False, is_blank=False)
     launch = RecordedLaunch(KERNEL, 0, (BLOCKS, 1, 1), (32, 1, 1), blocks_run, (out,), "", has_read=True)
     copied = tuple(replace(out, role="", digest_before=None) for _ in range(copies))
     recording = Recording((launch,), (), copied, (), {value: bytes([value])}, LaunchBudget(), is_threaded)
     found = tuple(KernelFinding(kernel, Finding(LINE, code, "error", "emulator", "")) for kernel, code in faults)
-    return Emulation(0, found, (KERNEL,), (), "", recording)
+    return Emulation(0, found, (KERNEL,), (), prints, recording)
 
 
 def paired(original, candidate, shaken=None):
@@ -67,6 +67,23 @@ RACE, OVERRUN = ("k", "global-memory-race"), ("k", "out-of-bounds")
 )
 def test_only_what_the_original_cannot_excuse_fails(original, candidate, expected):
     assert status(original, candidate) == expected
+
+
+@pytest.mark.parametrize(
+    ("how", "prints", "expected"),
+    [
+        ({}, "sum 6\nmean 2", "agreed"),
+        ({}, "sum 7\nmean 2", "failed"),
+        ({}, "mean 2\nsum 6", "failed"),
+        ({"is_threaded": True}, "mean 2\nsum 6", "agreed"),
+        ({"is_threaded": True}, "sum 7\nmean 2", "undecided"),
+        ({"blocks_run": 5}, "sum 6\nmean 2", "agreed"),
+        ({"blocks_run": 5}, "sum 7\nmean 2", "undecided"),
+    ],
+)
+def test_what_is_printed_counts_with_host_threads_and_sampled_launches_too(how, prints, expected):
+    original = run(prints="sum 6\nmean 2", **how)
+    assert status(original, run(prints=prints, **how), [original]) == expected
 
 
 def recorded(*contents, kernel="k"):

@@ -72,7 +72,9 @@ void freshen(Buffer& input) {
 }
 
 void note_library_work() {
-  if (settings().capturing && is_news("library", 0)) Record("library").send();
+  if (!settings().capturing) return;
+  note_host_thread();
+  if (is_news("library", 0)) Record("library").send();
 }
 
 void capture_copy_back(const Buffer& source, size_t offset, const void* data, size_t size) {
