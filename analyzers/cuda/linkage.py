@@ -9,9 +9,10 @@ from analyzers.cuda.file_cache import lex, per_file
 from analyzers.cuda.tokens import Code
 from lanewise.sources import Source
 
-# Comments, strings and `#if 0` blocks are matched too, so that a `main` inside one is passed over.
+# Comments, strings and `#if 0` blocks are matched too, so that a `main` inside one is passed over. A shader's,
+# which may be a macro's argument, is `void`.
 _MAIN = re.compile(
-    r"""\b(main)\s*\([^(){};]*\)\s*(?:->\s*int\s*|try\s*|//[^\n]*\s*)?\{
+    r"""(?<!void\s)\b(main)\s*\([^(){};]*\)\s*(?:->\s*int\s*|try\s*|//[^\n]*\s*)?\{
       | /\*.*?\*/ | //[^\n]* | "(?:[^"\\\n]|\\.)*" | \#if[ ]0\b.*?\#e(?:ndif|lse)""",
     re.DOTALL | re.VERBOSE,
 )
@@ -30,6 +31,11 @@ class Linkage(NamedTuple):
 @per_file
 def defines_main(source: Source) -> bool:
     return "main" in source.text and any(_MAIN.findall(source.text))
+
+
+def mentions_kernel(source: Source) -> bool:
+    """Outside comments and strings."""
+    return "__global__" in source.text and any(token.text == "__global__" for token in lex(source).tokens)
 
 
 @per_file

@@ -83,3 +83,19 @@ def test_a_program_takes_the_siblings_that_it_needs(tmp_path):
     )
     assert sorted(names(load(tmp_path / "main.cu")[0].units)) == ["main.cu", "run.cu", "table.cpp", "timer.cpp"]
     assert names(load(tmp_path / "run.cu")[0].units) == ["run.cu"]
+
+
+def test_a_sibling_is_needed_though_what_it_defines_is_never_named(tmp_path):
+    write(
+        tmp_path,
+        {
+            "main.cu": '#include "api.h"\nint main() { Job job; Shape shape; return job() + *shader; }',
+            "api.h": "struct Job { int operator()(); };\nstruct Shape { virtual void draw(); };\n"
+            "struct Idle { void rest(); };\nextern const char* shader;",
+            "job.cpp": "int Job::operator()() { return 0; }",
+            "shape.cpp": "void Shape::draw() {}",
+            "idle.cpp": "void Idle::rest() {}",
+            "shader.cpp": "#define TEXT(x) #x\nconst char* shader = TEXT(void main() { gl_PointSize = 1; });",
+        },
+    )
+    assert sorted(names(load(tmp_path / "main.cu")[0].units)) == ["job.cpp", "main.cu", "shader.cpp", "shape.cpp"]

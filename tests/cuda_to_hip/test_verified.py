@@ -68,6 +68,14 @@ async def test_a_kernel_that_is_launched_through_a_pointer(tmp_path, workspace):
     assert "The harness calls run(x, y" in outcome.evidence.notes[0]
 
 
+async def test_a_header_that_no_program_uses_is_only_compiled(tmp_path, workspace):
+    shutil.copytree(CASES / "projects/cache_hints", project := tmp_path / "in")
+    write(project, {"spare.cuh": "// For a __global__ function.\n__device__ inline int one() { return 1; }"})
+    outcome = await port(project, tmp_path / "out", workspace)
+    assert outcome.verdict == "verified in the emulator", outcome.evidence.checks
+    assert "2 of 2" in next(each.detail for each in outcome.evidence.checks if each.name == "compile")
+
+
 async def test_a_project_goes_on_past_a_failure_and_then_redoes_only_that(tmp_path, workspace):
     shutil.copytree(CASES / "projects/toolkit", project := tmp_path / "in")
     write(project, {"broken.cu": "int main() { return cudaInitDevice(0, 0, 0); }"})

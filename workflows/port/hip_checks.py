@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from analyzers.cuda.linkage import defines_main
+from analyzers.cuda.linkage import defines_main, mentions_kernel
 from lanewise.errors import CannotRun
 from lanewise.targets import Target
 from lanewise.verdicts import Check, Evidence, not_compared
@@ -61,7 +61,7 @@ class HipChecks:
     async def _of_program(self, pair: ProgramPair, *, is_alone: bool) -> Evidence:
         """Among several, a file that has neither a kernel nor a `main` has nothing to run, and is only compiled."""
         target, workspace = self._target, self._workspace
-        has_kernels = any("__global__" in source.text for source in pair.original.sources)
+        has_kernels = any(map(mentions_kernel, pair.original.sources))
         if has_kernels or is_alone or defines_main(pair.original.main):
             return _placed(await verify_native(pair.original, pair.port, target, self._options, workspace), pair)
         return _placed(await compile_check(await with_pytorch(pair.port, target, workspace), target, workspace), pair)

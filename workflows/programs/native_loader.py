@@ -95,9 +95,15 @@ def _possible_needs(program: NativeProgram) -> set[str]:
 
 
 def _compiled_needs(program: NativeProgram) -> set[str]:
-    """Those that its compiled code declares, and then names again."""
+    """Those that its compiled code declares, and may use."""
     mentions = Counter(word for words in compiled_words(program) for word in words)
-    return {name for name in _possible_needs(program) if mentions[name.rpartition(":")[2]] > 1}
+
+    def may_be_used(name: str) -> bool:
+        """An operator, or a virtual method, is called without being named again."""
+        owner, _, own = name.rpartition("::")
+        return mentions[own] > (0 if own == "operator" or mentions[owner] > 1 else 1)
+
+    return set(filter(may_be_used, _possible_needs(program)))
 
 
 def _defining(names: set[str], siblings: list[Source]) -> Source | None:
