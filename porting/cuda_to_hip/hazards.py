@@ -13,6 +13,7 @@ _SAMPLING = re.compile(
     r"(tex|surf)([123]D|Cubemap)(fetch|Layered|Lod|Grad|gather|read|write)*|cudaMallocMipmappedArray"
 )
 _FP8_WORDS = ("__nv_fp8", "__NV_E4M3", "__NV_E5M2", "CUDA_R_8F_")
+_XORWOW = re.compile(r"curandState(XORWOW)?(_t)?|CURAND_RNG_PSEUDO_(DEFAULT|XORWOW)")
 
 
 def flag_hazards(draft: Draft, chip: Gpu) -> None:
@@ -25,6 +26,9 @@ def flag_hazards(draft: Draft, chip: Gpu) -> None:
             "fp8-format",
             "warning",
         )
+    for index in draft.find(*filter(_XORWOW.fullmatch, draft.words))[:1]:
+        message = "rocRAND seeds XORWOW in its own way, so on AMD the same seed gives other numbers than cuRAND's."
+        draft.report(index, message, "other-random-numbers", "warning")
     _flag_launches_on_device(draft)
     flag_spin_locks(draft)
     if not chip.has_textures:

@@ -182,6 +182,7 @@ def test_includes(cuda, hip):
         ("x = tex2DLod<float>(t, 0, 0, 1);", "unportable", "no texture unit"),
         ("cuda::latch done;", "unportable", "libcu++"),
         ("__nv_fp8_e4m3 small;", "fp8-format", "FNUZ"),
+        ("curandState state;", "other-random-numbers", "same seed"),
         ("wmma::fragment<wmma::matrix_a, 8, 8, 4, double> a;", "no-matrix-cores", "plain arithmetic"),
         ("#if __CUDA_ARCH__ >= 1000\nx = 1;\n#endif", "compiled-out", "sm_90"),
     ],

@@ -34,6 +34,15 @@ RULES = (
         """,
     ),
     Rule(
+        "other-random-numbers",
+        "warning",
+        "The port draws other random numbers from the same seed",
+        """
+        They have the same distribution. If a kernel draws them, its results differ from the original's, and the port
+        fails. To have the rest checked, draw them beforehand and pass them in a buffer.
+        """,
+    ),
+    Rule(
         "no-matrix-cores",
         "warning",
         "A tensor-core product is ported to plain arithmetic",
