@@ -1,5 +1,11 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
 import pytest
+from flax import nnx
 
+from backends.worker.python.examples import Example
+from backends.worker.python.reference import Reference
 from tests.verify.kit import evidence_of
 
 pytestmark = pytest.mark.slow
@@ -24,24 +30,6 @@ async def test_weights_keep_their_size_when_an_input_of_the_same_size_is_shrunk(
     check = await emulate(text, text, inputs="x=f32[16384,128]")
     assert check.result == "passed", check.detail
     assert "16384" not in check.detail
-
-
-async def test_a_models_own_error_is_measured_with_its_weights_widened(workspace, tmp_path):
-    text = """
-        from flax import nnx
-
-        class Smooth(nnx.Module):
-            def __init__(self):
-                self.taps = nnx.Param(jnp.full((4, 4, 3), 0.3))
-
-            def __call__(self, x):
-                return jax.lax.conv(x, self.taps[...], (1,), "SAME")
-
-        f = Smooth()  # A convolution takes no float32 weights beside float64 inputs.
-    """
-    evidence = await evidence_of(workspace, tmp_path, "x=f32[2,4,64]", text, text)
-    assert evidence.has_passed("emulate")
-    assert not any("wider inputs" in note for note in evidence.notes)
 
 
 @pytest.mark.parametrize(("padding", "result"), [((8, 8), "passed"), ((8, 0), "failed")])
@@ -74,3 +62,21 @@ async def test_a_trial_that_the_original_refuses_is_reported(workspace, tmp_path
     evidence = await evidence_of(workspace, tmp_path, "x=f32[16, 128]", original, "x + x")
     note = "The original raises (AssertionError: sixteen rows) at [19, 128], so that trial was left out."
     assert note in evidence.notes
+
+
+class Smooth(nnx.Module):
+    def __init__(self):
+        self.taps = nnx.Param(jnp.full((4, 4, 3), 0.3))
+        self.scale = nnx.BatchStat(jnp.full((4, 1), 2.0))
+
+    def __call__(self, x):
+        return jax.lax.conv(x, self.taps[...], (1,), "VALID") * self.scale[...]
+
+
+def test_a_models_gradients_can_be_had_in_float64_for_every_weight_and_statistic():
+    x, cotangent = np.full((1, 4, 3), 0.1, np.float32), np.ones((1, 4, 1), np.float32)
+    y, _, of_scale, of_taps = Reference(Example(Smooth(), (x,), {})).with_wider_weights([x], [cotangent], None)
+    tap, element = float(np.float32(0.3)), float(x.flat[0])
+    np.testing.assert_allclose(y, 24 * tap * element, rtol=1e-14)
+    np.testing.assert_allclose(of_scale, 12 * tap * element, rtol=1e-14)
+    np.testing.assert_allclose(of_taps, 2 * element, rtol=1e-14)

@@ -13,13 +13,20 @@ from backends.worker.tracing.models import is_of_flax
 _MOST_SAMPLES = 4099
 
 
+def _kinds_of_weight() -> Any:
+    """To a backward kernel, a running statistic is an operand like any other."""
+    from flax import nnx
+
+    return nnx.Any(nnx.Param, nnx.BatchStat)
+
+
 def weights_of(example: Example) -> dict[str, Any]:
     """By name, in the order of their gradients."""
     if not is_of_flax(example.function, "Module"):
         return {}
     from flax import nnx
 
-    found = nnx.to_flat_state(nnx.state(example.function, nnx.Param))
+    found = nnx.to_flat_state(nnx.state(example.function, _kinds_of_weight()))
     arrays = {".".join(map(str, path)): weight.get_value() for path, weight in found}
     return {name: array for name, array in arrays.items() if is_floating(jax.numpy.result_type(array))}
 
@@ -66,7 +73,7 @@ def with_weights(example: Example, weights: dict[str, Any]) -> Example:
 
     graph, state = nnx.split(example.function)
     model = nnx.merge(graph, state, copy=True)
-    for path, weight in nnx.to_flat_state(nnx.state(model, nnx.Param)):
+    for path, weight in nnx.to_flat_state(nnx.state(model, _kinds_of_weight())):
         if (name := ".".join(map(str, path))) in weights:
             weight.set_value(weights[name])
     return replace(example, function=model)

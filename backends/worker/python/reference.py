@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any
 
 import jax
@@ -21,11 +20,11 @@ _WIDER = {"float32": np.float64, "float64": np.float64, "complex64": np.complex1
 
 
 class Reference:
-    def __init__(self, example: Example, way: int = 0) -> None:
+    def __init__(self, example: Example) -> None:
         self._example = example
         self.refused_wider = ""
         """What the original raised on wider inputs, if anything."""
-        self._way = way
+        self._way = 0
         self._ways: list[Callable[..., Any]] = [
             _under(fast_interpreter, faithful_jit(lambda *arrays: example.call(*arrays))),
             # It may use DMAs, or look at its values, or be written in NumPy.
@@ -55,16 +54,6 @@ class Reference:
     def gradients(self, inputs: Sequence[Values], cotangents: Sequence[Values]) -> list[Values]:
         return [np.asarray(gradient) for gradient in self._gradients(list(inputs), list(cotangents))]
 
-    def results(self, inputs: Sequence[Values], cotangents: Sequence[Values] | None) -> list[Values]:
-        return self.outputs(inputs)[1] + (self.gradients(inputs, cotangents) if cotangents is not None else [])
-
-    @cached_property
-    def _wider(self) -> "Reference":
-        """With a model's weights widened too, since a convolution's operands must have one type."""
-        narrow = weights_of(self._example).items()
-        weights = {name: jax.numpy.asarray(_widened(np.asarray(each), ())) for name, each in narrow}
-        return Reference(with_weights(self._example, weights), self._way) if weights else self
-
     def own_errors(
         self,
         inputs: Sequence[Values],
@@ -78,17 +67,41 @@ class Reference:
         The second shows how much rounding is amplified where the original's own casts keep it from being widened.
         """
         others = []
-        exact = values.specials if values and values.is_exact else ()
-        wide = [_widened(x, exact) if is_floating(x.dtype) else x for x in inputs]
-        needs_doubles = not any(is_narrow(x.dtype) for x in inputs)
         try:
-            with jax.enable_x64(True) if needs_doubles else contextlib.nullcontext():
-                others.append(self._wider.results(wide, cotangents))
+            others.append(self._on_wider(inputs, cotangents, values))
         except Exception as error:
             self.refused_wider = summary(error)
-        if needs_doubles and not (values and values.is_exact):
-            others.append(self.results([nudged(x, random) for x in inputs], cotangents))
+        if _needs_doubles(inputs) and not (values and values.is_exact):
+            others.append(self._results([nudged(x, random) for x in inputs], cotangents))
         return tuple(pack(distance(result, [other[n] for other in others])) for n, result in enumerate(results))
+
+    def with_wider_weights(
+        self, inputs: Sequence[Values], cotangents: Sequence[Values] | None, values: Distribution | None
+    ) -> list[Values] | None:
+        """For a model whose convolutions refuse wider inputs alone. On float64 they are 10 to 20 times as slow."""
+        with contextlib.suppress(Exception), _widening(inputs):
+            narrow = weights_of(self._example).items()
+            if weights := {name: jax.numpy.asarray(_widened(np.asarray(each), ())) for name, each in narrow}:
+                return Reference(with_weights(self._example, weights))._on_wider(inputs, cotangents, values)
+        return None
+
+    def _on_wider(
+        self, inputs: Sequence[Values], cotangents: Sequence[Values] | None, values: Distribution | None
+    ) -> list[Values]:
+        exact = values.specials if values and values.is_exact else ()
+        with _widening(inputs):
+            return self._results([_widened(x, exact) if is_floating(x.dtype) else x for x in inputs], cotangents)
+
+    def _results(self, inputs: Sequence[Values], cotangents: Sequence[Values] | None) -> list[Values]:
+        return self.outputs(inputs)[1] + (self.gradients(inputs, cotangents) if cotangents is not None else [])
+
+
+def _needs_doubles(inputs: Sequence[Values]) -> bool:
+    return not any(is_narrow(x.dtype) for x in inputs)
+
+
+def _widening(inputs: Sequence[Values]) -> contextlib.AbstractContextManager[Any]:
+    return jax.enable_x64(True) if _needs_doubles(inputs) else contextlib.nullcontext()
 
 
 def _widened(values: Values, exact: Sequence[float]) -> Values:

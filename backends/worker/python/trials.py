@@ -43,7 +43,7 @@ class Trials:
                 "Give smaller ones with --inputs."
             ) from None
         trials = tuple(self._trial(each, gradients) for each in variations)
-        if refusal := self._reference({}).refused_wider:
+        if (refusal := self._reference({}).refused_wider) and not weights_of(self._example):
             self._notes.append(f"The original raises on wider inputs ({refusal}), so its own error may be understated.")
         precision, names = self._precision(base), tuple(self._example.names)
         return Baseline(trials, precision, tuple(dict.fromkeys(self._notes)), tuple(weights_of(self._example)), names)
